@@ -1,0 +1,35 @@
+#include "app/cli/analysis_options.h"
+
+#include <sched.h>
+
+#include "app/cli/terminal.h"
+
+namespace rocescope::cli {
+namespace {
+
+constexpr std::uint64_t kMostJobs = 1024;
+
+// A batch scheduler grants fewer cores than the machine has.
+unsigned usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? static_cast<unsigned>(CPU_COUNT(&cores))
+                                                         : std::thread::hardware_concurrency();
+}
+
+}  // namespace
+
+AnalysisSettings::AnalysisSettings(const Options& options) {
+  options_.decode.udp_port =
+      static_cast<std::uint16_t>(options.number("udp-port", 1, UINT16_MAX).value_or(wire::kRocePort));
+  options_.jobs = static_cast<unsigned>(options.number("jobs", 1, kMostJobs).value_or(usable_cores()));
+}
+
+ExitStatus report_problems(const diagnose::CaptureReport& capture) {
+  const std::string name = capture.files.size() == 1 ? capture.files.front() + ": " : "";
+  for (const std::string& warning : capture.warnings) complain(std::string("warning: ").append(name).append(warning));
+  if (!capture.error) return kDone;
+  complain(name + *capture.error);
+  return kTrouble;
+}
+
+}  // namespace rocescope::cli

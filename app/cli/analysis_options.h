@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+
+#include "app/cli/options.h"
+#include "libdecode/diagnose/analyze.h"
+
+// What the commands that read captures have in common.
+namespace rocescope::cli {
+
+inline constexpr Option kUdpPortOption{"udp-port", "PORT", "take this UDP port as RoCEv2, beside 4791"};
+inline constexpr Option kJobsOption{"jobs,j", "N",
+                                    "threads to use (default: one for each core); the result is the same"};
+inline constexpr Option kOutputOption{"output,o", "FILE", "write the result to FILE instead of standard output"};
+
+class AnalysisSettings {
+ public:
+  explicit AnalysisSettings(const Options& options);
+
+  const diagnose::AnalysisOptions& get() const { return options_; }
+
+ private:
+  diagnose::AnalysisOptions options_;
+};
+
+// Prints the capture's error and warnings on standard error. kTrouble if it has an error.
+ExitStatus report_problems(const diagnose::CaptureReport& capture);
+
+}  // namespace rocescope::cli

@@ -1,0 +1,42 @@
+#include <iostream>
+
+#include "app/cli/options.h"
+#include "app/cli/terminal.h"
+#include "libdecode/report/explain.h"
+
+namespace rocescope::cli {
+namespace {
+
+Syntax syntax() {
+  return {"Usage: rocescope explain WHAT...\n\nLooks a value up in the tables that the decoder uses.",
+          {},
+          "Examples:\n"
+          "  rocescope explain 12                       a number, as everything that it can be\n"
+          "  rocescope explain status 12                or IBV_WC_RETRY_EXC_ERR, or RETRY_EXC_ERR\n"
+          "  rocescope explain opcode 0x0a              or WRITE_ONLY\n"
+          "  rocescope explain syndrome 0x62\n"
+          "  rocescope explain WC_FLAG_RESP_PD\n"
+          "  rocescope explain S3\n"
+          "  rocescope explain timeout 14\n"
+          "  rocescope explain rnr 12\n"
+          "  rocescope explain psn 0xfffffe 3           which comes first\n"
+          "  rocescope explain transition INIT RTR      the attributes that it needs; add UC or UD\n"
+          "  rocescope explain transition RTR RTS sq_psn timeout     and those still missing\n"
+          "  rocescope explain statuses                 or opcodes, syndromes, scenarios"};
+}
+
+}  // namespace
+
+ExitStatus run_explain(Arguments arguments) {
+  const auto options = Options::parse(syntax(), arguments);
+  if (!options) return kDone;
+  report::Page page(std::cout, standard_output_style());
+  try {
+    report::explain(options->operands(), page);
+  } catch (const std::invalid_argument& error) {
+    throw UsageError(error.what());
+  }
+  return kDone;
+}
+
+}  // namespace rocescope::cli

@@ -1,0 +1,45 @@
+#include "libdecode/capture/staged_file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <random>
+
+#include "libdecode/capture/error.h"
+
+namespace rocescope::capture {
+
+namespace fs = std::filesystem;
+
+StagedFile::StagedFile(const std::string& destination) : destination_(destination) {
+  std::error_code error;
+  const fs::file_status status = fs::status(destination, error);
+  if (fs::is_directory(status)) throw WriteError("cannot write " + destination + ": it is a folder");
+  if (fs::exists(status) && !fs::is_regular_file(status)) return;
+  // Renaming onto a link would replace the link instead of the file.
+  if (fs::exists(status)) destination_ = fs::canonical(destination);
+
+  const std::string staged =
+      fs::path(destination_).replace_filename(fmt::format(".rocescope-{:08x}.part", std::random_device()()));
+  const int descriptor = open(staged.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor < 0) throw WriteError("cannot write " + destination + ": " + std::generic_category().message(errno));
+  close(descriptor);
+  staged_ = staged;
+  if (fs::exists(status)) fs::permissions(staged_, status.permissions() | fs::perms::owner_write, error);
+}
+
+StagedFile::~StagedFile() {
+  if (!staged_.empty()) unlink(staged_.c_str());
+}
+
+void StagedFile::commit() {
+  if (staged_.empty()) return;
+  std::error_code error;
+  fs::rename(staged_, destination_, error);
+  if (error) throw WriteError("cannot write " + destination_ + ": " + error.message());
+  staged_.clear();
+}
+
+}  // namespace rocescope::capture

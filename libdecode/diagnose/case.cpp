@@ -1,0 +1,87 @@
+#include "libdecode/diagnose/case.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "libdecode/wire/text.h"
+
+namespace rocescope::diagnose {
+namespace {
+
+// The user's word comes before the CM's, since a program may change a QP after connecting.
+site::QpSettings settings_of(const Setting& setting, const wire::Endpoint& end, const flow::Half* sent) {
+  const site::QueuePair* stated = setting.context != nullptr ? setting.context->queue_pair(end) : nullptr;
+  site::QpSettings settings = stated != nullptr ? stated->settings : site::QpSettings{};
+  if (sent != nullptr && sent->extras) settings.complete_from(sent->extras->agreed.value_or(site::QpSettings{}));
+  return settings;
+}
+
+}  // namespace
+
+Case::Case(const Setting& around, const flow::Connection& of, std::size_t end)
+    : setting(around),
+      connection(of),
+      requester_end(end),
+      lane(*of.lanes[end]),
+      requester(of.ends[end]),
+      responder(of.ends[1 - end]),
+      requests(of.halves[end]),
+      responses(of.halves[1 - end]),
+      requester_settings(settings_of(around, requester, requests)),
+      responder_settings(settings_of(around, responder, responses)) {}
+
+bool Case::answers_are_damaged(const flow::Episode& episode) const {
+  return episode.answer_damaged && episode.resends > 0 && !setting.neighbours.icrcs_are_rewritten(responder.host);
+}
+
+void Judgement::conclude(std::vector<Scenario> ranked, Confidence sureness, std::string because) {
+  candidates = std::move(ranked);
+  confidence = sureness;
+  reasoning = std::move(because);
+}
+
+void Judgement::name_cause(std::string_view name, Confidence sureness, std::string because, std::string advice) {
+  cause = name;
+  confidence = sureness;
+  reasoning = std::move(because);
+  next_step = std::move(advice);
+}
+
+std::string request_text(const flow::Episode& episode) {
+  const std::uint32_t psn = flow::psn_at(episode.stuck).value();
+  if (!episode.message) return fmt::format("PSN {}", psn);
+  const flow::Message& message = *episode.message;
+  std::string text = fmt::format("the {} at PSN {}", wire::operation_name(message.info().operation), psn);
+  if (message.has_key)
+    text += fmt::format(" ({} bytes at {:#x}, rkey {:#x})", message.length, message.address, message.rkey);
+  return text;
+}
+
+std::string resends_text(const flow::Episode& episode) {
+  if (episode.resends == 1)
+    return episode.timeouts == 0 ? "once" : "once, after " + wire::duration_text(episode.longest_wait);
+  if (episode.timeouts == 0) return fmt::format("{} times", episode.resends);
+  const bool even = episode.longest_wait < episode.shortest_wait + episode.shortest_wait / 2;
+  if (even) return fmt::format("{} times, {} apart", episode.resends, wire::duration_text(episode.longest_wait));
+  return fmt::format("{} times, up to {} apart", episode.resends, wire::duration_text(episode.longest_wait));
+}
+
+std::vector<FrameNumber> tidy(std::vector<FrameNumber> frames) {
+  std::erase(frames, 0);
+  std::ranges::sort(frames);
+  frames.erase(std::unique(frames.begin(), frames.end()), frames.end());
+  return frames;
+}
+
+std::string sentences(std::initializer_list<std::string_view> parts) {
+  std::string text;
+  for (const std::string_view part : parts) {
+    if (part.empty()) continue;
+    if (!text.empty()) text += ' ';
+    text += part;
+  }
+  return text;
+}
+
+}  // namespace rocescope::diagnose

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <string>
+
+#include "libdecode/diagnose/neighbours.h"
+#include "libdecode/diagnose/result.h"
+
+namespace rocescope::diagnose {
+
+// The capture around a connection.
+struct Setting {
+  const flow::Tracker& tracker;
+  const Neighbours& neighbours;
+  const site::Context* context;
+};
+
+// One lane of one connection, and all that is known around it: the input of every rule.
+struct Case {
+  Case(const Setting& around, const flow::Connection& of, std::size_t end);
+
+  const Setting& setting;
+  const flow::Connection& connection;
+  std::size_t requester_end;
+  const flow::Lane& lane;
+  const wire::Endpoint& requester;
+  const wire::Endpoint& responder;
+  const flow::Half* requests;  // Null if that direction was not seen.
+  const flow::Half* responses;
+  site::QpSettings requester_settings;
+  site::QpSettings responder_settings;
+
+  const PathFacts& forward() const { return setting.neighbours.path(requester.host, responder.host); }
+  const PathFacts& backward() const { return setting.neighbours.path(responder.host, requester.host); }
+  // Whether the requester discards the answers to this episode for their ICRC.
+  bool answers_are_damaged(const flow::Episode& episode) const;
+};
+
+// How an episode ended.
+struct Outcome {
+  State state = State::kRecovered;
+  std::optional<wire::WcStatus> status;
+  StatusBasis basis = StatusBasis::kInferred;
+  std::string remark;  // A sentence on how far that is known.
+};
+
+// Why an episode happened: the output of a rule.
+struct Judgement {
+  std::string observation;  // What the wire shows.
+  std::string reasoning;    // What follows from it.
+  std::vector<Scenario> candidates;
+  Confidence confidence = Confidence::kAmbiguous;
+  std::string cause;
+  std::string next_step;  // If empty, the candidates' own advice is given.
+  std::vector<FrameNumber> frames;
+
+  void conclude(std::vector<Scenario> ranked, Confidence sureness, std::string because);
+  // For a fault that is none of the nine scenarios.
+  void name_cause(std::string_view name, Confidence sureness, std::string because, std::string advice);
+};
+
+// "the WRITE at PSN 100 (2 KiB at 0x7f0000001000, rkey 0x1234)", or just "PSN 100".
+std::string request_text(const flow::Episode& episode);
+// "3 times, 268 ms apart"
+std::string resends_text(const flow::Episode& episode);
+// Sorted, without repeats and without 0.
+std::vector<FrameNumber> tidy(std::vector<FrameNumber> frames);
+// Joins the sentences that are not empty.
+std::string sentences(std::initializer_list<std::string_view> parts);
+
+}  // namespace rocescope::diagnose

@@ -1,0 +1,65 @@
+#include "libdecode/diagnose/neighbours.h"
+
+namespace rocescope::diagnose {
+namespace {
+
+bool mostly_bad(const flow::Half* half) {
+  return half != nullptr && half->extras && half->extras->bad_icrcs * 10 > half->checked_icrcs * 9;
+}
+
+// The requester went past its first PSN, which it does only on an answer that it accepted.
+bool took_answers(const flow::Lane& lane) {
+  const flow::Episode* episode = lane.episodes().latest();
+  return lane.was_answered() && lane.has_requests() && episode != nullptr && episode->resends > 0 &&
+         episode->rewound_to > lane.first() && episode->ignored_answers == 0;
+}
+
+}  // namespace
+
+Neighbours::Neighbours(std::span<const flow::Connection> connections) : connections_(connections) {
+  for (const flow::Connection& connection : connections) {
+    for (const std::size_t end : {0U, 1U}) {
+      const wire::Address& from = connection.ends[end].host;
+      const wire::Address& to = connection.ends[1 - end].host;
+      const flow::Lane* lane = connection.lanes[end];
+      PathFacts& path = paths_[{from, to}];
+      if (connection.halves[end] != nullptr) path.packets += connection.halves[end]->packets;
+      if (lane == nullptr || !connection.any_half().is_reliable()) continue;
+      path.requesting += lane->has_requests() ? 1 : 0;
+      path.answered += lane->counters().responses > 0 ? 1 : 0;
+      path.largest_delivered = std::max(path.largest_delivered, lane->facts().largest_accepted);
+      if (lane->facts().last_progress.frame > path.last_answer.frame) path.last_answer = lane->facts().last_progress;
+
+      const bool requests_rewritten = mostly_bad(connection.halves[end]) && lane->counters().damaged_yet_accepted > 0;
+      if (requests_rewritten) rewritten_[from] = true;
+      if (mostly_bad(connection.halves[1 - end]) && (requests_rewritten || took_answers(*lane))) rewritten_[to] = true;
+    }
+  }
+}
+
+const PathFacts& Neighbours::path(const wire::Address& from, const wire::Address& to) const {
+  static constexpr PathFacts kNothing;
+  const auto found = paths_.find({from, to});
+  return found == paths_.end() ? kNothing : found->second;
+}
+
+std::span<const KeyWitness> Neighbours::witnesses(const wire::Address& host, std::uint32_t rkey) const {
+  if (!keys_) {
+    keys_.emplace();
+    for (const flow::Connection& connection : connections_) {
+      for (const std::size_t end : {0U, 1U}) {
+        const flow::Lane* lane = connection.lanes[end];
+        if (lane == nullptr) continue;
+        const wire::Endpoint& responder = connection.ends[1 - end];
+        for (const flow::KeyUse& use : lane->keys().uses())
+          (*keys_)[{responder.host, use.rkey}].push_back({lane, responder, use});
+      }
+    }
+  }
+  const auto found = keys_->find({host, rkey});
+  return found == keys_->end() ? std::span<const KeyWitness>() : found->second;
+}
+
+bool Neighbours::icrcs_are_rewritten(const wire::Address& sender) const { return rewritten_.contains(sender); }
+
+}  // namespace rocescope::diagnose

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "libdecode/flow/tracker.h"
+
+namespace rocescope::diagnose {
+
+// What all connections together show about the way from one host to another.
+struct PathFacts {
+  std::uint64_t packets = 0;
+  std::size_t requesting = 0;           // QPs that sent requests this way.
+  std::size_t answered = 0;             // Those of them that got an answer.
+  std::uint16_t largest_delivered = 0;  // Payload that demonstrably arrived.
+  flow::Stamp last_answer;              // The latest progress of any requests sent this way.
+};
+
+// One key's record on one QP of a responder.
+struct KeyWitness {
+  const flow::Lane* lane;
+  wire::Endpoint responder;
+  flow::KeyUse use;
+};
+
+// What the other connections of a capture have to say about one of them.
+class Neighbours {
+ public:
+  explicit Neighbours(std::span<const flow::Connection> connections);
+
+  const PathFacts& path(const wire::Address& from, const wire::Address& to) const;
+  // Every use of this key that this host accepted, on any QP.
+  std::span<const KeyWitness> witnesses(const wire::Address& host, std::uint32_t rkey) const;
+  // Whether bad ICRCs from this sender are the capture's doing: its peers accept them.
+  bool icrcs_are_rewritten(const wire::Address& sender) const;
+
+ private:
+  std::span<const flow::Connection> connections_;
+  std::map<std::pair<wire::Address, wire::Address>, PathFacts> paths_;
+  std::map<wire::Address, bool> rewritten_;
+  // Built at the first question, which most captures never ask.
+  mutable std::optional<std::map<std::pair<wire::Address, std::uint32_t>, std::vector<KeyWitness>>> keys_;
+};
+
+}  // namespace rocescope::diagnose

@@ -1,0 +1,182 @@
+#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include "libdecode/diagnose/rules.h"
+#include "libdecode/wire/aeth.h"
+#include "libdecode/wire/text.h"
+
+namespace rocescope::diagnose {
+namespace {
+
+using wire::counted;
+using wire::Kind;
+
+Finding note(std::string cause, std::vector<FrameNumber> frames, std::string summary, std::string next_step = {}) {
+  return {std::move(cause), Severity::kNote, tidy(std::move(frames)), std::move(summary), std::move(next_step)};
+}
+
+void add_lane_notes(const flow::Connection& connection, const flow::Lane& lane, std::vector<Finding>& notes) {
+  if (connection.any_half().service == wire::Service::kUc && lane.request_gaps().missed() > 0) {
+    notes.push_back(note(
+        "uc_gap", {lane.request_gaps().first_missed_frame()},
+        fmt::format("{} missing. UC has no ACKs, so one tap cannot tell whether the network or the capture lost them.",
+                    counted(lane.request_gaps().missed(), "PSN is", "PSNs are")),
+        "If the receiver misses messages, capture at both ends and use --taps."));
+  }
+  if (lane.counters().reserved_syndromes > 0) {
+    const std::uint8_t syndrome = lane.facts().reserved_syndrome;
+    const auto meant = wire::syndrome_meant_by(syndrome);
+    notes.push_back({"reserved_syndrome",
+                     Severity::kWarning,
+                     {lane.facts().first_reserved},
+                     fmt::format("The responder sent {} with the reserved AETH syndrome {:#x}{}.",
+                                 counted(lane.counters().reserved_syndromes, "packet"), syndrome,
+                                 meant ? ", probably meaning " + wire::syndrome_text(*meant) : ""),
+                     "Correct the responder's AETH encoding: `rocescope explain syndromes` lists the values."});
+  }
+  const flow::Lane::Facts& facts = lane.facts();
+  if (facts.request_mtu != 0 && facts.response_mtu != 0 && facts.request_mtu != facts.response_mtu) {
+    notes.push_back({"mtu_mismatch",
+                     Severity::kWarning,
+                     {facts.first_request.frame},
+                     fmt::format("Requests are cut into packets of {} bytes and READ responses into packets of {}.",
+                                 facts.request_mtu, facts.response_mtu),
+                     "Give both QPs the same path_mtu."});
+  }
+  const flow::Episode* episode = lane.episodes().latest();
+  if (episode != nullptr && episode->selective && episode->answered) {
+    notes.push_back(
+        note("selective_repeat", {episode->first_resend.frame},
+             "After a NAK the requester resent only the missing packet. That is selective repeat, not go-back-N."));
+  }
+}
+
+std::string contents_text(const CaptureReport& report) {
+  std::vector<std::string> parts;
+  parts.reserve(report.contents.size());
+  for (const auto& [name, count] : report.contents) parts.push_back(fmt::format("{} {}", count, name));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+void add_content_notes(const flow::Census& census, const CaptureReport& report, std::vector<Finding>& notes) {
+  const auto add = [&](Kind kind, const char* cause, std::string_view what, const char* advice) {
+    if (census.count(kind) == 0) return;
+    notes.push_back(note(cause, {census.first_of_kind[static_cast<std::size_t>(kind)]},
+                         fmt::format("{} {}", counted(census.count(kind), "packet"), what), advice));
+  };
+  add(Kind::kMalformed, "malformed_packets",
+      "addressed as RDMA had an impossible length or header version, and went unused.", "");
+  add(Kind::kCutShort, "snap_length_too_short", "ended inside the transport header, and went unused.",
+      "Capture with a snap length of at least 128 bytes, or 200 inside a tunnel.");
+  add(Kind::kIwarp, "iwarp", "opened iWARP connections. That is RDMA over TCP, which rocescope does not follow.",
+      "Use Wireshark's TCP analysis.");
+  add(Kind::kUltraEthernet, "ultra_ethernet",
+      "went to the Ultra Ethernet port. That is another transport, which rocescope does not follow.", "");
+
+  std::uint64_t not_followed = 0;
+  std::vector<std::string> opcodes;
+  for (const auto& [opcode, count] : census.not_followed) {
+    not_followed += count;
+    if (opcodes.size() < 8) opcodes.push_back(fmt::format("{:#04x}", opcode));
+  }
+  if (not_followed > 0) {
+    notes.push_back(note(
+        "opcodes_not_followed", {},
+        fmt::format(
+            "{} with vendor, reserved or RD opcodes ({}) were counted and not followed. Mellanox DC uses the RD ones.",
+            counted(not_followed, "packet"), fmt::join(opcodes, ", "))));
+  }
+  if (report.rdma_packets == 0 && census.count(Kind::kCutShort) == 0) {
+    notes.push_back(note("no_rdma", {},
+                         report.packets == 0 ? "The capture holds no packets."
+                                             : fmt::format("The capture holds no RoCE or InfiniBand traffic, only: {}.",
+                                                           contents_text(report)),
+                         "RoCE bypasses the kernel, so an ordinary tcpdump does not see it. Capture on the RDMA device "
+                         "(tcpdump -i mlx5_0) or on a switch mirror port. "
+                         "If RoCE uses another UDP port than 4791, give it with --udp-port."));
+  }
+  if (census.beyond_limit > 0) {
+    notes.push_back({"too_many_connections",
+                     Severity::kWarning,
+                     {},
+                     fmt::format("{} belong to connections beyond the limit of {}, and were only counted.",
+                                 counted(census.beyond_limit, "packet"), flow::Tracker::kMostHalves / 2),
+                     "Split the capture by host."});
+  }
+}
+
+void add_quality_notes(const Setting& setting, const CaptureReport& report, std::uint64_t dropped,
+                       std::vector<Finding>& notes) {
+  Counters total;
+  std::uint64_t rewritten = 0;
+  for (const ConnectionReport& connection : report.connections) {
+    total.packets += connection.counters.packets;
+    total.duplicate_frames += connection.counters.duplicate_frames;
+    if (connection.service != wire::Service::kUc) total.missed_by_capture += connection.counters.missed_by_capture;
+    const bool harmless =
+        connection.state == State::kHealthy || setting.neighbours.icrcs_are_rewritten(connection.ends[0].host);
+    if (harmless) rewritten += connection.counters.bad_icrcs;
+  }
+  if (total.missed_by_capture + dropped > 0) {
+    notes.push_back(note(
+        "capture_missed_packets", {},
+        sentences(
+            {total.missed_by_capture > 0
+                 ? fmt::format("The capture lacks {} that nobody asked for again, so the network did not lose them.",
+                               counted(total.missed_by_capture, "packet"))
+                 : "",
+             dropped > 0 ? fmt::format("The capture tool says that it dropped {}.", counted(dropped, "packet")) : ""}),
+        "For a complete capture, use a short snap length (-s 128) and a larger buffer (-B)."));
+  }
+  if (total.duplicate_frames * 4 >= total.packets && total.packets > 0) {
+    notes.push_back(note(
+        "mirror_duplicates", {},
+        fmt::format("{} of other frames, as a mirror port of both ingress and egress makes them. They were ignored.",
+                    counted(total.duplicate_frames, "frame is a copy", "frames are copies"))));
+  }
+  if (rewritten > 0) {
+    notes.push_back(
+        note("headers_rewritten", {},
+             fmt::format("{} a wrong ICRC and caused no resend, so the capture's copies were changed, not the packets.",
+                         counted(rewritten, "packet has", "packets have"))));
+  }
+}
+
+Finding failed_connect(const flow::FailedConnect& failure) {
+  constexpr std::uint16_t kNoListener = 8;
+  const std::string port = failure.service_id >> 24 == 1 ? fmt::format(" port {}", failure.service_id & 0xFFFF) : "";
+  const std::string attempts = fmt::format("{} from {} to {}{}", counted(failure.attempts, "connection request"),
+                                           failure.client.text(), failure.server.text(), port);
+  const std::vector<FrameNumber> frames = tidy({failure.request_frame, failure.last_frame});
+  if (!failure.reject_reason || failure.rejected_by_client) {
+    return {"connection_unanswered", Severity::kWarning, frames,
+            fmt::format("{} got no reply in the capture.", attempts),
+            "Check the route and the GID in both directions, and that the RDMA CM is loaded on the server."};
+  }
+  return {"connection_rejected", Severity::kError, frames,
+          fmt::format("{} ended in a CM reject ({}).", attempts, wire::reject_reason_text(*failure.reject_reason)),
+          failure.reject_reason == kNoListener
+              ? "Start the server first, and check the address and port that it listens on."
+              : "Read the server's log for why it rejected the connection."};
+}
+
+}  // namespace
+
+std::vector<Finding> connection_notes(const Setting& /*setting*/, const flow::Connection& connection,
+                                      const ConnectionReport& /*report*/) {
+  std::vector<Finding> notes;
+  for (const flow::Lane* lane : connection.lanes) {
+    if (lane != nullptr) add_lane_notes(connection, *lane, notes);
+  }
+  return notes;
+}
+
+std::vector<Finding> capture_notes(const Setting& setting, const CaptureReport& report, std::uint64_t dropped) {
+  std::vector<Finding> notes;
+  for (const flow::FailedConnect& failure : setting.tracker.cm().failures()) notes.push_back(failed_connect(failure));
+  add_content_notes(setting.tracker.census(), report, notes);
+  add_quality_notes(setting, report, dropped, notes);
+  return notes;
+}
+
+}  // namespace rocescope::diagnose

@@ -1,0 +1,90 @@
+#include <fmt/core.h>
+
+#include "libdecode/diagnose/rules.h"
+#include "libdecode/wire/aeth.h"
+#include "libdecode/wire/text.h"
+
+namespace rocescope::diagnose {
+namespace {
+
+using flow::Episode;
+using wire::WcStatus;
+
+Outcome failed(WcStatus status) {
+  return {State::kFailed, status, StatusBasis::kInferred, "The QP failed, unless it recovered after the capture."};
+}
+Outcome open_ended(std::string remark) {
+  return {State::kInconclusive, std::nullopt, StatusBasis::kInferred, std::move(remark)};
+}
+Outcome recovered(const Episode& episode) {
+  return {State::kRecovered, WcStatus::kSuccess, StatusBasis::kInferred,
+          episode.cost() > 0 ? fmt::format("It recovered after {}.", wire::duration_text(episode.cost()))
+                             : "It recovered."};
+}
+
+Outcome after_resends(const Case& c, const Episode& episode) {
+  const auto budget = c.requester_settings.retry_cnt;
+  const std::uint32_t spent = episode.resends - episode.rnr_resends;
+  if (budget && spent < *budget)
+    return open_ended(fmt::format("The capture ends with {} of {} retries spent.", spent, *budget));
+  // One resend that a NAK prompted is routine, and a capture may end anywhere.
+  const bool persists = episode.resends >= 2 ? episode.unanswered_resends >= 2 || episode.ignored_answers == 0
+                                             : episode.timeouts > 0 && episode.ignored_answers == 0;
+  if (!persists && !(budget && spent > 0)) return open_ended("The capture ends before the answer.");
+  const bool one_way = c.backward().packets == 0 && episode.rewound_to > c.lane.first();
+  if (one_way)
+    return open_ended(
+        "The capture holds only this direction, so it cannot show whether the last attempt was answered.");
+  if (!c.lane.was_answered() && episode.sent_more && episode.timeouts == 0) return recovered(episode);
+  return failed(WcStatus::kRetryExcErr);
+}
+
+Outcome after_rnr(const Case& c, const Episode& episode) {
+  const std::uint32_t heard = episode.rnr_naks - std::min(episode.rnr_naks, episode.unheeded_naks);
+  const bool naks_are_lost = episode.unheeded_naks > 0 && episode.rnr_resends == 0;
+  if (naks_are_lost || episode.unanswered_resends >= 2) return after_resends(c, episode);
+  // The sequence NAK that Soft-RoCE sends after an RNR NAK spends a retry.
+  if (c.requester_settings.retry_cnt == 0U && episode.sequence_naks > 0) return failed(WcStatus::kRetryExcErr);
+
+  const auto budget = c.requester_settings.rnr_retry;
+  if (budget == wire::kMostRetries)
+    return open_ended("With rnr_retry 7 it waits for ever, and it was still waiting when the capture ended.");
+  if (budget && episode.rnr_naks <= *budget)
+    return open_ended(fmt::format("The capture ends with {} of {} RNR retries spent.", heard - 1, *budget));
+  if (!budget && episode.rnr_naks == 1)
+    return open_ended("The capture shows no retry: either it ends first, or rnr_retry is 0 and the QP failed.");
+  // No finite rnr_retry allows this many, though progress inside a message can refill it once.
+  if (!budget && episode.rnr_resends > 2 * wire::kMostRetries) {
+    return open_ended(
+        "So many retries mean rnr_retry 7: it waits for ever, and it was still waiting when the capture ended.");
+  }
+  return failed(WcStatus::kRnrRetryExcErr);
+}
+
+}  // namespace
+
+Outcome outcome_of(const Case& c, const Episode& episode) {
+  if (episode.fatal_syndrome != 0) {
+    // A requester that got the NAK sends nothing more.
+    if (episode.timeouts > 0) return failed(WcStatus::kRetryExcErr);
+    return {State::kFailed, wire::status_of_nak(episode.fatal_syndrome), StatusBasis::kObserved};
+  }
+  if (episode.moved_on) return recovered(episode);
+  if (c.answers_are_damaged(episode)) return episode.resends >= 2 ? failed(WcStatus::kRetryExcErr) : recovered(episode);
+  if (episode.answered) {
+    if (episode.ignored_answers < 2) return recovered(episode);
+    return open_ended(
+        "If the last answer was lost as well, the requester got IBV_WC_RETRY_EXC_ERR; this tap cannot show that.");
+  }
+  if (episode.stray_frame != 0 && (episode.resends == 0 || episode.psn_reused)) {
+    return {State::kFailed, std::nullopt, StatusBasis::kInferred,
+            "The responder did not execute it, whatever the requester reported."};
+  }
+  if (episode.rnr_naks > 0) return after_rnr(c, episode);
+  if (episode.resends > 0) return after_resends(c, episode);
+  if (c.requester_settings.retry_cnt == 0U) return failed(WcStatus::kRetryExcErr);
+  if (episode.sequence_naks >= 2 && !c.lane.has_requests()) return failed(WcStatus::kRetryExcErr);
+  return open_ended("The capture shows no resend.");
+}
+
+}  // namespace rocescope::diagnose

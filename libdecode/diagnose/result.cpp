@@ -1,0 +1,44 @@
+#include "libdecode/diagnose/result.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace rocescope::diagnose {
+namespace {
+
+template <typename Enum>
+std::string_view pick(Enum value, std::initializer_list<std::string_view> names) {
+  return std::data(names)[static_cast<std::size_t>(value)];
+}
+
+}  // namespace
+
+std::string_view name_of(State state) { return pick(state, {"healthy", "recovered", "inconclusive", "failed"}); }
+std::string_view name_of(Confidence confidence) { return pick(confidence, {"certain", "likely", "ambiguous"}); }
+std::string_view name_of(StatusBasis basis) { return pick(basis, {"observed", "inferred"}); }
+std::string_view name_of(Severity severity) { return pick(severity, {"note", "warning", "error"}); }
+
+Latency Latency::of(const flow::Histogram& histogram) {
+  return {histogram.count(), histogram.percentile(0.5), histogram.percentile(0.9), histogram.percentile(0.99),
+          histogram.largest()};
+}
+
+double ConnectionReport::goodput() const {
+  if (last_time <= first_time) return 0;
+  return 8.0 * static_cast<double>(counters.bytes) * wire::kSecond / static_cast<double>(last_time - first_time);
+}
+
+std::size_t CaptureReport::count(State state) const {
+  return static_cast<std::size_t>(std::ranges::count(connections, state, &ConnectionReport::state));
+}
+
+std::vector<std::size_t> CaptureReport::worst_first() const {
+  std::vector<std::size_t> order(connections.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t index) {
+    return std::pair(connections[index].state, connections[index].time_lost.total());
+  });
+  return order;
+}
+
+}  // namespace rocescope::diagnose

@@ -1,0 +1,234 @@
+#include <fmt/core.h>
+
+#include "libdecode/diagnose/rules.h"
+#include "libdecode/wire/aeth.h"
+#include "libdecode/wire/text.h"
+
+namespace rocescope::diagnose {
+namespace {
+
+using flow::Episode;
+using enum Scenario;
+using enum Confidence;
+
+bool needs_receive(const Episode& episode) { return episode.message && episode.message->needs_receive; }
+bool is_read(const Episode& episode) {
+  return episode.message && episode.message->info().operation == wire::Operation::kRead;
+}
+std::uint32_t psn_of(flow::Position position) { return flow::psn_at(position).value(); }
+
+std::string resent_clause(const Episode& episode) {
+  return episode.resends == 0 ? "" : fmt::format(", and the requester sent it again {}", resends_text(episode));
+}
+
+void judge_reused_psn(const Episode& episode, Judgement& judgement) {
+  judgement.observation = fmt::format(
+      "The requester sent {}, but that PSN belongs to the responses of its previous READ.", request_text(episode));
+  judgement.name_cause("psn_reused", kLikely, "The responder takes it for a duplicate and does not execute it.",
+                       "A READ takes one PSN for each response packet. Make the requester advance its PSN by "
+                       "ceil(length / MTU), and check that both QPs have the same path_mtu.");
+}
+
+void judge_start_psn(const Case& c, const Episode& episode, Judgement& judgement) {
+  const bool behind = episode.stray_frame != 0;
+  judgement.observation =
+      fmt::format("The requester starts at PSN {}, and the responder answers with {} PSN {}, which was never sent.",
+                  psn_of(c.lane.first()), behind ? "an ACK of" : "a NAK that asks for",
+                  behind ? episode.stray_psn.value() : psn_of(episode.stuck));
+  judgement.frames.push_back(c.lane.facts().first_request.frame);
+  if (episode.nothing_executed) {
+    judgement.candidates = {kPsnHole};
+    judgement.name_cause("start_psn_mismatch", kLikely,
+                         "Its MSN is still 0, so the two ends disagree about the first PSN.",
+                         "Make each side's sq_psn equal the other's rq_psn: check the values exchanged at set-up, and "
+                         "that neither end kept a PSN from an earlier connection.");
+  } else {
+    judgement.conclude({kPsnHole, behind ? kResponseLoss : kRequestLoss}, kAmbiguous,
+                       "Either the ends disagree about the PSN, as after one of them reconnected, or the capture began "
+                       "in the middle of a long loss.");
+  }
+}
+
+void judge_rnr(const Case& c, const Episode& episode, Judgement& judgement) {
+  const Nanoseconds wait = wire::rnr_wait(episode.rnr_syndrome);
+  judgement.observation =
+      fmt::format("{} had no receive posted for {}: it sent {}, asking for a wait of {}.", c.responder.host.text(),
+                  request_text(episode), wire::counted(episode.rnr_naks, "RNR NAK"), wire::duration_text(wait));
+  judgement.conclude({kRnrOrNakLoss}, kCertain, "");
+  if (episode.unheeded_naks > 0) {
+    judgement.reasoning = fmt::format(
+        "The timing of the resends shows that {} of the NAKs did not reach the requester.", episode.unheeded_naks);
+    judgement.next_step = sentences({info_of(kRnrOrNakLoss).fix, "Also look for drops on the return path."});
+  } else if (episode.rnr_syndrome == wire::kRnrNak) {
+    judgement.reasoning = "min_rnr_timer 0 is the longest wait, not the shortest.";
+  }
+}
+
+void judge_response_gap(const Case& c, const Episode& episode, Judgement& judgement) {
+  judgement.observation =
+      fmt::format("The responder executed {}, but its response is missing. The requester asked again {}.",
+                  request_text(episode), resends_text(episode));
+  judgement.conclude({kResponseLoss}, kLikely, "The response was lost between the responder and this tap.");
+  if (episode.answered || episode.moved_on) return;
+  const auto limit = c.responder_settings.max_dest_rd_atomic;
+  const std::uint32_t depth = c.lane.facts().most_reads_outstanding;
+  if (limit && depth > *limit) {
+    judgement.conclude({kReadDuplicate, kResponseLoss}, kLikely,
+                       fmt::format("With {} READs outstanding and max_dest_rd_atomic {}, the responder has forgotten "
+                                   "this one and cannot answer it again.",
+                                   depth, *limit));
+  } else if (!limit && depth > 1) {
+    judgement.conclude({kResponseLoss, kReadDuplicate}, kLikely,
+                       "Either the response is lost each time, or the responder has forgotten the request because more "
+                       "READs were outstanding than its max_dest_rd_atomic.");
+  }
+}
+
+void judge_ignored_answers(const Case& c, const Episode& episode, Judgement& judgement) {
+  judgement.observation = fmt::format("The responder answered {}, yet the requester sent it again {}.",
+                                      request_text(episode), resends_text(episode));
+  judgement.conclude({kResponseLoss}, kLikely,
+                     "The answer passed this tap and did not reach the requester, or came too late for its timer.");
+  if (!is_read(episode)) return;
+  const auto limit = c.responder_settings.max_dest_rd_atomic;
+  const bool forgotten = episode.unanswered_resends >= 2 && (!limit || c.lane.facts().most_reads_outstanding > *limit);
+  if (forgotten) {
+    judgement.conclude({kReadDuplicate, kResponseLoss}, kLikely,
+                       "The first response was lost, and the responder does not answer again: it remembers only its "
+                       "last max_dest_rd_atomic READs.");
+  } else if (episode.timeouts == 0) {
+    judgement.conclude({kResponseLoss, kReadDuplicate}, kAmbiguous,
+                       "Either the response did not reach the requester, or the network duplicated the request.");
+  }
+}
+
+void judge_sequence_nak(const Episode& episode, Judgement& judgement) {
+  const bool over = episode.answered || episode.moved_on;
+  judgement.observation = fmt::format(
+      "The responder reported {} missing{}{}.", request_text(episode),
+      episode.sequence_naks > 1 ? fmt::format(" in {} sequence NAKs", episode.sequence_naks) : " with a sequence NAK",
+      resent_clause(episode));
+  if (episode.overtaken_frame != 0) {
+    judgement.candidates = {kRequestLoss, kPsnHole};
+    judgement.name_cause("reordering", kAmbiguous,
+                         "It had not been lost: it arrived after later packets, and go-back-N treats that as loss.",
+                         "Keep each QP on one path: turn off per-packet load balancing or adaptive routing, or enable "
+                         "out-of-order receive on both NICs.");
+  } else if (!over && episode.attempts_without >= 2 && episode.attempts_with == 0) {
+    judgement.conclude(
+        {kPsnHole}, kCertain,
+        fmt::format("In all {} attempts later PSNs passed this tap and this one did not.", episode.attempts_without));
+  } else if (!over && episode.sequence_naks >= 2 && episode.attempts_with >= 2 && needs_receive(episode)) {
+    judgement.conclude({kRnrOrNakLoss, kPsnHole, kRequestLoss}, kAmbiguous,
+                       "A gap is reported only once, so a NAK on every attempt suggests that the responder refuses the "
+                       "packet and its RNR NAKs are lost.");
+  } else if (!over && episode.resends >= 2) {
+    judgement.conclude(
+        {kPsnHole, kRequestLoss}, kAmbiguous,
+        "Later PSNs arrived without it. Either it alone is lost on every attempt, or the path died after the NAK.");
+  } else if (episode.attempts_without == 0 && episode.attempts_with > 0) {
+    judgement.conclude({kRequestLoss, kPsnHole}, kLikely,
+                       "It had passed this tap, so it was lost further on or dropped by the responder's NIC.");
+  } else {
+    judgement.conclude({kRequestLoss, kPsnHole}, kLikely,
+                       episode.attempts_without > 0 ? "It was lost before this tap, or the sender skipped it." : "");
+  }
+  // A responder that was told of the gap at once, and waited for its timer.
+  if (over && episode.unheeded_naks > 0 && episode.timeouts == episode.resends) {
+    judgement.candidates.push_back(kRnrOrNakLoss);
+    judgement.reasoning =
+        sentences({judgement.reasoning, "The resend came only at the timeout, so the NAK may have been lost too."});
+  }
+}
+
+void judge_silence(const Case& c, const Episode& episode, Judgement& judgement) {
+  if (episode.attempts_without > 0 && episode.ignored_answers == 0) {
+    const bool persistent = episode.attempts_without >= 2 && episode.attempts_with == 0;
+    judgement.observation = fmt::format("Later packets passed this tap before {} did, and the requester went back {}.",
+                                        request_text(episode), resends_text(episode));
+    judgement.conclude(persistent ? std::vector{kPsnHole, kRequestLoss} : std::vector{kRequestLoss, kPsnHole}, kLikely,
+                       "The capture holds no NAK for it.");
+    return;
+  }
+  const bool unseen = c.lane.counters().responses == 0 && (episode.moved_on || c.backward().packets == 0);
+  judgement.observation = fmt::format("The requester sent {} again {}{}.", request_text(episode), resends_text(episode),
+                                      episode.answered || (unseen && episode.moved_on) ? "" : ", and no answer came");
+  judgement.conclude({kRequestLoss, kResponseLoss}, kAmbiguous,
+                     "From this tap a lost request, a lost answer and a dead peer look the same.");
+  if (episode.timeouts == 0 && (episode.answered || episode.sent_more)) {
+    judgement.reasoning =
+        "It came too soon for the usual timeouts, so the capture probably missed the NAK that prompted it.";
+    judgement.candidates.push_back(kPsnHole);
+  } else if (needs_receive(episode) || episode.rnr_naks > 0) {
+    judgement.candidates.push_back(kRnrOrNakLoss);
+  }
+}
+
+}  // namespace
+
+Judgement judge_stall(const Case& c, const Episode& episode) {
+  Judgement judgement;
+  judgement.frames = {
+      episode.hole_frame,         episode.first_nak.frame,   episode.last_nak.frame,
+      episode.first_resend.frame, episode.last_resend.frame, episode.ignored_frame,
+      episode.overtaken_frame,    episode.stray_frame,       episode.message ? episode.message->first_frame : 0};
+  const bool over = episode.answered || episode.moved_on;
+  const bool asks_for_unsent = episode.sequence_naks > 0 && c.lane.has_requests() && episode.stuck < c.lane.first() &&
+                               episode.attempts_with == 0 && (episode.resends > 0 || episode.nothing_executed);
+  if (episode.psn_reused) {
+    judge_reused_psn(episode, judgement);
+  } else if (!over && !c.lane.was_answered() && (episode.stray_frame != 0 || asks_for_unsent)) {
+    judge_start_psn(c, episode, judgement);
+  } else if (episode.rnr_naks > 0 && (over || episode.unanswered_resends < 2)) {
+    judge_rnr(c, episode, judgement);
+  } else if (episode.response_lost) {
+    judge_response_gap(c, episode, judgement);
+  } else if (episode.ignored_answers > 0 && (episode.sequence_naks == 0 || episode.ignored_answers >= 2)) {
+    judge_ignored_answers(c, episode, judgement);
+  } else if (episode.sequence_naks > 0 && episode.rnr_naks == 0) {
+    judge_sequence_nak(episode, judgement);
+  } else {
+    judge_silence(c, episode, judgement);
+  }
+  return judgement;
+}
+
+std::optional<Judgement> judge_duplicates(const Case& c) {
+  const flow::Lane::Counters& counters = c.lane.counters();
+  const auto sporadic = [](const flow::Half* half) {
+    return half != nullptr && half->extras && half->extras->echoes.count > 0 && !half->is_mirrored();
+  };
+  Judgement judgement;
+  if (sporadic(c.requests) && c.requests->extras->echoes.of_requests > 0) {
+    const flow::Echoes& echoes = c.requests->extras->echoes;
+    // A mirror port's copy never reaches the responder, and is never far behind its original.
+    if (counters.repeated_acks + counters.replayed_responses == 0 && !echoes.late) return std::nullopt;
+    const wire::Operation operation = wire::opcode_info(echoes.first_opcode).operation;
+    judgement.observation = fmt::format(
+        "The {} at PSN {} passed this tap twice without being sent twice{}.", wire::operation_name(operation),
+        echoes.first_psn.value(),
+        echoes.of_requests > 1 ? fmt::format(", as did {}", wire::counted(echoes.of_requests - 1, "other request"))
+                               : "");
+    judgement.frames = {echoes.first_original, echoes.first_frame, c.lane.facts().first_replay};
+    if (operation == wire::Operation::kRead) judgement.candidates = {kReadDuplicate};
+  } else if (counters.replayed_responses > 0) {
+    judgement.observation = fmt::format("The responder repeated {} although this tap saw no repeated request.",
+                                        wire::counted(counters.replayed_responses, "response packet"));
+    judgement.frames = {c.lane.facts().first_replay};
+    if (!c.lane.has_requests()) {
+      judgement.conclude(
+          {kResponseLoss, kReadDuplicate}, kAmbiguous,
+          "Either the first response was lost and the requester asked again, or the network duplicated the request.");
+      return judgement;
+    }
+    judgement.candidates = {kReadDuplicate};
+  } else {
+    return std::nullopt;
+  }
+  judgement.name_cause("duplicated_packets", kLikely,
+                       "The network duplicated the request, which the responder tolerates.",
+                       "Look for a forwarding loop, flooding, or a bond or LAG that sends on two members.");
+  return judgement;
+}
+
+}  // namespace rocescope::diagnose

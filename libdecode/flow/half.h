@@ -1,0 +1,116 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libdecode/flow/congestion.h"
+#include "libdecode/flow/lane.h"
+#include "libdecode/site/context.h"
+
+namespace rocescope::flow {
+
+// What a pairing of two directions rests on, strongest first.
+enum class PairedBy : std::uint8_t { kNothing, kContext, kCm, kDeth, kPortHash, kPortAndPsn, kPsn, kOnlyCandidate };
+std::string_view name_of(PairedBy evidence);
+
+struct HalfKey {
+  wire::Address source;
+  wire::Address destination;
+  std::uint32_t dest_qp = 0;
+  std::uint32_t source_qp = 0;  // Only datagrams name it.
+
+  bool operator==(const HalfKey&) const = default;
+
+  struct Hash {
+    using is_avalanching = void;  // NOLINT(readability-identifier-naming): Boost's name.
+    std::size_t operator()(const HalfKey& key) const {
+      const std::uint64_t qps = std::uint64_t{key.source_qp} << 32 | key.dest_qp;
+      return wire::mix(wire::mix(key.source.low + key.destination.high, key.destination.low) + key.source.high, qps);
+    }
+  };
+};
+
+// Copies of frames, which are kept away from the lanes.
+struct Echoes {
+  std::uint64_t count = 0;
+  std::uint64_t of_requests = 0;
+  FrameNumber first_frame = 0;  // Of a request if there was one.
+  FrameNumber first_original = 0;
+  wire::Psn first_psn;
+  std::uint8_t first_opcode = 0;
+  bool late = false;  // One came after the peer had answered the original.
+};
+
+// What few halves have.
+struct HalfExtras {
+  Echoes echoes;
+  Congestion congestion;
+  std::uint64_t bad_icrcs = 0;
+  FrameNumber first_bad_icrc = 0;
+  std::string icrc_mistake;
+  FrameNumber disconnect_frame = 0;
+  std::optional<site::QpSettings> agreed;  // The sender's, from the CM exchange.
+};
+
+// The packets of a half that waits for its partner, kept so that both can be followed again together.
+struct Journal {
+  std::optional<Lane> requests;  // As they stood before the first segment.
+  std::optional<Lane> responses;
+  std::vector<wire::Segment> segments;
+};
+
+struct HostPair;
+
+// One direction of a connection: all that one host sends to one QP. It carries the sender's requests, and its
+// responses to the requests of the other direction.
+struct Half {
+  // What every packet touches comes first.
+  std::unique_ptr<Lane> requests;
+  Lane* responses = nullptr;  // The partner's requests or, until there is a partner, lone_responses.
+  Half* partner = nullptr;
+  std::uint64_t packets = 0;
+  Nanoseconds last_time = 0;
+  std::uint32_t echo_chain = 0;  // The latest packet's place in the EchoFilter.
+  wire::Psn highest_request;
+  wire::Psn highest_response;
+  std::uint16_t port = 0;  // UDP source port; 0 if it has none.
+  std::uint16_t last_ip_id = 0;
+  HalfId id = 0;
+  std::uint8_t traffic_class = 0;  // Of the first packet, without CE.
+  bool ip_ids_vary = false;
+  bool watching_rate = false;  // A CNP was sent to its sender, whose reaction is being timed.
+  bool port_varies = false;
+
+  std::uint64_t checked_icrcs = 0;
+  HalfKey key;
+  Stamp first;
+  wire::Service service = wire::Service::kRc;
+  wire::Network network = wire::Network::kIpv4;
+  PairedBy paired_by = PairedBy::kNothing;
+  std::uint8_t hop_limit = 0;
+  std::uint16_t vlan = 0;
+  bool retired = false;  // Its QP number went to a new connection.
+  HostPair* hosts = nullptr;
+  Half* older_on_port = nullptr;
+  std::unique_ptr<Lane> lone_responses;
+  std::unique_ptr<Journal> journal;
+  std::unique_ptr<HalfExtras> extras;
+
+  HalfExtras& more() {
+    if (!extras) extras = std::make_unique<HalfExtras>();
+    return *extras;
+  }
+  Lane& request_lane() {
+    if (!requests) requests = std::make_unique<Lane>();
+    return *requests;
+  }
+  bool sends_requests() const { return requests && requests->has_requests(); }
+  bool is_reliable() const { return service == wire::Service::kRc || service == wire::Service::kXrc; }
+  std::uint8_t dscp() const { return traffic_class >> 2; }
+  // Whether copies are the rule here, as behind a mirror port that takes both ingress and egress.
+  bool is_mirrored() const { return extras && extras->echoes.count > 0 && extras->echoes.count * 4 >= packets; }
+};
+
+}  // namespace rocescope::flow

@@ -1,0 +1,200 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "libdecode/flow/annotation.h"
+#include "libdecode/flow/episode.h"
+#include "libdecode/flow/gaps.h"
+#include "libdecode/flow/histogram.h"
+#include "libdecode/flow/key_history.h"
+
+namespace rocescope::flow {
+
+// Follows one PSN space: the requests that one QP sends, and the responses to them. It works with either
+// of the two alone. The code is split by input: lane_requests, lane_responses and lane_resends.
+class Lane {
+ public:
+  static constexpr std::size_t kMostMessages = 4096;
+
+  // Goes with one packet through the lane.
+  struct Step {
+    const wire::Segment& segment;
+    Observer* observer = nullptr;
+    std::size_t message_limit = kMostMessages;
+    Annotation annotation = {};
+
+    static Step of(const wire::Segment& segment, HalfId half, Observer* observer) {
+      const int marks =
+          (segment.congestion_experienced() ? kCongestion : 0) | (segment.icrc == wire::Icrc::kBad ? kBadIcrc : 0);
+      return {segment, observer, kMostMessages, {.half = half, .marks = static_cast<std::uint16_t>(marks)}};
+    }
+  };
+
+  struct Counters {
+    std::uint64_t requests = 0;
+    std::uint64_t payload_bytes = 0;  // Requests and READ responses, each PSN once.
+    std::uint64_t responses = 0;
+    std::uint64_t messages = 0;
+    std::array<std::uint64_t, 8> operations{};  // By wire::Operation, up to kAtomicWrite.
+    std::uint64_t naks = 0;
+    std::uint64_t rnr_naks = 0;
+    std::uint64_t retransmitted_packets = 0;
+    std::uint64_t retransmitted_bytes = 0;
+    std::uint64_t timeouts = 0;
+    std::uint64_t implied_naks = 0;
+    std::uint64_t out_of_order = 0;
+    std::uint64_t repeated_acks = 0;       // With no resend to explain them.
+    std::uint64_t replayed_responses = 0;  // READ and atomic responses, likewise.
+    std::uint64_t reserved_syndromes = 0;
+    std::uint64_t damaged_yet_accepted = 0;  // Acknowledged in spite of a bad ICRC.
+  };
+
+  // Facts that few packets change.
+  struct Facts {
+    Stamp first_request;
+    Stamp last_progress;  // The latest response that confirmed something new.
+    FrameNumber first_replay = 0;
+    FrameNumber first_reserved = 0;
+    std::uint16_t request_mtu = 0;
+    std::uint16_t response_mtu = 0;
+    std::uint16_t largest_accepted = 0;  // Request payload.
+    std::uint16_t largest_response = 0;
+    std::uint16_t most_reads_outstanding = 0;
+    std::uint8_t reserved_syndrome = 0;
+    std::uint8_t accepted_operations = 0;  // Bit n: a message of wire::Operation n was acknowledged.
+    bool accepted_fragments = false;       // A message of several packets was acknowledged.
+    bool acks_inside_messages = false;
+  };
+
+  void on_request(Step& step);
+  void on_response(Step& step);
+  void on_datagram(Step& step);
+
+  // Whether this packet belongs to a new connection that reuses the QP numbers.
+  bool request_starts_anew(const wire::Segment& segment, bool port_changed) const {
+    return segment.psn != psn_at(next_) && segment.info().starts_message() && request_is_foreign(segment, port_changed);
+  }
+  bool response_starts_anew(const wire::Segment& segment, bool port_changed) const {
+    return (port_changed || !episodes_.empty()) && response_is_foreign(segment, port_changed);
+  }
+  // Takes back the latest resend, which turned out to be the start of such a connection.
+  void forget_restart();
+  // Takes in a lane that followed this one's responses before the two were paired.
+  void absorb(const Lane& responses);
+
+  bool has_requests() const { return counters_.requests > 0; }
+  bool was_answered() const { return static_cast<bool>(facts_.last_progress); }
+  Position first() const { return first_; }
+  Position acked() const { return acked_; }
+  Position position_of(wire::Psn psn) const { return unwrap(psn, next_); }
+  // One past the highest PSN that may have been used: a READ of unknown MTU takes an unknown number.
+  Position sent_bound() const { return next_ + slack_; }
+  Nanoseconds last_request_time() const { return last_request_time_; }
+  // The latest frame that gives the requester a reason to resend, or the responder one to repeat itself.
+  FrameNumber last_prompt_frame() const { return last_prompt_frame_; }
+  FrameNumber last_resent_frame() const { return last_resent_frame_; }
+  std::uint32_t mtu() const { return facts_.request_mtu != 0 ? facts_.request_mtu : facts_.response_mtu; }
+
+  const Counters& counters() const { return counters_; }
+  const Facts& facts() const { return facts_; }
+  const MessageQueue& unanswered() const { return messages_; }
+  const EpisodeLog& episodes() const { return episodes_; }
+  const KeyHistory& keys() const { return keys_; }
+  const Gaps& request_gaps() const { return request_gaps_; }
+  const Gaps& response_gaps() const { return response_gaps_; }
+  const Histogram& ack_latency() const { return ack_latency_; }
+  const Histogram& read_latency() const { return read_latency_; }
+
+ private:
+  // No requester has this many PSNs outstanding, and no capture gap worth bridging is this long.
+  static constexpr Position kFar = 1 << 20;
+
+  struct LastRead {
+    Position first = 0;
+    Position end = 0;
+    std::uint64_t address = 0;
+    std::uint32_t length = 0;
+  };
+  struct Damaged {
+    Position position;
+    FrameNumber frame;
+  };
+  // What the requester still has to react to.
+  enum class Owed : std::uint8_t { kNothing, kSequenceNak, kRnrNak };
+
+  // lane_requests.cpp
+  void begin_requests(const wire::Segment& segment);
+  bool place_request(Step& step, Position position);
+  void settle_read_span(Position position);
+  void take_new_request(Step& step, Position position);
+  Message& start_message(const Step& step, Position position, Message& message);
+  void end_message(const wire::Segment& segment, Position position, Message& message);
+  Position span_of(const wire::Segment& segment) const;
+  bool request_is_foreign(const wire::Segment& segment, bool port_changed) const;
+  void note_damage(Position position, FrameNumber frame);
+
+  // lane_resends.cpp
+  void take_old_request(Step& step, Position position);
+  bool arrives_late(const wire::Segment& segment, Position position) const;
+  void take_late_arrival(Step& step, Position position);
+  bool reuses_read_psn(const wire::Segment& segment, Position position) const;
+  void rewind(Step& step, Position position);
+  Episode& episode_for_rewind(const Step& step, Position position);
+  void judge_prompt(Step& step, Episode& episode);
+  void take_resent(Step& step, Position position);
+  void note_new_request(const wire::Segment& segment, Episode& episode) const;
+  Episode& open_episode(Position stuck, Nanoseconds began);
+  Nanoseconds patience() const;
+
+  // lane_responses.cpp
+  bool is_stray(const wire::Segment& segment, Position position) const;
+  void take_stray(Step& step);
+  void take_answer(Step& step, Position position);
+  void take_old_answer(Step& step, Position position);
+  void take_nak(Step& step, Position position);
+  void confirm(Step& step, Position silent_end, Position end);
+  void retire(Step& step, const Message& message);
+  void settle_damage_and_gaps(const Step& step, Position from);
+  void note_answer(const wire::Segment& segment, Position position, Episode& episode);
+  bool response_is_foreign(const wire::Segment& segment, bool port_changed) const;
+
+  // Ordered by how often they are touched, so that a packet in order reads few cache lines.
+  Position next_ = 0;   // One past the highest PSN sent.
+  Position acked_ = 0;  // One past the highest PSN that the responder confirmed.
+  Position first_ = 0;
+  Nanoseconds last_request_time_ = 0;
+  std::uint32_t slack_ = 0;  // Further PSNs that the latest READ may have taken.
+  std::uint16_t last_ip_id_ = 0;
+  bool calm_ = false;  // Nothing is pending that a request in order would have to update.
+  bool message_open_ = false;
+  Counters counters_;
+  Facts facts_;
+  MessageQueue messages_;
+  EpisodeLog episodes_;
+  Nanoseconds last_latency_ = 0;
+  std::uint32_t highest_msn_ = 0;
+  std::uint16_t reads_outstanding_ = 0;
+  Owed owed_ = Owed::kNothing;
+  bool resending_ = false;
+  KeyHistory keys_;
+  Histogram ack_latency_;
+  Histogram read_latency_;
+  std::vector<Damaged> damaged_;
+  Gaps request_gaps_;
+  Gaps response_gaps_;
+  LastRead last_read_;
+  Position cursor_ = 0;  // While resending: the PSN that comes next.
+  Position first_answered_ = 0;
+  Position late_from_ = 0;  // The latest run of packets that filled a gap unprompted.
+  Position late_to_ = 0;
+  FrameNumber late_frame_ = 0;
+  FrameNumber last_prompt_frame_ = 0;
+  FrameNumber last_resent_frame_ = 0;
+  FrameNumber last_stray_frame_ = 0;
+  std::uint64_t first_fingerprint_ = 0;
+  wire::Psn last_stray_psn_;
+  bool attempt_counted_ = false;  // The current resend has reached the stuck PSN or passed it.
+};
+
+}  // namespace rocescope::flow

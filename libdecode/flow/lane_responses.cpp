@@ -1,0 +1,306 @@
+// ACKs, NAKs, and READ and atomic responses.
+#include <algorithm>
+
+#include "libdecode/flow/lane.h"
+#include "libdecode/wire/aeth.h"
+#include "libdecode/wire/qp_state.h"
+
+namespace rocescope::flow {
+namespace {
+
+using wire::Operation;
+
+// An ACK this far from every request, with nothing executed, cannot be the work of a lossy capture.
+constexpr Position kImplausible = 1 << 16;
+
+bool carries_data(const wire::Segment& segment) { return segment.info().operation != Operation::kAck; }
+
+}  // namespace
+
+void Lane::on_response(Step& step) {
+  const wire::Segment& segment = step.segment;
+  if (!has_requests()) [[unlikely]] {
+    // Alone, responses set the scale themselves.
+    if (counters_.responses == 0) next_ = first_ = acked_ = first_answered_ = segment.psn.value();
+    next_ = position_of(segment.psn);
+    if (std::abs(next_ - acked_) > kFar) acked_ = first_answered_ = next_;
+  }
+  ++counters_.responses;
+  const Position position = position_of(segment.psn);
+  step.annotation.position = position - first_;
+  step.annotation.expected = acked_ - first_;
+  // Without its AETH, an acknowledgement may as well be a NAK.
+  if (!segment.extensions_captured && !carries_data(segment)) [[unlikely]] {
+    last_prompt_frame_ = segment.frame;
+    take_answer(step, position - 1);
+  } else if (!wire::is_ack(segment.syndrome)) [[unlikely]] {
+    take_nak(step, position);
+  } else if ((position >= next_ || position < acked_) && is_stray(segment, position)) [[unlikely]] {
+    take_stray(step);
+  } else {
+    take_answer(step, position);
+  }
+  step.annotation.in_flight = static_cast<std::uint32_t>(std::max<Position>(0, next_ - acked_));
+}
+
+bool Lane::is_stray(const wire::Segment& segment, Position position) const {
+  if (!has_requests()) return false;
+  if (position >= sent_bound() + kFar || position < acked_ - kFar) return true;
+  const bool outside = position >= sent_bound() || position < first_ - 1;
+  return outside && !was_answered() && !carries_data(segment) && segment.msn == 0;
+}
+
+// A responder that takes every request for a duplicate acknowledges the same unrelated PSN each time.
+void Lane::take_stray(Step& step) {
+  const wire::Segment& segment = step.segment;
+  step.annotation.marks |= kStray;
+  const bool nothing_executed = segment.msn == 0 && !was_answered() && !carries_data(segment);
+  const bool repeated = last_stray_frame_ != 0 && last_stray_psn_ == segment.psn;
+  if (!repeated) last_stray_frame_ = segment.frame;
+  last_stray_psn_ = segment.psn;
+
+  Episode* episode = episodes_.latest();
+  if (episode == nullptr || episode->answered || episode->moved_on) {
+    const bool implausible = std::abs(position_of(segment.psn) - next_) > kImplausible;
+    if (!nothing_executed || !(repeated || implausible)) return;
+    episode = &open_episode(acked_, facts_.first_request.time);
+  }
+  episode->stray_frame = last_stray_frame_;
+  episode->stray_psn = segment.psn;
+  episode->nothing_executed = nothing_executed;
+  episode->ended = std::max(episode->ended, segment.time);
+}
+
+void Lane::take_answer(Step& step, Position position) {
+  const wire::Segment& segment = step.segment;
+  const wire::OpcodeInfo& info = segment.info();
+  const bool data = carries_data(segment);
+  if (data) {
+    facts_.largest_response = std::max(facts_.largest_response, segment.payload_length);
+    if (!info.ends_message() && wire::is_mtu(segment.payload_length)) facts_.response_mtu = segment.payload_length;
+  }
+  if (position < acked_) [[unlikely]] {
+    take_old_answer(step, position);
+  } else {
+    counters_.payload_bytes += segment.payload_length;
+    if (info.has(wire::kAeth)) highest_msn_ = segment.msn;
+    last_stray_frame_ = 0;
+    confirm(step, data ? position : position + 1, position + 1);
+  }
+  if (Episode* episode = episodes_.latest(); episode != nullptr && !episode->moved_on)
+    note_answer(segment, position, *episode);
+}
+
+void Lane::take_old_answer(Step& step, Position position) {
+  const wire::Segment& segment = step.segment;
+  const Episode* episode = episodes_.latest();
+  const bool asked_again =
+      episode != nullptr && position < episode->horizon && (episode->resends > 0 || !has_requests());
+  if (!carries_data(segment)) {
+    if (!asked_again && position == acked_ - 1 && was_answered()) ++counters_.repeated_acks;
+    return;
+  }
+  if (const Gap* gap = response_gaps_.find(position)) {
+    if (step.observer != nullptr) step.observer->revise(gap->frame, 0, kMissedByCapture);
+    response_gaps_.fill(position, 1);
+    counters_.payload_bytes += segment.payload_length;
+    step.annotation.marks |= asked_again ? kRetransmission : kOutOfOrder;
+    return;
+  }
+  if (!asked_again && (position < first_answered_ || request_gaps_.find(position) != nullptr)) return;
+  step.annotation.marks |= kRetransmission;
+  if (!asked_again && counters_.replayed_responses++ == 0) facts_.first_replay = segment.frame;
+}
+
+// The responder has executed everything before `end`, and sent no data for what lies before `silent_end`.
+void Lane::confirm(Step& step, Position silent_end, Position end) {
+  const wire::Segment& segment = step.segment;
+  const Position from = acked_;
+  if (!was_answered()) first_answered_ = std::max(first_answered_, std::min(first_, end - 1));
+  acked_ = end;
+  facts_.last_progress = {segment.frame, segment.time};
+  if (!has_requests() && silent_end < end && silent_end > from) response_gaps_.add(from, silent_end, 0);
+
+  while (!messages_.empty() && messages_.front().first < end) {
+    Message& message = messages_.front();
+    const bool is_newest = messages_.size() == 1;
+    if (message.info().needs_response()) {
+      const Position missing_from = std::max(from, message.first);
+      const Position missing_to = std::min(silent_end, message.last + 1);
+      if (missing_from < missing_to) [[unlikely]] {
+        response_gaps_.add(missing_from, missing_to, segment.frame);
+        message.responses_missing = true;
+        last_prompt_frame_ = segment.frame;
+        step.annotation.marks |= kGap | kMissedByCapture;
+      }
+      // The span of a READ sent before the MTU was known is a guess, which its responses correct.
+      if (silent_end < end && silent_end >= message.first && (is_newest || silent_end < messages_.all()[1].first)) {
+        if (segment.info().ends_message()) {
+          message.last = std::min(message.last, silent_end);
+        } else if (is_newest && slack_ != 0) {
+          break;
+        }
+      }
+    }
+    if (message.last >= end || (is_newest && message_open_)) break;
+    retire(step, message);
+    messages_.pop_front();
+  }
+  if (!damaged_.empty() || (step.observer != nullptr && !request_gaps_.empty())) settle_damage_and_gaps(step, from);
+}
+
+void Lane::retire(Step& step, const Message& message) {
+  const wire::Segment& segment = step.segment;
+  const wire::OpcodeInfo& info = message.info();
+  const bool needs_response = info.needs_response();
+  if (needs_response) --reads_outstanding_;
+  facts_.largest_accepted = std::max(facts_.largest_accepted, message.first_payload);
+  facts_.accepted_operations |= static_cast<std::uint8_t>(1U << static_cast<unsigned>(info.operation));
+  facts_.accepted_fragments = facts_.accepted_fragments || info.place != wire::kOnly;
+  // A zero-length access is not checked, and proves nothing about its key.
+  if (message.has_key && message.length > 0) {
+    keys_.record(message.rkey, wire::access_needed(info.operation), message.address, message.length,
+                 message.first_frame);
+  } else if (message.invalidates) {
+    keys_.record(message.rkey, KeyUse::kInvalidated, 0, 0, message.last_frame);
+  }
+
+  if (!message.complete || message.responses_missing || !wire::is_ack(segment.syndrome)) return;
+  step.annotation.message = message.number;
+  step.annotation.answers = message.last_frame;
+  // Which copy of a resent message was answered is unknown. One that an ACK merely covers had to wait for it.
+  const bool resent = last_resent_frame_ > message.last_frame;
+  const Nanoseconds latency = segment.time - message.time;
+  if (resent || message.last != acked_ - 1 || latency < 0) return;
+  (needs_response ? read_latency_ : ack_latency_).add(latency);
+  step.annotation.round_trip = last_latency_ = latency;
+}
+
+void Lane::settle_damage_and_gaps(const Step& step, Position from) {
+  counters_.damaged_yet_accepted +=
+      std::erase_if(damaged_, [&](const Damaged& damaged) { return damaged.position < acked_; });
+  if (step.observer == nullptr) return;
+  for (const Gap& gap : request_gaps_.all()) {
+    if (!gap.lost && gap.to > from && gap.to <= acked_) step.observer->revise(gap.frame, kMissedByCapture, 0);
+  }
+}
+
+void Lane::note_answer(const wire::Segment& segment, Position position, Episode& episode) {
+  if (episode.fatal_syndrome != 0) return;
+  if (acked_ > episode.horizon && (episode.answered || has_requests())) {
+    // PSNs first sent after the trouble are getting through.
+    if (!episode.answered) episode.ended = segment.time;
+    episode.answered = episode.moved_on = true;
+    return;
+  }
+  if (episode.answered || episode.psn_reused || position < episode.stuck) return;
+  // A later ACK does not complete a READ.
+  if (episode.awaits_response && (!carries_data(segment) || position != episode.stuck)) {
+    if (episode.resends > 0) ++episode.later_responses;
+    return;
+  }
+  episode.answered = true;
+  episode.answer_frame = segment.frame;
+  episode.answer_damaged = segment.icrc == wire::Icrc::kBad;
+  episode.unanswered_resends = 0;
+  episode.ended = std::max(episode.ended, segment.time);
+}
+
+void Lane::take_nak(Step& step, Position position) {
+  const wire::Segment& segment = step.segment;
+  if (wire::is_reserved(segment.syndrome)) {
+    if (counters_.reserved_syndromes++ == 0) {
+      facts_.first_reserved = segment.frame;
+      facts_.reserved_syndrome = segment.syndrome;
+    }
+    return;
+  }
+  const bool rnr = wire::is_rnr_nak(segment.syndrome);
+  const bool fatal = wire::is_fatal_nak(segment.syndrome);
+  ++(rnr ? counters_.rnr_naks : counters_.naks);
+  step.annotation.marks |= rnr ? kRnr : kNak;
+  last_prompt_frame_ = segment.frame;
+
+  if (position > acked_ && position < sent_bound() + kFar) confirm(step, position, position);
+  Episode* episode = episodes_.latest();
+  if (episode != nullptr && episode->fatal_syndrome != 0 && has_requests())
+    return;  // What follows a refusal is its echo.
+  if (episode != nullptr && !episode->moved_on && position > episode->stuck)
+    note_answer(segment, position - 1, *episode);
+  if (episode == nullptr || episode->stuck != position || episode->moved_on)
+    episode = &open_episode(position, segment.time);
+
+  episode->last_nak = {segment.frame, segment.time};
+  if (!episode->first_nak) episode->first_nak = episode->last_nak;
+  episode->ended = std::max(episode->ended, segment.time);
+  episode->horizon = std::max(sent_bound(), position + 1);
+  episode->answered = !fatal && position < acked_ && position >= first_answered_ && was_answered();
+  episode->answer_damaged = segment.icrc == wire::Icrc::kBad;
+  episode->nothing_executed = segment.msn == 0 && !was_answered();
+  episode->unanswered_resends = 0;
+  calm_ = false;
+  if (fatal) {
+    episode->fatal_syndrome = segment.syndrome;
+    episode->resends = episode->timeouts = 0;
+    owed_ = Owed::kNothing;
+    return;
+  }
+  request_gaps_.mark_lost_from(position);
+  if (rnr) {
+    ++episode->rnr_naks;
+    episode->rnr_syndrome = segment.syndrome;
+    owed_ = Owed::kRnrNak;
+    return;
+  }
+  // Soft-RoCE answers the packet behind a refused one with a sequence NAK. Nothing was lost.
+  ++episode->sequence_naks;
+  if (owed_ != Owed::kRnrNak || episode->rnr_naks == 0) owed_ = Owed::kSequenceNak;
+}
+
+bool Lane::response_is_foreign(const wire::Segment& segment, bool port_changed) const {
+  const Position position = position_of(segment.psn);
+  if (port_changed) return position < acked_ - 1 || position > sent_bound() + kImplausible;
+  const Episode& episode = *episodes_.latest();
+  if (episode.resends == 0 || episode.rewound_to > first_ || !wire::is_ack(segment.syndrome)) return false;
+  // A QP that refused a request is silent until it is reset, and an MSN only goes back with a reset.
+  if (episode.fatal_syndrome != 0) return true;
+  const bool msn_restarted = wire::Psn(highest_msn_).distance_to(wire::Psn(segment.msn)) < 0;
+  return episode.resends == 1 && episode.ignored_answers == 1 && !carries_data(segment) &&
+         segment.extensions_captured && msn_restarted;
+}
+
+void Lane::absorb(const Lane& responses) {
+  if (responses.counters_.responses == 0) return;
+  if (!has_requests()) {
+    *this = responses;
+    return;
+  }
+  const Counters& theirs = responses.counters_;
+  counters_.responses += theirs.responses;
+  counters_.payload_bytes += theirs.payload_bytes;
+  counters_.naks += theirs.naks;
+  counters_.rnr_naks += theirs.rnr_naks;
+  counters_.reserved_syndromes += theirs.reserved_syndromes;
+  facts_.first_reserved = responses.facts_.first_reserved;
+  facts_.reserved_syndrome = responses.facts_.reserved_syndrome;
+  facts_.response_mtu = responses.facts_.response_mtu;
+  facts_.largest_response = responses.facts_.largest_response;
+  highest_msn_ = responses.highest_msn_;
+
+  const Position confirmed = position_of(psn_at(responses.acked_));
+  episodes_.merge(responses.episodes_, confirmed - responses.acked_);
+  if (confirmed <= acked_ || confirmed > sent_bound() + kFar) return;
+  // Which of those messages got every response is no longer known.
+  acked_ = confirmed;
+  first_answered_ = first_;
+  facts_.last_progress = responses.facts_.last_progress;
+  damaged_.clear();
+  while (!messages_.empty() && messages_.front().last < acked_ && (messages_.size() > 1 || !message_open_)) {
+    if (messages_.front().info().needs_response()) --reads_outstanding_;
+    messages_.pop_front();
+  }
+  Episode* episode = episodes_.latest();
+  if (episode != nullptr && episode->fatal_syndrome == 0 && episode->stuck < acked_) episode->answered = true;
+}
+
+}  // namespace rocescope::flow

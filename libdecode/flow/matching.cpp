@@ -1,0 +1,290 @@
+#include "libdecode/flow/matching.h"
+
+#include <algorithm>
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/unordered/unordered_flat_set.hpp>
+#include <climits>
+
+#include "libdecode/flow/pairing.h"
+#include "libdecode/wire/aeth.h"
+#include "libdecode/wire/source_port.h"
+
+namespace rocescope::flow {
+namespace {
+
+constexpr std::size_t kResponsesCompared = 24;
+constexpr std::size_t kMostCandidates = 64;
+constexpr std::size_t kMostVoters = 1024;  // More halves than this at one PSN tell nothing apart.
+constexpr int kLeastEarlyEvidence = 3;
+constexpr int kNeighbourhoodBits = 12;
+constexpr int kMostPasses = 4;
+
+// How one half's responses agree with another's requests.
+struct Fit {
+  int explained = 0;  // A request that was seen draws exactly this response.
+  int possible = 0;   // It lies among the PSNs that were sent.
+  int against = 0;
+
+  void add(const Fit& other) {
+    explained += other.explained;
+    possible += other.possible;
+    against += other.against;
+  }
+};
+
+using Responses = std::vector<const wire::Segment*>;
+
+// The latest responses that say something about where requests begin or end.
+Responses telling_responses(const Half& half) {
+  Responses found;
+  if (!half.journal) return found;
+  const auto& segments = half.journal->segments;
+  for (auto segment = segments.rbegin(); segment != segments.rend() && found.size() < kResponsesCompared; ++segment) {
+    if (segment->info().is_response() && (segment->info().place != wire::kMiddle || found.empty()))
+      found.push_back(&*segment);
+  }
+  return found;
+}
+
+Fit fit_of(const wire::Segment& response, const Lane& lane, bool repeated) {
+  constexpr Fit kExplained{1, 0, 0};
+  constexpr Fit kPossible{0, 1, 0};
+  constexpr Fit kAgainst{0, 0, 1};
+  const Position position = lane.position_of(response.psn);
+  if (position < lane.first() || position >= lane.sent_bound()) return kAgainst;
+  const Message* message = lane.unanswered().find(position);
+  if (lane.request_gaps().find(position) != nullptr || message == nullptr) return kPossible;
+  if (message->first_frame > response.frame) return kAgainst;
+
+  const wire::OpcodeInfo& info = response.info();
+  if (info.operation != wire::Operation::kAck) {
+    return message->info().needs_response()
+               ? (position == message->first || !info.starts_message() ? kExplained : kPossible)
+               : kAgainst;
+  }
+  if (repeated) {
+    // Only a resend draws the same RNR NAK again, while an ACK may be repeated to hand out credits.
+    if (!lane.episodes().empty()) return kExplained;
+    return wire::is_rnr_nak(response.syndrome) ? kAgainst : Fit{};
+  }
+  if (!wire::is_ack(response.syndrome)) return kPossible;
+  if (!message->complete || lane.facts().acks_inside_messages)
+    return position == message->last ? kExplained : kPossible;
+  return position == message->last && message->last_frame < response.frame ? kExplained : kAgainst;
+}
+
+Fit fit_of(const Responses& responses, const Half& requester) {
+  Fit fit;
+  if (!requester.sends_requests()) return fit;
+  for (std::size_t index = 0; index < responses.size(); ++index) {
+    const bool repeated = std::any_of(
+        responses.begin() + static_cast<std::ptrdiff_t>(index) + 1, responses.end(), [&](const wire::Segment* earlier) {
+          return earlier->psn == responses[index]->psn && earlier->syndrome == responses[index]->syndrome;
+        });
+    fit.add(fit_of(*responses[index], *requester.requests, repeated));
+  }
+  return fit;
+}
+
+// One attempt at the halves that are still unpaired.
+class Round {
+ public:
+  Round(const HostPair& hosts, bool last_chance) : hosts_(hosts), last_chance_(last_chance) {
+    for (Half* half : hosts.unpaired) {
+      if (half->partner != nullptr || half->retired) continue;
+      Responses responses = telling_responses(*half);
+      if (!responses.empty()) responders_.push_back({half, std::move(responses)});
+      if (half->sends_requests()) index(*half);
+    }
+  }
+
+  std::vector<Match> run() {
+    for (Responder& responder : responders_) weigh_candidates(responder);
+    // Each pairing takes a candidate away from the others, which may settle their ties.
+    for (int pass = 0; pass < kMostPasses && decide(); ++pass) {
+    }
+    if (last_chance_) pair_the_only_two();
+    return std::move(matches_);
+  }
+
+ private:
+  struct Candidate {
+    Half* half;
+    Fit fit;
+  };
+  struct Responder {
+    Half* half;
+    Responses responses;
+    std::vector<Candidate> candidates = {};
+    PairedBy evidence = PairedBy::kPsn;
+    bool crowded = false;  // Too many candidates to weigh them all.
+  };
+  using Index = boost::unordered_flat_map<std::uint32_t, std::vector<Half*>>;
+
+  // Index keys carry the direction above the PSN's 24 bits.
+  static std::uint32_t key_of(const wire::Address& from, const wire::Address& to, std::uint32_t value) {
+    return (from < to ? 1U << 24 : 0U) | value;
+  }
+  static bool opposite(const Half& a, const Half& b) {
+    return &a != &b && a.key.source == b.key.destination && a.service == b.service;
+  }
+
+  void index(Half& half) {
+    const Lane& lane = *half.requests;
+    const auto key = [&](std::uint32_t value) { return key_of(half.key.source, half.key.destination, value); };
+    const auto messages = lane.unanswered().all();
+    const Position oldest = std::max(messages.empty() ? lane.first() : messages.front().first,
+                                     lane.sent_bound() - (16 << kNeighbourhoodBits));
+    for (Position area = (oldest >> kNeighbourhoodBits) - 1; area <= (lane.sent_bound() >> kNeighbourhoodBits) + 1;
+         ++area) {
+      nearby_[key(psn_at(area << kNeighbourhoodBits).value())].push_back(&half);
+    }
+    for (const Message& message : messages) {
+      if (message.complete)
+        ending_[key(psn_at(message.info().needs_response() ? message.first : message.last).value())].push_back(&half);
+    }
+  }
+
+  std::vector<Half*> on_same_port(const Half& half) const {
+    std::vector<Half*> found;
+    const PortGroup* group = hosts_.telling_port(half.port);
+    for (Half* other = group != nullptr ? group->newest : nullptr; other != nullptr; other = other->older_on_port) {
+      if (other->partner == nullptr && !other->retired && opposite(half, *other)) found.push_back(other);
+    }
+    return found;
+  }
+
+  // Among many halves at similar PSNs: those whose messages end where most of these responses point.
+  std::vector<Half*> most_voted(Responder& responder) const {
+    const HalfKey& key = responder.half->key;
+    boost::unordered_flat_map<Half*, int> votes;
+    int most = 0;
+    for (const wire::Segment* response : responder.responses) {
+      const auto voters = ending_.find(key_of(key.destination, key.source, response->psn.value()));
+      if (voters == ending_.end() || voters->second.size() > kMostVoters) continue;
+      for (Half* voter : voters->second) most = std::max(most, ++votes[voter]);
+    }
+    std::vector<Half*> found;
+    for (const auto& [half, count] : votes) {
+      if (count + 1 >= most) found.push_back(half);
+    }
+    std::ranges::sort(found, {}, &Half::id);
+    responder.crowded = most < kLeastEarlyEvidence || found.size() > kMostCandidates;
+    if (found.size() > kMostCandidates) found.clear();
+    return found;
+  }
+
+  std::vector<Half*> candidates_for(Responder& responder) const {
+    const Half& half = *responder.half;
+    std::vector<Half*> found = on_same_port(half);
+    if (!found.empty()) {
+      std::vector<Half*> hashed = found;
+      std::erase_if(hashed, [&](const Half* other) {
+        return wire::source_port_for(half.key.dest_qp, other->key.dest_qp) != half.port;
+      });
+      responder.evidence = hashed.size() == 1 ? PairedBy::kPortHash : PairedBy::kPortAndPsn;
+      return hashed.empty() ? found : hashed;
+    }
+    if (hosts_.telling_port(half.port) != nullptr && hosts_.ports_are_symmetric()) return {};
+
+    const std::uint32_t area = responder.responses.front()->psn.value() >> kNeighbourhoodBits << kNeighbourhoodBits;
+    const auto near = nearby_.find(key_of(half.key.destination, half.key.source, area));
+    if (near == nearby_.end()) return {};
+    found = near->second.size() <= kMostCandidates ? near->second : most_voted(responder);
+    std::erase_if(found, [&](const Half* other) { return !opposite(half, *other) || !on_same_port(*other).empty(); });
+    return found;
+  }
+
+  void weigh_candidates(Responder& responder) const {
+    for (Half* other : candidates_for(responder)) {
+      Fit fit = fit_of(responder.responses, *other);
+      fit.add(fit_of(telling_responses(*other), *responder.half));
+      responder.candidates.push_back({other, fit});
+    }
+    std::ranges::stable_sort(responder.candidates, {}, [](const Candidate& candidate) {
+      return std::pair(candidate.fit.against, -candidate.fit.explained);
+    });
+  }
+
+  // How far the best candidate leads the next; 0 if it is not good enough to pair at all.
+  int lead_of(const Responder& responder) const {
+    constexpr int kUnrivalled = 1000;
+    if (responder.candidates.empty() || responder.crowded) return 0;
+    const Fit& best = responder.candidates.front().fit;
+    if (responder.evidence == PairedBy::kPortHash) return kUnrivalled;
+    const bool alone = responder.candidates.size() == 1;
+    const int support = best.explained + best.possible;
+    if (support < (last_chance_ ? 1 : kLeastEarlyEvidence))
+      return alone && last_chance_ && responder.evidence == PairedBy::kPortAndPsn ? 1 : 0;
+    if (alone) return best.against <= 3 * support ? kUnrivalled : 0;
+    return best.against * 8 > support ? 0 : responder.candidates[1].fit.against - best.against;
+  }
+
+  bool decide() {
+    // For each requester, the two responders with the best claim on it.
+    struct Claims {
+      const Responder* best = nullptr;
+      int best_score = 0;
+      std::optional<int> rival_score;
+    };
+    boost::unordered_flat_map<const Half*, Claims> claims;
+    for (Responder& responder : responders_) {
+      if (taken_.contains(responder.half)) responder.candidates.clear();
+      std::erase_if(responder.candidates, [&](const Candidate& candidate) { return taken_.contains(candidate.half); });
+      for (const Candidate& candidate : responder.candidates) {
+        if (candidate.fit.against > responder.candidates.front().fit.against) break;
+        Claims& claim = claims[candidate.half];
+        const int score = candidate.fit.explained - 2 * candidate.fit.against;
+        if (claim.best != nullptr)
+          claim.rival_score = std::max(claim.rival_score.value_or(INT_MIN), std::min(score, claim.best_score));
+        if (claim.best != nullptr && score <= claim.best_score) continue;
+        claim.best = &responder;
+        claim.best_score = score;
+      }
+    }
+
+    const std::size_t before = matches_.size();
+    for (const Responder& responder : responders_) {
+      const int lead = lead_of(responder);
+      if (lead < (last_chance_ ? 1 : 2)) continue;
+      Half* requester = responder.candidates.front().half;
+      const Claims& claim = claims[requester];
+      // One missed frame can tip a contest by one, so a contested pairing needs two on both sides.
+      const bool clear = !claim.rival_score || (lead >= 2 && claim.best_score >= *claim.rival_score + 2);
+      if (claim.best == &responder && clear) add({responder.half, requester, responder.evidence});
+    }
+    return matches_.size() > before;
+  }
+
+  // Responses that fit no request still belong to the only requester there is, if they came after it began.
+  void pair_the_only_two() {
+    if (hosts_.halves != 2 || !matches_.empty() || hosts_.unpaired.size() != 2) return;
+    for (const Responder& responder : responders_) {
+      Half* other = hosts_.unpaired[hosts_.unpaired[0] == responder.half ? 1 : 0];
+      if (opposite(*responder.half, *other) && other->sends_requests() &&
+          other->first.frame < responder.half->first.frame) {
+        add({responder.half, other, PairedBy::kOnlyCandidate});
+      }
+    }
+  }
+
+  void add(const Match& match) {
+    if (taken_.contains(match.responder) || taken_.contains(match.requester)) return;
+    taken_.insert({match.responder, match.requester});
+    matches_.push_back(match);
+  }
+
+  const HostPair& hosts_;
+  bool last_chance_;
+  std::vector<Responder> responders_;
+  Index nearby_;
+  Index ending_;
+  boost::unordered_flat_set<const Half*> taken_;
+  std::vector<Match> matches_;
+};
+
+}  // namespace
+
+std::vector<Match> match_by_psn(const HostPair& hosts, bool last_chance) { return Round(hosts, last_chance).run(); }
+
+}  // namespace rocescope::flow

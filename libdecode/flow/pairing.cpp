@@ -1,0 +1,234 @@
+#include "libdecode/flow/pairing.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "libdecode/wire/source_port.h"
+
+namespace rocescope::flow {
+namespace {
+
+// Entries that all unpaired halves may hold together, and the bounds on one half's share.
+constexpr std::size_t kBudget = 1 << 19;
+constexpr std::size_t kLeastAllowance = 8;
+constexpr std::size_t kMostAllowance = 1024;
+
+constexpr std::uint32_t kSmallGroup = 8;
+constexpr std::uint32_t kLargestGroup = 64;
+constexpr std::size_t kResponsesBeforeRound = 4;
+constexpr std::size_t kLongestBackoff = 8;
+constexpr std::size_t kNewestChecked = 64;
+
+std::size_t direction_of(const Half& half) { return half.key.source < half.key.destination ? 0 : 1; }
+
+bool could_partner(const Half& half, const Half& other) {
+  return &other != &half && other.partner == nullptr && !other.retired && other.key.source == half.key.destination &&
+         other.service == half.service;
+}
+
+bool holds(const Half& requester, const wire::Segment& response) {
+  if (!requester.sends_requests()) return false;
+  const Position position = requester.requests->position_of(response.psn);
+  return position >= requester.requests->first() && position < requester.requests->sent_bound();
+}
+
+// A lane as it stood before its half's journal began.
+const Lane* before_journal(const Half& half, bool requests) {
+  if (!half.journal) return requests ? half.requests.get() : half.lone_responses.get();
+  const std::optional<Lane>& saved = requests ? half.journal->requests : half.journal->responses;
+  return saved ? &*saved : nullptr;
+}
+
+std::unique_ptr<Lane> joined_start(const Half& requester, const Half& responder) {
+  const Lane* requests = before_journal(requester, true);
+  auto lane = requests != nullptr ? std::make_unique<Lane>(*requests) : std::make_unique<Lane>();
+  if (const Lane* responses = before_journal(responder, false)) lane->absorb(*responses);
+  return lane;
+}
+
+}  // namespace
+
+std::string_view name_of(PairedBy evidence) {
+  constexpr std::array<std::string_view, 8> kNames{
+      "none", "context", "cm", "deth", "source_port_hash", "source_port_and_psn", "psn", "only_candidate"};
+  return kNames.at(static_cast<std::size_t>(evidence));
+}
+
+const PortGroup* HostPair::telling_port(std::uint16_t port) const {
+  const auto group = ports.find(port);
+  if (port == 0 || group == ports.end()) return nullptr;
+  const std::uint32_t sharing = group->second.halves;
+  // With very many connections, 14 bits of port collide although each has its own.
+  return sharing <= kSmallGroup || (sharing <= kLargestGroup && sharing * std::size_t{16} <= halves) ? &group->second
+                                                                                                     : nullptr;
+}
+
+void Pairing::count_unpaired(const Half& half, int change) {
+  half.hosts->unpaired_by_direction[direction_of(half)] += static_cast<std::size_t>(change);
+  unpaired_ += static_cast<std::size_t>(change);
+  allowance_ = std::clamp(kBudget / std::max<std::size_t>(unpaired_, 1), kLeastAllowance, kMostAllowance);
+}
+
+void Pairing::add(Half& half) {
+  HostPair& hosts = host_pairs_[std::minmax(half.key.source, half.key.destination)];
+  half.hosts = &hosts;
+  ++hosts.halves;
+  const std::size_t waiting = hosts.unpaired_by_direction[0] + hosts.unpaired_by_direction[1];
+  if (hosts.unpaired.size() > 2 * waiting + kSmallGroup) {
+    std::erase_if(hosts.unpaired, [](const Half* other) { return other->partner != nullptr || other->retired; });
+  }
+  hosts.unpaired.push_back(&half);
+  count_unpaired(half, 1);
+  if (half.port == 0) return;
+
+  PortGroup& group = hosts.ports[half.port];
+  half.older_on_port = std::exchange(group.newest, &half);
+  ++group.halves;
+  ports_differ_ = ports_differ_ || hosts.ports.size() > 2;
+  if (group.halves != 2) return;
+  if (Half* partner = proven_by_port(half, nullptr)) join(half, *partner, PairedBy::kPortHash);
+}
+
+void Pairing::retire(Half& half) {
+  half.retired = true;
+  if (half.hosts == nullptr) return;
+  if (half.partner == nullptr) count_unpaired(half, -1);
+  half.journal.reset();
+  const auto group = half.hosts->ports.find(half.port);
+  if (group == half.hosts->ports.end()) return;
+  for (Half** link = &group->second.newest; *link != nullptr; link = &(*link)->older_on_port) {
+    if (*link != &half) continue;
+    *link = half.older_on_port;
+    --group->second.halves;
+    return;
+  }
+}
+
+// The one half on the same port that the port's hash, or else this response's PSN, singles out.
+Half* Pairing::proven_by_port(Half& half, const wire::Segment* response) const {
+  const PortGroup* group = half.hosts->telling_port(half.port);
+  if (group == nullptr) return nullptr;
+  Half* found = nullptr;
+  int best = 0;
+  bool tied = false;
+  for (Half* other = group->newest; other != nullptr; other = other->older_on_port) {
+    if (!could_partner(half, *other) || (response != nullptr && !holds(*other, *response))) continue;
+    const bool hashed = wire::source_port_for(half.key.dest_qp, other->key.dest_qp) == half.port;
+    // A port that is not known to vary may be a constant, and the true partner may not have shown itself yet.
+    const bool port_is_own =
+        response != nullptr &&
+        (ports_differ_ || (group->halves == 2 && response->msn <= other->requests->counters().messages));
+    const int strength = hashed ? 2 : static_cast<int>(port_is_own);
+    tied = strength > best ? false : tied || strength == best;
+    if (strength > best) found = other;
+    best = std::max(best, strength);
+  }
+  return tied ? nullptr : found;
+}
+
+void Pairing::before_packet(Half& half, const wire::Segment& segment) {
+  HostPair& hosts = *half.hosts;
+  if (segment.info().is_response()) {
+    if (hosts.unpaired_by_direction[1 - direction_of(half)] == 0 && half.key.source != half.key.destination &&
+        !hosts.journaling)
+      return;
+    if (Half* partner = proven_by_port(half, &segment)) {
+      const bool hashed = wire::source_port_for(half.key.dest_qp, partner->key.dest_qp) == half.port;
+      join(half, *partner, hashed ? PairedBy::kPortHash : PairedBy::kPortAndPsn);
+      return;
+    }
+    if (!hosts.journaling) hosts.responses_until_round = kResponsesBeforeRound;
+    hosts.journaling = true;
+  }
+  if (hosts.journaling && half.is_reliable()) journal(half, segment);
+}
+
+void Pairing::journal(Half& half, const wire::Segment& segment) const {
+  if (!half.journal || half.journal->segments.size() >= 2 * allowance_) {
+    if (!half.journal) half.journal = std::make_unique<Journal>();
+    half.journal->segments.clear();
+    if (half.requests) half.journal->requests = *half.requests;
+    if (half.lone_responses) half.journal->responses = *half.lone_responses;
+  }
+  half.journal->segments.push_back(segment);
+}
+
+void Pairing::after_packet(Half& half, const wire::Segment& segment, const Annotation& annotation) {
+  HostPair& hosts = *half.hosts;
+  if ((annotation.marks & (kNak | kRnr | kRetransmission)) != 0) hosts.last_unpaired_trouble = segment.frame;
+  const bool telling = segment.info().is_response() && segment.info().ends_message();
+  if (hosts.journaling && telling && --hosts.responses_until_round == 0) run_round(hosts);
+}
+
+void Pairing::run_round(HostPair& hosts) {
+  const std::vector<Match> matches = match_by_psn(hosts, false);
+  for (const Match& match : matches) join(*match.responder, *match.requester, match.evidence);
+  // A round costs in proportion to the halves that wait, and ties do not deserve many.
+  hosts.fruitless_rounds = matches.empty() ? std::min(hosts.fruitless_rounds + 1, kLongestBackoff) : 0;
+  const std::size_t waiting = hosts.unpaired_by_direction[0] + hosts.unpaired_by_direction[1];
+  hosts.responses_until_round = std::max(kResponsesBeforeRound, waiting) << hosts.fruitless_rounds;
+}
+
+void Pairing::join(Half& a, Half& b, PairedBy evidence) {
+  if (a.lone_responses || b.lone_responses) {
+    JoinedLanes lanes = replay(a, b);
+    a.requests = std::move(lanes.of_first);
+    b.requests = std::move(lanes.of_second);
+  }
+  for (auto [half, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+    if (half->hosts != nullptr) count_unpaired(*half, -1);
+    half->partner = other;
+    half->paired_by = evidence;
+    half->responses = other->requests.get();
+    half->lone_responses.reset();
+    half->journal.reset();
+  }
+  if (a.hosts == nullptr) return;
+  HostPair& hosts = *a.hosts;
+  if (a.port != 0 && b.port != 0) ++(a.port == b.port ? hosts.symmetric_pairs : hosts.asymmetric_pairs);
+  if (hosts.unpaired_by_direction[0] + hosts.unpaired_by_direction[1] == 0) hosts.journaling = false;
+}
+
+JoinedLanes Pairing::replay(const Half& a, const Half& b) const {
+  JoinedLanes lanes{joined_start(a, b), joined_start(b, a)};
+  const auto segments_of = [](const Half& half) {
+    return half.journal ? std::span(half.journal->segments) : std::span<wire::Segment>();
+  };
+  std::span<const wire::Segment> of_a = segments_of(a);
+  std::span<const wire::Segment> of_b = segments_of(b);
+  while (!of_a.empty() || !of_b.empty()) {
+    const bool from_a = of_b.empty() || (!of_a.empty() && of_a.front().frame < of_b.front().frame);
+    std::span<const wire::Segment>& rest = from_a ? of_a : of_b;
+    const wire::Segment& segment = rest.front();
+    rest = rest.subspan(1);
+    Lane::Step step = Lane::Step::of(segment, from_a ? a.id : b.id, observer_);
+    if (segment.info().is_request()) {
+      (from_a ? lanes.of_first : lanes.of_second)->on_request(step);
+    } else {
+      (from_a ? lanes.of_second : lanes.of_first)->on_response(step);
+    }
+    if (observer_ != nullptr) observer_->annotate(segment, step.annotation);
+  }
+  for (std::unique_ptr<Lane>* lane : {&lanes.of_first, &lanes.of_second}) {
+    if (!(*lane)->has_requests() && (*lane)->counters().responses == 0) lane->reset();
+  }
+  return lanes;
+}
+
+bool Pairing::answers_newer_half(const Half& half, const wire::Segment& response) {
+  if (half.hosts == nullptr) return false;
+  const auto newest = std::span(half.hosts->unpaired).last(std::min(half.hosts->unpaired.size(), kNewestChecked));
+  return std::ranges::any_of(newest, [&](const Half* other) {
+    return could_partner(half, *other) && other->first.time >= half.last_time && holds(*other, response);
+  });
+}
+
+std::vector<Match> Pairing::last_chance_matches() const {
+  std::vector<Match> matches;
+  for (const auto& [addresses, hosts] : host_pairs_) {
+    if (hosts.journaling) std::ranges::copy(match_by_psn(hosts, true), std::back_inserter(matches));
+  }
+  return matches;
+}
+
+}  // namespace rocescope::flow

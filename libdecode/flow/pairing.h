@@ -1,0 +1,79 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "libdecode/flow/half.h"
+#include "libdecode/flow/matching.h"
+
+namespace rocescope::flow {
+
+// The halves between two hosts that use one source port.
+struct PortGroup {
+  Half* newest = nullptr;  // Chained by Half::older_on_port.
+  std::uint32_t halves = 0;
+};
+
+// The connected halves between two hosts, in both directions.
+struct HostPair {
+  std::vector<Half*> unpaired;  // May still hold some that have been paired since.
+  boost::unordered_flat_map<std::uint16_t, PortGroup> ports;
+  std::size_t halves = 0;
+  std::array<std::size_t, 2> unpaired_by_direction{};
+  std::size_t symmetric_pairs = 0;
+  std::size_t asymmetric_pairs = 0;
+  std::size_t responses_until_round = 0;
+  std::size_t fruitless_rounds = 0;
+  FrameNumber last_unpaired_trouble = 0;  // The latest NAK or resend of a half without a partner.
+  bool journaling = false;
+
+  // Null if the port tells nothing: there is none, or so many halves share it that it must be a constant.
+  const PortGroup* telling_port(std::uint16_t port) const;
+  bool ports_are_symmetric() const { return symmetric_pairs > 0 && asymmetric_pairs == 0 && ports.size() > 1; }
+};
+
+// The two lanes of a connection, as they are with both directions followed together.
+struct JoinedLanes {
+  std::unique_ptr<Lane> of_first;
+  std::unique_ptr<Lane> of_second;
+};
+
+// Finds each half's partner. Where the source port proves it, that happens at the first response. Otherwise the
+// halves are followed apart and journaled, until their PSNs settle the question and they are replayed together.
+class Pairing {
+ public:
+  explicit Pairing(Observer* observer) : observer_(observer) {}
+
+  void add(Half& half);
+  void retire(Half& half);
+  void join(Half& a, Half& b, PairedBy evidence);
+
+  // Before and after a lane follows a packet of a half that has no partner. Either may pair it.
+  void before_packet(Half& half, const wire::Segment& segment);
+  void after_packet(Half& half, const wire::Segment& segment, const Annotation& annotation);
+  // Whether a half that began after `half` went quiet has just sent the request that this response answers.
+  static bool answers_newer_half(const Half& half, const wire::Segment& response);
+
+  // How many messages or journal entries an unpaired half may hold, so that all together stay bounded.
+  std::size_t allowance() const { return allowance_; }
+
+  // The pairings that the evidence so far supports if no more comes. It changes nothing.
+  std::vector<Match> last_chance_matches() const;
+  JoinedLanes replay(const Half& a, const Half& b) const;
+
+ private:
+  Half* proven_by_port(Half& half, const wire::Segment* response) const;
+  void journal(Half& half, const wire::Segment& segment) const;
+  void run_round(HostPair& hosts);
+  void count_unpaired(const Half& half, int change);
+
+  Observer* observer_;
+  std::map<std::pair<wire::Address, wire::Address>, HostPair> host_pairs_;
+  std::size_t unpaired_ = 0;
+  std::size_t allowance_ = 0;
+  bool ports_differ_ = false;  // Some two halves in one direction have different ports.
+};
+
+}  // namespace rocescope::flow

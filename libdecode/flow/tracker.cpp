@@ -1,0 +1,322 @@
+#include "libdecode/flow/tracker.h"
+
+#include <algorithm>
+
+#include "libdecode/wire/icrc.h"
+
+namespace rocescope::flow {
+namespace {
+
+using wire::Service;
+
+// A response this far from every request is looked at as possibly another connection's.
+constexpr Position kResponseReach = 1 << 12;
+
+bool is_connected(const wire::OpcodeInfo& info) {
+  return (info.is_reliable() || info.service == Service::kUc) && info.operation != wire::Operation::kUnknown;
+}
+
+HalfKey key_of(const wire::Packet& packet) { return {packet.source, packet.destination, packet.dest_qp}; }
+
+FrameNumber first_request_frame(const Lane* lane) {
+  return lane != nullptr && lane->has_requests() ? lane->facts().first_request.frame : UINT64_MAX;
+}
+
+// `lane` follows the requests of `half`, and `answered` its responses.
+Connection connection_of(const Half& half, const Half* partner, const Lane* lane, const Lane* answered,
+                         PairedBy evidence) {
+  Connection connection{.ends = {{{half.key.source, std::nullopt}, {half.key.destination, half.key.dest_qp}}},
+                        .halves = {&half, partner},
+                        .lanes = {lane, answered},
+                        .paired_by = evidence};
+  if (partner != nullptr) connection.ends[0].qpn = partner->key.dest_qp;
+  if (half.service == Service::kUd) connection.ends[0].qpn = half.key.source_qp;
+  if (lane == nullptr ? answered != nullptr : first_request_frame(answered) < first_request_frame(lane)) {
+    std::ranges::reverse(connection.ends);
+    std::ranges::reverse(connection.halves);
+    std::ranges::reverse(connection.lanes);
+  }
+  return connection;
+}
+
+}  // namespace
+
+Tracker::Tracker(const site::Context* context, Observer* observer, std::uint16_t roce_port)
+    : observer_(observer), roce_port_(roce_port), pairing_(observer) {
+  if (context == nullptr) return;
+  for (const auto& [end, queue_pair] : context->queue_pairs) {
+    if (!queue_pair.peer) continue;
+    const std::uint32_t own_qp = end.qpn.value_or(0);
+    const std::uint32_t peer_qp = queue_pair.peer->qpn.value_or(0);
+    declared_[{end.host, queue_pair.peer->host, peer_qp}] = {own_qp, PairedBy::kContext};
+    declared_[{queue_pair.peer->host, end.host, own_qp}] = {peer_qp, PairedBy::kContext};
+  }
+}
+
+void Tracker::add(std::span<const wire::Packet> packets) {
+  if (packets.empty()) return;
+  if (census_.packets == 0) census_.first_time = packets.front().time;
+  census_.packets += packets.size();
+  census_.last_time = std::max(census_.last_time, packets.back().time);
+  for (const wire::Packet& packet : packets) {
+    const auto kind = static_cast<std::size_t>(packet.kind);
+    if (census_.by_kind[kind]++ == 0) census_.first_of_kind[kind] = packet.frame;
+    if (packet.kind == wire::Kind::kRdma && is_connected(packet.info())) [[likely]] {
+      add_connected(packet);
+    } else {
+      add_other(packet);
+    }
+  }
+}
+
+inline void Tracker::add_connected(const wire::Packet& packet) {
+  ++census_.by_network[static_cast<std::size_t>(packet.network)];
+  const HalfKey key = key_of(packet);
+  const bool is_request = packet.info().is_request();
+  Half* half = find(key);
+  if (half == nullptr || half->packets == 0) [[unlikely]] {
+    half = begin(half, key, packet);
+  } else if (starts_anew(*half, packet, is_request)) [[unlikely]] {
+    retire(*half);
+    half = begin(nullptr, key, packet);
+  }
+  if (half != nullptr) follow(*half, packet, is_request);
+}
+
+inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_request) {
+  ++half.packets;
+  Lane::Step step = Lane::Step::of(packet, half.id, observer_);
+  Lane* lane = is_request ? half.requests.get() : half.responses;
+  if (echoes_.is_echo(half, lane, packet, is_request)) [[unlikely]] {
+    step.annotation.marks |= kDuplicate;
+    if (lane != nullptr)
+      step.annotation.expected = step.annotation.position = lane->position_of(packet.psn) - lane->first();
+    if (observer_ != nullptr) observer_->annotate(packet, step.annotation);
+    return;
+  }
+  half.last_time = packet.time;
+  if (packet.icrc != wire::Icrc::kNotChecked) ++half.checked_icrcs;
+  if (step.annotation.marks != 0 || half.watching_rate) [[unlikely]]
+    note_oddities(half, packet);
+
+  if (half.partner == nullptr || lane == nullptr) [[unlikely]] {
+    follow_unpaired(half, step, is_request);
+    return;
+  }
+  if (is_request) {
+    lane->on_request(step);
+  } else {
+    lane->on_response(step);
+  }
+  if (observer_ != nullptr) observer_->annotate(packet, step.annotation);
+}
+
+// Also takes the first packet of each lane.
+void Tracker::follow_unpaired(Half& half, Lane::Step& step, bool is_request) {
+  if (half.partner == nullptr) pairing_.before_packet(half, step.segment);
+  if (half.partner == nullptr) step.message_limit = pairing_.allowance();
+  if (is_request) {
+    half.request_lane().on_request(step);
+    if (half.partner != nullptr) half.partner->responses = half.requests.get();
+  } else {
+    if (half.partner == nullptr && !half.lone_responses) half.lone_responses = std::make_unique<Lane>();
+    half.responses = half.partner != nullptr ? &half.partner->request_lane() : half.lone_responses.get();
+    half.responses->on_response(step);
+  }
+  if (observer_ != nullptr) observer_->annotate(step.segment, step.annotation);
+  if (half.partner == nullptr) pairing_.after_packet(half, step.segment, step.annotation);
+}
+
+void Tracker::note_oddities(Half& half, const wire::Packet& packet) {
+  HalfExtras& extras = half.more();
+  if (packet.icrc == wire::Icrc::kBad && extras.bad_icrcs++ == 0) {
+    extras.first_bad_icrc = packet.frame;
+    extras.icrc_mistake = wire::icrc_mistake(packet);
+  }
+  if (packet.congestion_experienced()) {
+    extras.congestion.on_mark({packet.frame, packet.time});
+    half.watching_rate = true;
+  }
+  if (half.watching_rate) half.watching_rate = extras.congestion.on_packet(packet.time, packet.network_length);
+}
+
+inline bool Tracker::starts_anew(Half& half, const wire::Packet& packet, bool is_request) {
+  const bool port_changed = packet.source_port != half.port && !half.port_varies;
+  Lane* lane = is_request ? half.requests.get() : half.responses;
+  if (lane == nullptr || (packet.icrc == wire::Icrc::kBad && (!half.extras || half.extras->bad_icrcs == 0)))
+    return false;
+  bool anew = false;
+  if (is_request) {
+    anew = lane->request_starts_anew(packet, port_changed);
+  } else if (lane->response_starts_anew(packet, port_changed)) {
+    if (!port_changed) lane->forget_restart();
+    anew = true;
+  } else if (const Position position = lane->position_of(packet.psn);
+             position < lane->acked() - 1 || position > lane->sent_bound() + kResponseReach) {
+    anew = half.partner != nullptr && position != lane->first() - 1 && lane->last_resent_frame() == 0 &&
+           Pairing::answers_newer_half(half, packet);
+  }
+  if (port_changed && !anew) half.port_varies = true;
+  return anew;
+}
+
+inline Half* Tracker::find(const HalfKey& key) const {
+  const auto found = current_.find(key);
+  return found == current_.end() ? nullptr : found->second;
+}
+
+Half* Tracker::open(const HalfKey& key) {
+  if (halves_.size() >= kMostHalves) {
+    ++census_.beyond_limit;
+    return nullptr;
+  }
+  Half& half = *halves_.emplace_back(std::make_unique<Half>());
+  half.id = static_cast<HalfId>(halves_.size() - 1);
+  half.key = key;
+  current_[key] = &half;
+  return &half;
+}
+
+// Describes a half by its first packet, and looks for its partner. `half` is null unless it was opened earlier.
+Half* Tracker::begin(Half* half, const HalfKey& key, const wire::Packet& packet) {
+  if (half == nullptr) half = open(key);
+  if (half == nullptr) return nullptr;
+  half->first = {packet.frame, packet.time};
+  half->last_time = packet.time;
+  half->service = packet.info().service;
+  half->network = packet.network;
+  half->port = packet.source_port;
+  half->traffic_class = packet.congestion_experienced() ? packet.traffic_class & ~1U : packet.traffic_class;
+  half->hop_limit = packet.hop_limit;
+  half->vlan = packet.vlan;
+  half->highest_request = half->highest_response = packet.psn - 1;
+  if (half->partner != nullptr || half->service == Service::kUd) return half;
+
+  const auto declared = declared_.find(key);
+  const HalfKey reverse{key.destination, key.source, declared != declared_.end() ? declared->second.source_qp : 0};
+  Half* partner = declared != declared_.end() && reverse != key ? find(reverse) : nullptr;
+  if (declared != declared_.end() && reverse != key && partner == nullptr) partner = open(reverse);
+  if (partner == nullptr || partner->partner != nullptr || partner->hosts != nullptr) {
+    pairing_.add(*half);
+    return half;
+  }
+  pairing_.join(*half, *partner, declared->second.by);
+  for (Half* each : {half, partner}) {
+    const auto stated = declared_.find(each->key);
+    if (stated == declared_.end() || stated->second.by != PairedBy::kCm) continue;
+    each->more().agreed = stated->second.settings;
+    declared_.erase(stated);
+  }
+  return half;
+}
+
+void Tracker::retire(Half& half) {
+  for (Half* each : {&half, half.partner}) {
+    if (each == nullptr || each->retired) continue;
+    current_.erase(each->key);
+    pairing_.retire(*each);
+  }
+}
+
+void Tracker::add_other(const wire::Packet& packet) {
+  if (packet.kind != wire::Kind::kRdma) {
+    const bool is_clue =
+        packet.kind == wire::Kind::kPause || packet.kind == wire::Kind::kArp || packet.kind == wire::Kind::kIcmp;
+    if (is_clue) surroundings_.on_packet(packet, roce_port_);
+    return;
+  }
+  ++census_.by_network[static_cast<std::size_t>(packet.network)];
+  const wire::OpcodeInfo& info = packet.info();
+  if (info.operation == wire::Operation::kCnp) {
+    add_cnp(packet);
+  } else if (info.service != Service::kUd || info.operation == wire::Operation::kUnknown) {
+    ++census_.not_followed[packet.opcode];
+  } else if (packet.dest_qp <= wire::kManagementQpn) {
+    add_cm(packet);
+  } else {
+    add_datagram(packet);
+  }
+}
+
+// A datagram's PSN is never checked, so it is only counted.
+void Tracker::add_datagram(const wire::Packet& packet) {
+  HalfKey key = key_of(packet);
+  key.source_qp = wire::rare_fields(packet).source_qp;
+  Half* half = find(key);
+  if (half == nullptr) {
+    half = begin(nullptr, key, packet);
+    if (half == nullptr) return;
+    Half* partner = find({key.destination, key.source, key.source_qp, key.dest_qp});
+    if (partner != nullptr && partner != half && partner->service == Service::kUd)
+      pairing_.join(*half, *partner, PairedBy::kDeth);
+  }
+  ++half->packets;
+  Lane::Step step = Lane::Step::of(packet, half->id, observer_);
+  if (echoes_.is_echo(*half, nullptr, packet, true)) {
+    step.annotation.marks |= kDuplicate;
+  } else {
+    half->last_time = packet.time;
+    if (packet.icrc != wire::Icrc::kNotChecked) ++half->checked_icrcs;
+    if (step.annotation.marks != 0 || half->watching_rate) note_oddities(*half, packet);
+    half->request_lane().on_datagram(step);
+  }
+  if (observer_ != nullptr) observer_->annotate(packet, step.annotation);
+}
+
+// A CNP travels towards the QP that is to slow down, so it concerns what the other half sends.
+void Tracker::add_cnp(const wire::Packet& packet) {
+  ++census_.cnps;
+  Half* half = find(key_of(packet));
+  if (half == nullptr) half = open(key_of(packet));
+  if (half == nullptr) return;
+  Half& slowed = half->partner != nullptr ? *half->partner : *half;
+  slowed.more().congestion.on_cnp({packet.frame, packet.time});
+  slowed.watching_rate = half->partner != nullptr;
+  if (observer_ != nullptr) observer_->annotate(packet, {.half = half->id, .marks = kCnp});
+}
+
+void Tracker::add_cm(const wire::Packet& packet) {
+  ++census_.management;
+  const auto message = wire::decode_cm(packet);
+  if (!message) return;
+  if (message->disconnected_qpn) {
+    Half* half = find({packet.source, packet.destination, *message->disconnected_qpn});
+    if (half != nullptr && half->more().disconnect_frame == 0) half->more().disconnect_frame = packet.frame;
+  }
+  const auto agreement = cm_.on_message(packet, *message);
+  if (!agreement) return;
+  if (declared_.size() >= kMostHalves) declared_.clear();
+  for (const std::size_t sender : {0U, 1U}) {
+    const wire::Endpoint& from = agreement->ends[sender];
+    const wire::Endpoint& to = agreement->ends[1 - sender];
+    const HalfKey key{from.host, to.host, to.qpn.value_or(0)};
+    if (Half* old = find(key)) retire(*old);
+    declared_[key] = {from.qpn.value_or(0), PairedBy::kCm, agreement->settings[sender]};
+  }
+}
+
+Connections Tracker::connections() const {
+  Connections result;
+  const std::vector<Match> matches = pairing_.last_chance_matches();
+  boost::unordered_flat_map<const Half*, const Match*> matched;
+  for (const Match& match : matches) matched[match.responder] = matched[match.requester] = &match;
+
+  for (const std::unique_ptr<Half>& half : halves_) {
+    const auto match = matched.find(half.get());
+    const Half* partner = half->partner;
+    if (match != matched.end())
+      partner = match->second->responder == half.get() ? match->second->requester : match->second->responder;
+    if (partner != nullptr ? partner->id < half->id : half->packets == 0) continue;
+    if (match == matched.end()) {
+      const Lane* answered = partner != nullptr ? partner->requests.get() : half->lone_responses.get();
+      result.all.push_back(connection_of(*half, partner, half->requests.get(), answered, half->paired_by));
+      continue;
+    }
+    const JoinedLanes& lanes = result.provisional.emplace_back(pairing_.replay(*half, *partner));
+    result.all.push_back(
+        connection_of(*half, partner, lanes.of_first.get(), lanes.of_second.get(), match->second->evidence));
+  }
+  return result;
+}
+
+}  // namespace rocescope::flow

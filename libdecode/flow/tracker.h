@@ -1,0 +1,102 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <map>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "libdecode/flow/cm_tracker.h"
+#include "libdecode/flow/echo_filter.h"
+#include "libdecode/flow/pairing.h"
+#include "libdecode/flow/surroundings.h"
+#include "libdecode/wire/source_port.h"
+
+namespace rocescope::flow {
+
+// A connection as it stands. Index 0 is the end that sent the first request; each end has the half that it sends
+// and the lane of its requests. Any of them is null if the capture does not show it.
+struct Connection {
+  std::array<wire::Endpoint, 2> ends;
+  std::array<const Half*, 2> halves{};
+  std::array<const Lane*, 2> lanes{};
+  PairedBy paired_by = PairedBy::kNothing;
+
+  const Half& any_half() const { return halves[0] != nullptr && halves[0]->packets > 0 ? *halves[0] : *halves[1]; }
+};
+
+// Valid until the tracker takes another packet.
+struct Connections {
+  std::vector<Connection> all;           // In order of appearance.
+  std::vector<JoinedLanes> provisional;  // Of pairings that rest on the capture ending here.
+};
+
+// What a capture holds, whatever its connections.
+struct Census {
+  std::uint64_t packets = 0;
+  std::array<std::uint64_t, wire::kKindCount> by_kind{};
+  std::array<FrameNumber, wire::kKindCount> first_of_kind{};
+  std::array<std::uint64_t, 4> by_network{};           // RDMA packets, by wire::Network.
+  std::map<std::uint8_t, std::uint64_t> not_followed;  // By opcode: vendor, reserved, RD and Mellanox DC.
+  std::uint64_t management = 0;                        // To QP 0 or 1.
+  std::uint64_t cnps = 0;
+  std::uint64_t beyond_limit = 0;  // Packets of connections past Tracker::kMostHalves.
+  Nanoseconds first_time = 0;
+  Nanoseconds last_time = 0;
+
+  std::uint64_t count(wire::Kind kind) const { return by_kind[static_cast<std::size_t>(kind)]; }
+};
+
+// Everything that happened at one tap. It takes packets in order, and can be asked at any moment.
+class Tracker {
+ public:
+  static constexpr std::size_t kMostHalves = 1 << 22;
+
+  // The context and the observer are optional, and must outlive the tracker.
+  explicit Tracker(const site::Context* context = nullptr, Observer* observer = nullptr,
+                   std::uint16_t roce_port = wire::kRocePort);
+
+  void add(std::span<const wire::Packet> packets);
+  void add(const wire::Packet& packet) { add({&packet, 1}); }
+
+  Connections connections() const;
+  const Census& census() const { return census_; }
+  const CmTracker& cm() const { return cm_; }
+  const Surroundings& surroundings() const { return surroundings_; }
+
+ private:
+  // A pairing that the CM or the user stated.
+  struct Declared {
+    std::uint32_t source_qp;
+    PairedBy by;
+    std::optional<site::QpSettings> settings;
+  };
+
+  void add_connected(const wire::Packet& packet);
+  void add_other(const wire::Packet& packet);
+  void add_datagram(const wire::Packet& packet);
+  void add_cnp(const wire::Packet& packet);
+  void add_cm(const wire::Packet& packet);
+  void follow(Half& half, const wire::Packet& packet, bool is_request);
+  void follow_unpaired(Half& half, Lane::Step& step, bool is_request);
+  static void note_oddities(Half& half, const wire::Packet& packet);
+
+  Half* find(const HalfKey& key) const;
+  Half* open(const HalfKey& key);
+  Half* begin(Half* half, const HalfKey& key, const wire::Packet& packet);
+  static bool starts_anew(Half& half, const wire::Packet& packet, bool is_request);
+  void retire(Half& half);
+
+  Observer* observer_;
+  std::uint16_t roce_port_;
+  boost::unordered_flat_map<HalfKey, Half*, HalfKey::Hash> current_;
+  boost::unordered_flat_map<HalfKey, Declared, HalfKey::Hash> declared_;
+  std::vector<std::unique_ptr<Half>> halves_;
+  EchoFilter echoes_;
+  Pairing pairing_;
+  Census census_;
+  CmTracker cm_;
+  Surroundings surroundings_;
+};
+
+}  // namespace rocescope::flow

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <iosfwd>
+
+#include "libdecode/diagnose/result.h"
+
+namespace rocescope::report {
+
+inline constexpr int kJsonSchema = 1;
+
+// One line for each connection, so that a large report can be searched with grep.
+void write_json(const diagnose::Report& report, std::ostream& out);
+
+}  // namespace rocescope::report

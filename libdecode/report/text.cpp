@@ -1,0 +1,243 @@
+#include "libdecode/report/text.h"
+
+#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "libdecode/wire/aeth.h"
+#include "libdecode/wire/text.h"
+
+namespace rocescope::report {
+namespace {
+
+using diagnose::CaptureReport;
+using diagnose::ConnectionReport;
+using diagnose::Finding;
+using diagnose::Severity;
+using diagnose::State;
+using wire::counted;
+using wire::duration_text;
+
+constexpr std::array kWorstFirst{State::kFailed, State::kInconclusive, State::kRecovered, State::kHealthy};
+// How many connections of each state a brief report spells out.
+constexpr std::array<std::size_t, 4> kBriefLimit{0, 3, 5, 10};
+constexpr std::size_t kEndsNamed = 3;
+
+Ink ink_of(State state) {
+  if (state == State::kFailed) return Ink::kRed;
+  return state == State::kHealthy ? Ink::kGreen : Ink::kYellow;
+}
+
+std::string joined(const std::vector<std::string>& parts) { return fmt::format("{}", fmt::join(parts, ", ")); }
+
+std::string frames_text(const CaptureReport& capture, const std::vector<wire::FrameNumber>& frames, std::size_t file) {
+  if (frames.empty()) return {};
+  return fmt::format("{}{}", fmt::join(frames, ", "),
+                     capture.files.size() > 1 ? " in " + wire::printable(capture.files.at(file)) : "");
+}
+
+std::string latency_text(std::string_view name, const diagnose::Latency& latency) {
+  return fmt::format("{} median {}, p99 {}, max {}", name, duration_text(latency.p50), duration_text(latency.p99),
+                     duration_text(latency.max));
+}
+
+std::string cost_text(const ConnectionReport& connection) {
+  const diagnose::TimeLost& lost = connection.time_lost;
+  std::vector<std::string> parts;
+  for (const auto& [time, what] : {std::pair(lost.timeouts, "timeouts"),
+                                   {lost.rnr_waits, "RNR waits"},
+                                   {lost.go_back_n, "go-back-N"},
+                                   {lost.pauses, "pauses"}}) {
+    if (time > 0) parts.push_back(fmt::format("{} in {}", duration_text(time), what));
+  }
+  const diagnose::Counters& counters = connection.counters;
+  if (counters.retransmitted_packets > 0)
+    parts.push_back(fmt::format("{} resent ({})", counted(counters.retransmitted_packets, "packet"),
+                                wire::bytes_text(counters.retransmitted_bytes)));
+  if (counters.episodes > 1) parts.push_back(counted(counters.episodes, "episode"));
+  return joined(parts);
+}
+
+void write_statistics(const ConnectionReport& connection, Page& page) {
+  const diagnose::Operations& operations = connection.operations;
+  std::vector<std::string> traffic{counted(connection.counters.packets, "packet")};
+  for (const auto& [count, name] : {std::pair(operations.send, "SEND"),
+                                    {operations.write, "WRITE"},
+                                    {operations.read, "READ"},
+                                    {operations.atomic, "atomic"}}) {
+    if (count > 0) traffic.push_back(counted(count, name));
+  }
+  traffic.push_back(
+      fmt::format("{} at {}", wire::bytes_text(connection.counters.bytes), wire::rate_text(connection.goodput())));
+  page.field("Traffic", joined(traffic));
+  if (connection.ack_latency.samples > 0) page.field("Latency", latency_text("ACK", connection.ack_latency));
+  if (connection.read_latency.samples > 0)
+    page.field(connection.ack_latency.samples > 0 ? "" : "Latency", latency_text("READ", connection.read_latency));
+
+  const diagnose::Implied& implied = connection.implied;
+  std::vector<std::string> settings;
+  if (implied.mtu) settings.push_back(fmt::format("MTU {}", *implied.mtu));
+  if (implied.timeout)
+    settings.push_back(
+        fmt::format("timeout at most {} ({})", *implied.timeout, duration_text(wire::ack_timeout(*implied.timeout))));
+  if (implied.retry_cnt) settings.push_back(fmt::format("retry_cnt {}", *implied.retry_cnt));
+  page.field("Implies", joined(settings));
+  page.field("Paired by", name_of(connection.paired_by));
+}
+
+void write_finding(const CaptureReport& capture, const Finding& finding, Page& page) {
+  const Ink ink = finding.severity == Severity::kError ? Ink::kRed : Ink::kYellow;
+  page.line();
+  page.line(fmt::format(
+      "{}  {}",
+      page.inked(finding.severity == Severity::kNote ? Ink::kBold : ink, wire::upper_case(name_of(finding.severity))),
+      page.inked(Ink::kBold, finding.cause)));
+  page.field("What", finding.summary);
+  std::vector<std::string> ends;
+  for (const std::size_t index : finding.connections) {
+    if (ends.size() == kEndsNamed) {
+      ends.push_back(fmt::format("and {} more", finding.connections.size() - kEndsNamed));
+      break;
+    }
+    ends.push_back(connection_text(capture.connections.at(index)));
+  }
+  page.field("Affects", joined(ends));
+  page.field("Frames", frames_text(capture, finding.frames, finding.file));
+  page.field("Next", finding.next_step);
+}
+
+std::string tally_text(const std::array<std::size_t, 4>& counts, const Page& page) {
+  std::vector<std::string> parts;
+  for (const State state : kWorstFirst) {
+    const std::size_t count = counts.at(static_cast<std::size_t>(state));
+    if (count > 0) parts.push_back(page.inked(ink_of(state), fmt::format("{} {}", count, name_of(state))));
+  }
+  const std::string total = counted(counts[0] + counts[1] + counts[2] + counts[3], "connection");
+  return parts.empty() ? total : fmt::format("{}: {}", total, joined(parts));
+}
+
+std::array<std::size_t, 4> tally(const CaptureReport& capture, std::array<std::size_t, 4> counts = {}) {
+  for (const ConnectionReport& connection : capture.connections)
+    ++counts.at(static_cast<std::size_t>(connection.state));
+  return counts;
+}
+
+void write_connections(const CaptureReport& capture, Detail detail, Page& page) {
+  // A shared fault is told once, with its worst connection as the example.
+  std::vector<const Finding*> explained_by(capture.connections.size());
+  for (const Finding& finding : capture.findings) {
+    for (const std::size_t index : finding.connections) explained_by.at(index) = &finding;
+  }
+  std::set<const Finding*> exemplified;
+  std::array<std::size_t, 4> shown{};
+  std::size_t hidden = 0;
+  for (const std::size_t index : capture.worst_first()) {
+    const ConnectionReport& connection = capture.connections[index];
+    const bool warns = std::ranges::any_of(connection.findings,
+                                           [](const Finding& finding) { return finding.severity != Severity::kNote; });
+    const auto state =
+        static_cast<std::size_t>(connection.state == State::kHealthy && warns ? State::kRecovered : connection.state);
+    const bool repeats = explained_by[index] != nullptr && !exemplified.insert(explained_by[index]).second;
+    if (detail == Detail::kBrief && (repeats || shown.at(state) == kBriefLimit.at(state))) {
+      hidden += state != 0 ? 1 : 0;
+      continue;
+    }
+    ++shown.at(state);
+    page.line();
+    write_connection(capture, connection, detail, page);
+  }
+  if (hidden == 0) return;
+  page.line();
+  page.line(page.inked(Ink::kFaint, fmt::format("{} with trouble not shown; --all lists every connection.",
+                                                counted(hidden, "more connection"))));
+}
+
+void write_capture(const CaptureReport& capture, Detail detail, Page& page) {
+  std::vector<std::string> names;
+  std::ranges::transform(capture.files, std::back_inserter(names), wire::printable);
+  const std::string title = page.inked(Ink::kBold, fmt::format("== {}", fmt::join(names, " + ")));
+  if (capture.error && capture.packets == 0) {
+    page.line(fmt::format("{}: {}", title, page.inked(Ink::kRed, "not read")));
+    return;
+  }
+  page.line(title);
+  page.line(fmt::format("{} ({} RDMA) over {}{}; {}", counted(capture.packets, "packet"), capture.rdma_packets,
+                        duration_text(capture.last_time - capture.first_time), capture.error ? " up to the damage" : "",
+                        tally_text(tally(capture), page)));
+  for (const Finding& finding : capture.findings) {
+    if (finding.severity != Severity::kNote) write_finding(capture, finding, page);
+  }
+  write_connections(capture, detail, page);
+  for (const Finding& finding : capture.findings) {
+    if (finding.severity == Severity::kNote) write_finding(capture, finding, page);
+  }
+}
+
+}  // namespace
+
+std::string connection_text(const ConnectionReport& connection) {
+  const std::size_t from = connection.verdict ? connection.verdict->requester : 0;
+  return fmt::format("{} -> {}", connection.ends.at(from).text(), connection.ends.at(1 - from).text());
+}
+
+std::string status_text(const diagnose::Verdict& verdict) {
+  if (!verdict.wc_status || verdict.wc_status == wire::WcStatus::kSuccess) return {};
+  return fmt::format("{} ({}), {}", wire::info_of(*verdict.wc_status).name, static_cast<int>(*verdict.wc_status),
+                     name_of(verdict.status_basis));
+}
+
+std::string cause_text(const diagnose::Verdict& verdict) {
+  std::vector<std::string> names;
+  names.reserve(verdict.candidates.size());
+  for (const diagnose::Scenario scenario : verdict.candidates)
+    names.push_back(fmt::format("{} {}", info_of(scenario).id, info_of(scenario).name));
+  const std::string_view confidence = name_of(verdict.confidence);
+  if (names.empty()) return fmt::format("{} ({})", verdict.cause, confidence);
+  const std::string cause = verdict.cause.empty() ? "" : verdict.cause + ": ";
+  if (names.size() == 1 || verdict.confidence == diagnose::Confidence::kAmbiguous)
+    return fmt::format("{}{} ({})", cause, fmt::join(names, ", or "), confidence);
+  return fmt::format("{}{} ({}); otherwise {}", cause, names.front(), confidence,
+                     fmt::join(names.begin() + 1, names.end(), ", or "));
+}
+
+void write_connection(const CaptureReport& capture, const ConnectionReport& connection, Detail detail, Page& page) {
+  page.line(fmt::format("{}  {} ({})",
+                        page.inked(ink_of(connection.state), wire::upper_case(name_of(connection.state))),
+                        page.inked(Ink::kBold, connection_text(connection)), wire::service_name(connection.service)));
+  if (const auto& verdict = connection.verdict) {
+    page.field("Status", status_text(*verdict));
+    page.field("Cause", cause_text(*verdict));
+    page.field("Why", verdict->summary);
+    page.field("Frames", frames_text(capture, verdict->frames, connection.file));
+    page.field("Cost", cost_text(connection));
+    page.field("Next", verdict->next_step);
+  }
+  for (const Finding& finding : connection.findings) {
+    if (connection.verdict && finding.cause == connection.verdict->cause) continue;
+    const std::string frames = frames_text(capture, finding.frames, finding.file);
+    page.field("Also", fmt::format("{}{}{}{}", finding.summary, frames.empty() ? "" : " Frames: " + frames + ".",
+                                   finding.next_step.empty() ? "" : " ", finding.next_step));
+  }
+  if (detail == Detail::kEverything) write_statistics(connection, page);
+}
+
+void write_text(const diagnose::Report& report, Detail detail, TextStyle style, std::ostream& out) {
+  Page page(out, style);
+  std::array<std::size_t, 4> counts{};
+  for (const CaptureReport& capture : report.captures) {
+    if (&capture != &report.captures.front()) page.line();
+    write_capture(capture, detail, page);
+    counts = tally(capture, counts);
+  }
+  if (report.captures.size() == 1 && report.skipped_files == 0) return;
+  if (!report.captures.empty()) page.line();
+  const std::string skipped = report.skipped_files == 0
+                                  ? ""
+                                  : fmt::format("; skipped {}", counted(report.skipped_files, "file that is no capture",
+                                                                        "files that are no captures"));
+  page.line(fmt::format("{}, {}{}", counted(report.captures.size(), "capture"), tally_text(counts, page), skipped));
+}
+
+}  // namespace rocescope::report

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "libdecode/diagnose/result.h"
+#include "libdecode/flow/timeline.h"
+#include "libdecode/report/page.h"
+
+namespace rocescope::report {
+
+// One line for each packet of the connection, then its verdict.
+void write_timeline(const diagnose::CaptureReport& capture, const diagnose::ConnectionReport& connection,
+                    const flow::Timeline& timeline, Page& page);
+
+}  // namespace rocescope::report

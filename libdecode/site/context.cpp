@@ -1,0 +1,30 @@
+#include "libdecode/site/context.h"
+
+#include <algorithm>
+
+namespace rocescope::site {
+
+void QpSettings::complete_from(const QpSettings& other) {
+  for (const auto field : {&QpSettings::mtu, &QpSettings::timeout, &QpSettings::retry_cnt, &QpSettings::rnr_retry,
+                           &QpSettings::min_rnr_timer, &QpSettings::max_rd_atomic, &QpSettings::max_dest_rd_atomic,
+                           &QpSettings::pd, &QpSettings::access, &QpSettings::sq_psn, &QpSettings::rq_psn}) {
+    if (!(this->*field)) this->*field = other.*field;
+  }
+}
+
+const QueuePair* Context::queue_pair(const wire::Endpoint& end) const {
+  const auto found = queue_pairs.find(end);
+  return found == queue_pairs.end() ? nullptr : &found->second;
+}
+
+const MemoryRegion* Context::region(const wire::Address& host, std::uint32_t rkey) const {
+  const auto found = std::ranges::find_if(
+      memory_regions, [&](const MemoryRegion& region) { return region.rkey == rkey && region.host == host; });
+  return found == memory_regions.end() ? nullptr : &*found;
+}
+
+bool Context::lists_regions_of(const wire::Address& host) const {
+  return std::ranges::find(memory_regions, host, &MemoryRegion::host) != memory_regions.end();
+}
+
+}  // namespace rocescope::site

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// Sizes and numbers of the layers below the BTH.
+namespace rocescope::wire {
+
+inline constexpr std::size_t kEthernetSize = 14;
+inline constexpr std::size_t kVlanSize = 4;
+inline constexpr std::size_t kIpv4Size = 20;
+inline constexpr std::size_t kIpv6Size = 40;  // A GRH too.
+inline constexpr std::size_t kUdpSize = 8;
+inline constexpr std::size_t kLrhSize = 8;
+
+enum EtherType : std::uint16_t {
+  kEtherIpv4 = 0x0800,
+  kEtherArp = 0x0806,
+  kEtherErspan3 = 0x22EB,
+  kEtherBridged = 0x6558,
+  kEtherVlan = 0x8100,
+  kEtherIpv6 = 0x86DD,
+  kEtherMacControl = 0x8808,
+  kEtherQinQ = 0x88A8,
+  kEtherErspan = 0x88BE,
+  kEtherRoceV1 = 0x8915,
+  kEtherMellanoxMirror = 0x8949,
+  kEtherOldQinQ = 0x9100,
+};
+
+enum IpProtocol : std::uint8_t {
+  kIpHopByHop = 0,
+  kIpIcmp = 1,
+  kIpInIp = 4,
+  kIpTcp = 6,
+  kIpUdp = 17,
+  kIpBth = 0x1B,
+  kIpv6InIp = 41,
+  kIpRouting = 43,
+  kIpGre = 47,
+  kIpIcmpV6 = 58,
+  kIpDestinationOptions = 60,
+};
+
+}  // namespace rocescope::wire

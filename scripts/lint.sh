@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Checks formatting and runs clang-tidy and shellcheck, on the given files or on all. Needs ./test.sh's build.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+scripts/install-packages.sh lint
+
+if [ $# -gt 0 ]; then files=("$@"); else mapfile -t files < <(git ls-files --cached --others --exclude-standard); fi
+matching() { printf '%s\n' "${files[@]}" | { grep -E "$1" || true; }; }
+
+matching '\.(cpp|h|cu|cuh)$' | xargs -r clang-format-16 --dry-run --Werror
+matching '\.sh$|^\.ci/run$' | xargs -r shellcheck
+matching '\.cpp$' | xargs -r -n 1 -P "$(nproc)" clang-tidy-16 -p build/test --quiet 2>&1 | { grep -v ' generated\.$' || true; }

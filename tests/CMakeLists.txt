@@ -1,0 +1,28 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+set(ROCESCOPE_CORPUS_DIR "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH
+    "A folder with softroce/cases and public-captures; the tests that need it skip without it")
+
+# Tests spend their time in the library, and compile several times faster unoptimised.
+add_compile_options(-O0)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_compile_definitions(test_support PRIVATE
+  ROCESCOPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+  ROCESCOPE_CORPUS_DIR="${ROCESCOPE_CORPUS_DIR}"
+  ROCESCOPE_BINARY_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+target_link_libraries(test_support PUBLIC rocescope::decode Boost::json GTest::gmock GTest::gtest rapidcheck PkgConfig::PCAP)
+
+# One program, FOLDER_tests, from all sources in a folder.
+function(add_test_folder folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE test_support GTest::gtest_main)
+  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+endfunction()
+
+add_test_folder(e2e)
+add_dependencies(e2e_tests rocescope)
