@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "app/cli/terminal.h"
+#include "libdecode/site/context_file.h"
 
 namespace rocescope::cli {
 namespace {
@@ -19,6 +20,8 @@ unsigned usable_cores() {
 }  // namespace
 
 AnalysisSettings::AnalysisSettings(const Options& options) {
+  if (const auto path = options.text("context")) context_ = std::make_unique<site::Context>(site::load_context(*path));
+  options_.context = context_.get();
   options_.decode.udp_port =
       static_cast<std::uint16_t>(options.number("udp-port", 1, UINT16_MAX).value_or(wire::kRocePort));
   options_.jobs = static_cast<unsigned>(options.number("jobs", 1, kMostJobs).value_or(usable_cores()));

@@ -8,6 +8,7 @@
 // What the commands that read captures have in common.
 namespace rocescope::cli {
 
+inline constexpr Option kContextOption{"context", "FILE", "QP attributes and memory regions, as YAML or JSON"};
 inline constexpr Option kUdpPortOption{"udp-port", "PORT", "take this UDP port as RoCEv2, beside 4791"};
 inline constexpr Option kJobsOption{"jobs,j", "N",
                                     "threads to use (default: one for each core); the result is the same"};
@@ -20,6 +21,7 @@ class AnalysisSettings {
   const diagnose::AnalysisOptions& get() const { return options_; }
 
  private:
+  std::unique_ptr<site::Context> context_;
   diagnose::AnalysisOptions options_;
 };
 

@@ -20,6 +20,7 @@ Syntax syntax() {
        kOutputOption,
        {"all,a", "", "in text, list every connection, with its traffic and latency"},
        {"fail-on", "STATE", "exit with 1 if a connection is 'failed'; with 'recovered', if any is not healthy"},
+       kContextOption,
        kUdpPortOption,
        kJobsOption},
       "Examples:\n"

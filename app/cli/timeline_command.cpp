@@ -19,6 +19,7 @@ Syntax syntax() {
       {{"qp", "QPN", "the connections that have this QP number at either end (decimal, or 0x...)"},
        {"host", "ADDRESS", "only connections that have this host at that end"},
        kOutputOption,
+       kContextOption,
        kUdpPortOption},
       "Example:\n  rocescope timeline job.pcap --qp 0x1a3"};
 }

@@ -1,0 +1,173 @@
+#include "libdecode/site/context_file.h"
+
+#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <array>
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
+
+#include "libdecode/wire/aeth.h"
+#include "libdecode/wire/qp_state.h"
+#include "libdecode/wire/text.h"
+
+namespace rocescope::site {
+namespace {
+
+constexpr std::uint32_t kLargest24 = wire::Psn::kRing - 1;
+
+struct NumericSetting {
+  std::string_view key;
+  std::optional<std::uint32_t> QpSettings::*field;
+  std::uint32_t most;
+};
+constexpr std::array<NumericSetting, 9> kNumericSettings{{
+    {"timeout", &QpSettings::timeout, 31},
+    {"retry_cnt", &QpSettings::retry_cnt, wire::kMostRetries},
+    {"rnr_retry", &QpSettings::rnr_retry, wire::kMostRetries},
+    {"min_rnr_timer", &QpSettings::min_rnr_timer, 31},
+    {"max_rd_atomic", &QpSettings::max_rd_atomic, UINT8_MAX},
+    {"max_dest_rd_atomic", &QpSettings::max_dest_rd_atomic, UINT8_MAX},
+    {"pd", &QpSettings::pd, UINT32_MAX},
+    {"sq_psn", &QpSettings::sq_psn, kLargest24},
+    {"rq_psn", &QpSettings::rq_psn, kLargest24},
+}};
+
+// In bytes, as IBV_MTU_1024, or as that enumerator's value.
+std::uint32_t read_mtu(const Yaml& value) {
+  std::string text = wire::upper_case(value.text());
+  if (text.starts_with("IBV_MTU_")) text.erase(0, 8);
+  std::uint64_t mtu = wire::parse_number(text).value_or(0);
+  if (mtu >= 1 && mtu <= 5) mtu = 128U << mtu;
+  if (!wire::is_mtu(mtu)) value.fail("mtu is the QP's path MTU, not the Ethernet one: 256, 512, 1024, 2048 or 4096");
+  return static_cast<std::uint32_t>(mtu);
+}
+
+wire::Endpoint read_end(const Yaml& map) {
+  return {read_host(map.at("host")), static_cast<std::uint32_t>(map.at("qpn").number(kLargest24))};
+}
+
+void add_queue_pair(const Yaml& map, Context& context, std::map<wire::Endpoint, wire::Endpoint>& peers) {
+  static const std::vector<std::string_view> kKeys = with_qp_setting_keys({"host", "qpn", "peer"});
+  map.allow_keys(kKeys);
+  const wire::Endpoint end = read_end(map);
+  QueuePair added{.settings = read_qp_settings(map)};
+  if (const auto peer = map.find("peer")) {
+    peer->allow_keys({"host", "qpn"});
+    added.peer = read_end(*peer);
+    for (const auto& [one, other] : {std::pair(end, *added.peer), std::pair(*added.peer, end)}) {
+      const wire::Endpoint& stated = peers.try_emplace(one, other).first->second;
+      if (stated != other) peer->fail(fmt::format("{} is already the peer of {}", one.text(), stated.text()));
+    }
+  }
+  const auto [entry, is_new] = context.queue_pairs.try_emplace(end, added);
+  if (!is_new && entry->second != added) map.fail(fmt::format("{} is listed twice, with different values", end.text()));
+}
+
+MemoryRegion read_region(const Yaml& map) {
+  map.allow_keys({"host", "rkey", "address", "length", "pd", "access"});
+  MemoryRegion region{read_host(map.at("host")), static_cast<std::uint32_t>(map.at("rkey").number(UINT32_MAX))};
+  if (const auto address = map.find("address")) region.address = address->number();
+  if (const auto length = map.find("length")) region.length = length->number();
+  if (const auto pd = map.find("pd")) region.pd = pd->number(UINT32_MAX);
+  if (const auto access = map.find("access")) region.access = read_access(*access);
+  return region;
+}
+
+std::string access_yaml(std::uint32_t access) {
+  return fmt::format(", access: [{}]", fmt::join(wire::access_names(access), ", "));
+}
+
+std::string end_yaml(const wire::Endpoint& end) {
+  return fmt::format("host: \"{}\", qpn: {:#x}", end.host.text(), end.qpn.value_or(0));
+}
+
+}  // namespace
+
+wire::Address read_host(const Yaml& value) {
+  const auto host = wire::Address::parse(value.text());
+  if (!host)
+    value.fail(fmt::format("'{}' is no IP address, GID or lid:N; a capture holds no host names",
+                           wire::printable(value.text())));
+  return *host;
+}
+
+std::uint32_t read_access(const Yaml& value) {
+  std::uint32_t access = 0;
+  for (const Yaml& item : value.items()) {
+    std::vector<std::string> names;
+    boost::split(names, item.text(), boost::is_any_of(" ,|"));
+    std::erase(names, "");
+    for (const std::string& name : names) {
+      const auto bit = wire::access_named(name);
+      if (!bit && !wire::parse_number(name))
+        item.fail(fmt::format("unknown access flag '{}'; the flags are {}", wire::printable(name),
+                              fmt::join(wire::access_names(UINT32_MAX), ", ")));
+      access |= bit ? *bit : static_cast<std::uint32_t>(item.number(UINT32_MAX));
+    }
+  }
+  return access;
+}
+
+std::vector<std::string_view> with_qp_setting_keys(std::vector<std::string_view> others) {
+  others.emplace_back("mtu");
+  for (const NumericSetting& setting : kNumericSettings) others.push_back(setting.key);
+  others.emplace_back("access");
+  return others;
+}
+
+QpSettings read_qp_settings(const Yaml& map) {
+  QpSettings settings;
+  for (const auto& [key, field, most] : kNumericSettings) {
+    if (const auto value = map.find(key)) settings.*field = static_cast<std::uint32_t>(value->number(most));
+  }
+  if (const auto mtu = map.find("mtu")) settings.mtu = read_mtu(*mtu);
+  if (const auto access = map.find("access")) settings.access = read_access(*access);
+  return settings;
+}
+
+Context read_context(const Yaml& file) {
+  file.allow_keys({"queue_pairs", "memory_regions"});
+  Context context;
+  std::map<wire::Endpoint, wire::Endpoint> peers;
+  if (const auto list = file.find("queue_pairs")) {
+    for (const Yaml& map : list->items()) add_queue_pair(map, context, peers);
+  }
+  std::map<std::pair<wire::Address, std::uint32_t>, MemoryRegion> regions;
+  if (const auto list = file.find("memory_regions")) {
+    for (const Yaml& map : list->items()) {
+      const MemoryRegion region = read_region(map);
+      const auto [entry, is_new] = regions.try_emplace({region.host, region.rkey}, region);
+      if (is_new) context.memory_regions.push_back(region);
+      if (entry->second != region)
+        map.fail(
+            fmt::format("rkey {:#x} of {} is listed twice, with different values", region.rkey, region.host.text()));
+    }
+  }
+  return context;
+}
+
+std::string context_yaml(const Context& context) {
+  std::string text = "queue_pairs:\n";
+  for (const auto& [end, queue_pair] : context.queue_pairs) {
+    const QpSettings& settings = queue_pair.settings;
+    text += "  - {" + end_yaml(end);
+    if (queue_pair.peer) text += ", peer: {" + end_yaml(*queue_pair.peer) + "}";
+    if (settings.mtu) text += fmt::format(", mtu: {}", *settings.mtu);
+    for (const NumericSetting& setting : kNumericSettings) {
+      if (const auto value = settings.*setting.field) text += fmt::format(", {}: {}", setting.key, *value);
+    }
+    text += (settings.access ? access_yaml(*settings.access) : "") + "}\n";
+  }
+  text += "memory_regions:\n";
+  for (const MemoryRegion& region : context.memory_regions) {
+    text += fmt::format("  - {{host: \"{}\", rkey: {:#x}", region.host.text(), region.rkey);
+    if (region.address) text += fmt::format(", address: {:#x}", *region.address);
+    if (region.length) text += fmt::format(", length: {}", *region.length);
+    if (region.pd) text += fmt::format(", pd: {}", *region.pd);
+    text += (region.access ? access_yaml(*region.access) : "") + "}\n";
+  }
+  return text;
+}
+
+}  // namespace rocescope::site
