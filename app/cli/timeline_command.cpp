@@ -51,7 +51,7 @@ ExitStatus run_timeline(Arguments arguments) {
   const AnalysisSettings settings(*options);
   const Output output(options->text("output"), options->operands());
 
-  flow::Timeline timeline;
+  flow::Timeline timeline(flow::Timeline::Keep::kSegments);
   const diagnose::CaptureReport capture =
       diagnose::analyze_file(options->operands().front(), settings.get(), {.observer = &timeline});
   const ExitStatus status = report_problems(capture);

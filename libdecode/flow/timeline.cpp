@@ -3,25 +3,188 @@
 #include <algorithm>
 
 namespace rocescope::flow {
+namespace {
 
-Timeline::Entry* Timeline::find(FrameNumber frame) {
-  if (entries_.empty() || entries_.back().segment.frame < frame) return nullptr;
-  const auto entry =
-      std::ranges::lower_bound(entries_, frame, {}, [](const Entry& each) { return each.segment.frame; });
-  return entry->segment.frame == frame ? &*entry : nullptr;
+// Keeps a link cheap in a storm of resends or repeated ACKs.
+constexpr std::size_t kLongestScan = 4096;
+constexpr std::uint32_t kMostInFlight = wire::Psn::kRing - 1;
+
+bool covers(const Timeline::Entry& request, Position position) {
+  return position >= request.position() && position < request.position() + request.span();
 }
 
+Timeline::Frames before(Timeline::Frames frames, FrameNumber frame) {
+  return {frames.begin(), std::ranges::lower_bound(frames, frame)};
+}
+
+}  // namespace
+
+Timeline::Entry& Timeline::slot(FrameNumber frame) {
+  const std::size_t index = frame / kChunk;
+  if (index >= chunks_.size()) chunks_.resize(index + 1);
+  if (!chunks_[index]) chunks_[index] = std::make_unique<std::array<Entry, kChunk>>();
+  return (*chunks_[index])[frame % kChunk];
+}
+
+Timeline::Lists& Timeline::lists_of(HalfId half) {
+  if (half >= halves_.size()) halves_.resize(std::size_t{half} + 1);
+  return halves_[half];
+}
+
+// The bit fields are as wide as the tracker's values can be.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wconversion"
 void Timeline::annotate(const wire::Segment& segment, const Annotation& annotation) {
-  if (Entry* entry = find(segment.frame)) {
-    entry->annotation = annotation;
-  } else {
-    entries_.push_back({segment, annotation});
+  if (segment.frame > kMostFrames) return;
+  Entry& stored = slot(segment.frame);
+  if (stored.half_ == 0) enlist(segment, annotation);
+  Entry entry{};
+  entry.time_ = segment.time;
+  entry.position_ = annotation.position;
+  entry.opcode_ = segment.opcode;
+  entry.marks_ = annotation.marks;
+  entry.half_ = annotation.half + 1;
+  entry.timed_ = annotation.round_trip >= 0 ? 1 : 0;
+  entry.ahead_ = annotation.expected - annotation.position;
+  entry.payload_length_ = segment.payload_length;
+  entry.message_ = annotation.message;
+  entry.span_or_answers_ = segment.info().is_request() ? annotation.span : annotation.answers;
+  entry.in_flight_ = std::min(annotation.in_flight, kMostInFlight);
+  entry.syndrome_ = segment.syndrome;
+  stored = entry;
+  if (annotation.answers == 0 || find(annotation.answers) == nullptr) return;
+  Entry& request = slot(annotation.answers);
+  if (halves_[annotation.half].peer == kNoPeer) pair(annotation.half, request.half());
+  // The span of a READ sent before the MTU was known is a guess, which its last response corrects.
+  if (segment.info().operation == wire::Operation::kReadResponse && segment.info().ends_message() &&
+      request.info().operation == wire::Operation::kRead && annotation.position >= request.position())
+    request.span_or_answers_ = annotation.position - request.position() + 1;
+}
+#pragma GCC diagnostic pop
+
+void Timeline::enlist(const wire::Segment& segment, const Annotation& annotation) {
+  Lists& lists = lists_of(annotation.half);
+  List list = List::kResponses;
+  if ((annotation.marks & (kCnp | kDuplicate)) != 0) {
+    list = List::kAside;
+  } else if (segment.info().is_request()) {
+    list = annotation.position > lists.highest ? List::kFirstSent : List::kSentAgain;
+    lists.highest = std::max(lists.highest, annotation.position);
   }
+  std::vector<std::uint32_t>& frames = lists.frames[static_cast<std::size_t>(list)];
+  // Doubling would leave up to half of each list unused.
+  if (frames.size() == frames.capacity()) frames.reserve(frames.size() + frames.size() / 4 + 6);
+  frames.push_back(static_cast<std::uint32_t>(segment.frame));
+  if (keep_ == Keep::kSegments) segments_.push_back(segment);
 }
 
 void Timeline::revise(FrameNumber frame, std::uint16_t set, std::uint16_t clear) {
-  if (Entry* entry = find(frame))
-    entry->annotation.marks = static_cast<std::uint16_t>((entry->annotation.marks | set) & ~clear);
+  if (find(frame) == nullptr) return;
+  Entry& entry = slot(frame);
+  entry.marks_ = static_cast<std::uint16_t>((entry.marks_ | set) & ~clear);
+}
+
+void Timeline::pair(HalfId a, HalfId b) {
+  lists_of(a).peer = b;
+  lists_of(b).peer = a;
+}
+
+std::optional<Annotation> Timeline::annotation(FrameNumber frame) const {
+  const Entry* entry = find(frame);
+  if (entry == nullptr) return std::nullopt;
+  return Annotation{.half = entry->half(),
+                    .marks = entry->marks(),
+                    .position = entry->position(),
+                    .expected = entry->expected(),
+                    .span = entry->span(),
+                    .in_flight = entry->in_flight(),
+                    .message = entry->message_,
+                    .answers = entry->answers(),
+                    .round_trip = round_trip(*entry).value_or(-1)};
+}
+
+const wire::Segment& Timeline::segment(FrameNumber frame) const {
+  return *std::ranges::lower_bound(segments_, frame, {}, &wire::Segment::frame);
+}
+
+std::optional<Nanoseconds> Timeline::round_trip(const Entry& response) const {
+  if (response.timed_ == 0) return std::nullopt;
+  return response.time() - (*this)[response.answers()].time();
+}
+
+Timeline::Frames Timeline::frames(HalfId half, List list) const {
+  return half < halves_.size() ? halves_[half].frames[static_cast<std::size_t>(list)] : Frames();
+}
+
+std::vector<std::uint32_t> Timeline::frames_of(std::span<const HalfId> halves) const {
+  std::vector<std::uint32_t> merged;
+  for (const HalfId half : halves) {
+    for (const List list : kLists) {
+      const Frames more = frames(half, list);
+      const auto middle = merged.insert(merged.end(), more.begin(), more.end());
+      std::inplace_merge(merged.begin(), middle, merged.end());
+    }
+  }
+  return merged;
+}
+
+Timeline::Frames Timeline::frames_of_peer(const Entry& entry, List list) const {
+  return frames(halves_[entry.half()].peer, list);
+}
+
+// The responses from the first that can concern `position`. What a response expects never falls.
+Timeline::Frames Timeline::from_confirmation(Frames responses, Position position) const {
+  auto first = std::ranges::lower_bound(responses, position, {},
+                                        [this](std::uint32_t frame) { return (*this)[frame].expected(); });
+  if (first != responses.begin()) --first;
+  return {first, responses.end()};
+}
+
+FrameNumber Timeline::first_sent(Frames requests, Position position) const {
+  const auto after = std::ranges::upper_bound(requests, position, {},
+                                              [this](std::uint32_t frame) { return (*this)[frame].position(); });
+  return after != requests.begin() && covers((*this)[after[-1]], position) ? after[-1] : 0;
+}
+
+FrameNumber Timeline::response_to(FrameNumber request) const {
+  const Entry* asked = find(request);
+  if (asked == nullptr || !asked->info().is_request() || asked->has(kDuplicate)) return 0;
+  Frames responses = frames_of_peer(*asked, List::kResponses);
+  responses = from_confirmation(responses.subspan(before(responses, request).size()), asked->position());
+  for (const std::uint32_t frame : responses.first(std::min(responses.size(), kLongestScan))) {
+    const Entry& response = (*this)[frame];
+    if (response.has(kStray)) continue;
+    // A later ACK does not answer a READ.
+    if (asked->info().needs_response() ? covers(*asked, response.position()) : response.position() >= asked->position())
+      return frame;
+  }
+  return 0;
+}
+
+FrameNumber Timeline::request_of(FrameNumber response) const {
+  const Entry* answer = find(response);
+  if (answer == nullptr || !answer->info().is_response() || answer->has(kDuplicate | kStray)) return 0;
+  const FrameNumber first = first_sent(before(frames_of_peer(*answer, List::kFirstSent), response), answer->position());
+  const Frames again = before(frames_of_peer(*answer, List::kSentAgain), response);
+  const Frames latest = again.last(std::min(again.size(), kLongestScan));
+  for (auto frame = latest.rbegin(); frame != latest.rend() && *frame > first; ++frame) {
+    if (covers((*this)[*frame], answer->position())) return *frame;
+  }
+  return first != 0 ? first : answer->answers();
+}
+
+FrameNumber Timeline::original_of(FrameNumber resend) const {
+  const Entry* entry = find(resend);
+  if (entry == nullptr || !entry->has(kRetransmission)) return 0;
+  if (entry->info().is_request())
+    return first_sent(before(frames(entry->half(), List::kFirstSent), resend), entry->position());
+  const Frames earlier = from_confirmation(before(frames(entry->half(), List::kResponses), resend), entry->position());
+  for (const std::uint32_t frame : earlier.first(std::min(earlier.size(), kLongestScan))) {
+    const Entry& response = (*this)[frame];
+    if (response.expected() > entry->position()) break;
+    if (response.position() == entry->position() && !response.has(kNak | kRnr)) return frame;
+  }
+  return 0;
 }
 
 }  // namespace rocescope::flow

@@ -1,28 +1,120 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <deque>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
 
 #include "libdecode/flow/annotation.h"
 
 namespace rocescope::flow {
 
-// Keeps every packet's annotation, for front ends that show packets. Unlike the tracker, it grows with the capture.
+// Keeps every packet's annotation in 40 bytes, for front ends that show packets. Unlike the tracker, it grows with
+// the capture. It can be asked at any moment, and holds frames up to kMostFrames.
 class Timeline final : public Observer {
  public:
-  struct Entry {
-    wire::Segment segment;
-    Annotation annotation;
+  static constexpr FrameNumber kMostFrames = UINT32_MAX;
+  using Frames = std::span<const std::uint32_t>;  // Frame numbers, ascending.
+
+  // kSegments also keeps each packet's header fields, for a front end that cannot read them again.
+  enum class Keep : std::uint8_t { kAnnotations, kSegments };
+
+  // Each packet of a half is in one of these lists.
+  enum class List : std::uint8_t {
+    kFirstSent,  // Requests beyond all before them, so their positions ascend.
+    kSentAgain,  // The other requests: resent, or late.
+    kResponses,  // To the peer's requests, and in their PSN space.
+    kAside,      // CNPs and copies of frames.
   };
+  static constexpr std::array kLists{List::kFirstSent, List::kSentAgain, List::kResponses, List::kAside};
+
+  // One packet. The accessors mean what the fields of Segment and Annotation do.
+  class [[gnu::packed, gnu::aligned(4)]] Entry {
+   public:
+    Nanoseconds time() const { return time_; }
+    std::uint8_t opcode() const { return opcode_; }
+    const wire::OpcodeInfo& info() const { return wire::opcode_info(opcode_); }
+    std::uint8_t syndrome() const { return syndrome_; }
+    std::uint16_t payload_length() const { return payload_length_; }
+    HalfId half() const { return static_cast<HalfId>(half_) - 1; }
+    std::uint16_t marks() const { return marks_; }
+    bool has(unsigned marks) const { return (marks_ & marks) != 0; }
+    Position position() const { return position_; }
+    Position expected() const { return position() + ahead_; }
+    std::uint32_t span() const { return info().is_request() ? span_or_answers_ : 1; }
+    std::uint32_t in_flight() const { return in_flight_; }
+    FrameNumber answers() const { return info().is_request() ? 0 : span_or_answers_; }
+
+   private:
+    friend Timeline;
+    Nanoseconds time_;
+    std::int64_t position_ : 40;
+    std::uint8_t opcode_;
+    std::uint16_t marks_;
+    std::uint32_t half_ : 23;  // From 1; 0 for a frame of no connection.
+    std::uint32_t timed_ : 1;
+    std::int32_t ahead_ : 24;
+    std::uint16_t payload_length_;
+    std::uint32_t message_;
+    std::uint32_t span_or_answers_;
+    std::uint32_t in_flight_ : 24;
+    std::uint8_t syndrome_;
+  };
+
+  explicit Timeline(Keep keep = Keep::kAnnotations) : keep_(keep) {}
 
   void annotate(const wire::Segment& segment, const Annotation& annotation) override;
   void revise(FrameNumber frame, std::uint16_t set, std::uint16_t clear) override;
+  // Names the two halves of a connection. The links below learn this from the first completed message; until then,
+  // and on a connection that completes none, they need to be told.
+  void pair(HalfId a, HalfId b);
 
-  const std::deque<Entry>& entries() const { return entries_; }  // In frame order.
+  // Null or empty unless the frame belongs to a connection.
+  const Entry* find(FrameNumber frame) const {
+    if (frame / kChunk >= chunks_.size() || !chunks_[frame / kChunk]) return nullptr;
+    return (*this)[frame].half_ != 0 ? &(*this)[frame] : nullptr;
+  }
+  std::optional<Annotation> annotation(FrameNumber frame) const;
+  // For a frame that is known to be here, as those in the lists are.
+  const Entry& operator[](FrameNumber frame) const { return (*chunks_[frame / kChunk])[frame % kChunk]; }
+  const wire::Segment& segment(FrameNumber frame) const;  // Needs Keep::kSegments.
+  std::optional<Nanoseconds> round_trip(const Entry& response) const;
+
+  // Valid until the next packet.
+  Frames frames(HalfId half, List list) const;
+  std::vector<std::uint32_t> frames_of(std::span<const HalfId> halves) const;  // All their lists, merged.
+
+  // Links between frames. Each is 0 if there is no such frame, or none yet.
+  FrameNumber response_to(FrameNumber request) const;  // The first to acknowledge, answer or refuse its PSN.
+  FrameNumber request_of(FrameNumber response) const;  // The latest copy of the request at its PSN.
+  FrameNumber original_of(FrameNumber resend) const;   // Of a resent request, or a READ response given again.
 
  private:
-  Entry* find(FrameNumber frame);
+  static constexpr std::size_t kChunk = 1024;
+  static constexpr HalfId kNoPeer = UINT32_MAX;
 
-  std::deque<Entry> entries_;
+  struct Lists {
+    std::array<std::vector<std::uint32_t>, kLists.size()> frames;
+    Position highest = INT64_MIN;
+    HalfId peer = kNoPeer;
+  };
+
+  Entry& slot(FrameNumber frame);
+  Lists& lists_of(HalfId half);
+  void enlist(const wire::Segment& segment, const Annotation& annotation);
+  Frames frames_of_peer(const Entry& entry, List list) const;
+  Frames from_confirmation(Frames responses, Position position) const;
+  FrameNumber first_sent(Frames requests, Position position) const;
+
+  Keep keep_;
+  std::vector<std::unique_ptr<std::array<Entry, kChunk>>> chunks_;  // By frame number; null where all are absent.
+  std::vector<Lists> halves_;
+  std::deque<wire::Segment> segments_;
 };
+
+static_assert(sizeof(Timeline::Entry) == 36);
 
 }  // namespace rocescope::flow

@@ -11,10 +11,9 @@
 namespace rocescope::report {
 namespace {
 
-std::string meaning_of(const flow::Timeline::Entry& entry, const Page& page) {
-  const flow::Annotation& annotation = entry.annotation;
+std::string meaning_of(const wire::Segment& segment, const flow::Annotation& annotation, const Page& page) {
   constexpr unsigned kHarmless = flow::kMissedByCapture | flow::kDuplicate | flow::kOutOfOrder;
-  std::string text = fields_text(entry.segment);
+  std::string text = fields_text(segment);
   if ((annotation.marks & (flow::kNak | flow::kRnr)) != 0) text = page.inked(Ink::kRed, text);
   if (annotation.span > 1) text += fmt::format(", {} PSNs", annotation.span);
   if (annotation.answers != 0) text += fmt::format("; completes frame {}", annotation.answers);
@@ -35,17 +34,21 @@ void write_timeline(const diagnose::CaptureReport& capture, const diagnose::Conn
                                                "Packet", "PSN", "Meaning")));
   const std::vector<wire::FrameNumber> evidence =
       connection.verdict ? connection.verdict->frames : std::vector<wire::FrameNumber>{};
-  for (const flow::Timeline::Entry& entry : timeline.entries()) {
-    const auto* direction = std::ranges::find_if(
-        connection.directions, [&](const auto& each) { return each && each->half == entry.annotation.half; });
-    if (direction == connection.directions.end()) continue;
-    const wire::Segment& segment = entry.segment;
+  std::vector<flow::HalfId> halves;
+  for (const auto& direction : connection.directions) {
+    if (direction) halves.push_back(direction->half);
+  }
+  const auto& forward = connection.directions[0];
+  for (const wire::FrameNumber frame : timeline.frames_of(halves)) {
+    const wire::Segment& segment = timeline.segment(frame);
+    const flow::Annotation annotation = timeline.annotation(frame).value_or(flow::Annotation{});
     const std::string opcode = wire::opcode_name(segment.opcode);
     page.line(fmt::format("{:>8}{} {:>12.6f}  {}  {:<23} {:>8}  {}", segment.frame,
                           std::ranges::binary_search(evidence, segment.frame) ? '*' : ' ',
                           static_cast<double>(segment.time - capture.first_time) / wire::kSecond,
-                          direction == connection.directions.begin() ? "A->B" : "A<-B",
-                          opcode.substr(opcode.find(' ') + 1), segment.psn.value(), meaning_of(entry, page)));
+                          forward && forward->half == annotation.half ? "A->B" : "A<-B",
+                          opcode.substr(opcode.find(' ') + 1), segment.psn.value(),
+                          meaning_of(segment, annotation, page)));
   }
   page.line();
   write_connection(capture, connection, Detail::kEverything, page);

@@ -6,7 +6,7 @@
 
 namespace rocescope::report {
 
-// One line for each packet of the connection, then its verdict.
+// One line for each packet of the connection, then its verdict. The timeline must keep segments.
 void write_timeline(const diagnose::CaptureReport& capture, const diagnose::ConnectionReport& connection,
                     const flow::Timeline& timeline, Page& page);
 
