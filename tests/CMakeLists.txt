@@ -26,3 +26,5 @@ endfunction()
 
 add_test_folder(e2e)
 add_dependencies(e2e_tests rocescope)
+add_test_folder(logs)
+add_dependencies(logs_tests rocescope)

@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include <algorithm>
+
 #include "app/cli/terminal.h"
 #include "libdecode/site/context_file.h"
 
@@ -25,6 +27,16 @@ AnalysisSettings::AnalysisSettings(const Options& options) {
   options_.decode.udp_port =
       static_cast<std::uint16_t>(options.number("udp-port", 1, UINT16_MAX).value_or(wire::kRocePort));
   options_.jobs = static_cast<unsigned>(options.number("jobs", 1, kMostJobs).value_or(usable_cores()));
+}
+
+std::optional<site::Log> read_logs(const Options& options) {
+  const std::vector<std::string> paths = options.all("log");
+  if (paths.empty()) return std::nullopt;
+  if (std::ranges::count(paths, "-") + std::ranges::count(options.operands(), "-") > 1)
+    throw UsageError("standard input can be read only once");
+  site::Log log = site::load_logs(paths);
+  for (const std::string& warning : log.warnings) complain("warning: " + warning);
+  return log;
 }
 
 ExitStatus report_problems(const diagnose::CaptureReport& capture) {

@@ -3,6 +3,7 @@
 #include "app/cli/analysis_options.h"
 #include "app/cli/output.h"
 #include "app/cli/terminal.h"
+#include "libdecode/diagnose/log.h"
 #include "libdecode/report/json.h"
 #include "libdecode/report/text.h"
 
@@ -21,6 +22,7 @@ Syntax syntax() {
        {"all,a", "", "in text, list every connection, with its traffic and latency"},
        {"fail-on", "STATE", "exit with 1 if a connection is 'failed'; with 'recovered', if any is not healthy"},
        kContextOption,
+       kLogOption,
        kUdpPortOption,
        kJobsOption},
       "Examples:\n"
@@ -48,12 +50,16 @@ ExitStatus run_analyze(Arguments arguments) {
   const AnalysisSettings settings(*options);
 
   const std::vector<capture::Input> inputs = capture::find_inputs(options->operands());
-  const Output output(options->text("output"), options->operands());
+  std::vector<std::string> read_paths = options->all("log");
+  read_paths.insert(read_paths.end(), options->operands().begin(), options->operands().end());
+  const Output output(options->text("output"), read_paths);
+  const std::optional<site::Log> log = read_logs(*options);
   diagnose::Report report;
   {
     ProgressBar bar;
     report = diagnose::analyze_files(inputs, settings.get(), [&](double share) { bar.show(share); });
   }
+  if (log) diagnose::apply_log(report, *log);
 
   ExitStatus status = options->has("fail-on") && reaches(report, fail_on) ? kMatched : kDone;
   for (const diagnose::CaptureReport& capture : report.captures) status = std::max(status, report_problems(capture));

@@ -1,28 +1,31 @@
 #include <iostream>
 
-#include "app/cli/options.h"
+#include "app/cli/analysis_options.h"
 #include "app/cli/terminal.h"
 #include "libdecode/report/explain.h"
+#include "libdecode/report/log_text.h"
 
 namespace rocescope::cli {
 namespace {
 
 Syntax syntax() {
-  return {"Usage: rocescope explain WHAT...\n\nLooks a value up in the tables that the decoder uses.",
-          {},
-          "Examples:\n"
-          "  rocescope explain 12                       a number, as everything that it can be\n"
-          "  rocescope explain status 12                or IBV_WC_RETRY_EXC_ERR, or RETRY_EXC_ERR\n"
-          "  rocescope explain opcode 0x0a              or WRITE_ONLY\n"
-          "  rocescope explain syndrome 0x62\n"
-          "  rocescope explain WC_FLAG_RESP_PD\n"
-          "  rocescope explain S3\n"
-          "  rocescope explain timeout 14\n"
-          "  rocescope explain rnr 12\n"
-          "  rocescope explain psn 0xfffffe 3           which comes first\n"
-          "  rocescope explain transition INIT RTR      the attributes that it needs; add UC or UD\n"
-          "  rocescope explain transition RTR RTS sq_psn timeout     and those still missing\n"
-          "  rocescope explain statuses                 or opcodes, syndromes, scenarios"};
+  return {
+      "Usage: rocescope explain WHAT...\n       rocescope explain --log FILE\n\n"
+      "Looks a value up in the tables that the decoder uses, or says what a log's errors mean and what to capture.",
+      {kLogOption},
+      "Examples:\n"
+      "  rocescope explain 12                       a number, as everything that it can be\n"
+      "  rocescope explain status 12                or IBV_WC_RETRY_EXC_ERR, or RETRY_EXC_ERR\n"
+      "  rocescope explain opcode 0x0a              or WRITE_ONLY\n"
+      "  rocescope explain syndrome 0x62\n"
+      "  rocescope explain WC_FLAG_RESP_PD\n"
+      "  rocescope explain S3\n"
+      "  rocescope explain timeout 14\n"
+      "  rocescope explain rnr 12\n"
+      "  rocescope explain psn 0xfffffe 3           which comes first\n"
+      "  rocescope explain transition INIT RTR      the attributes that it needs; add UC or UD\n"
+      "  rocescope explain transition RTR RTS sq_psn timeout     and those still missing\n"
+      "  rocescope explain statuses                 or opcodes, syndromes, scenarios"};
 }
 
 }  // namespace
@@ -31,6 +34,12 @@ ExitStatus run_explain(Arguments arguments) {
   const auto options = Options::parse(syntax(), arguments);
   if (!options) return kDone;
   report::Page page(std::cout, standard_output_style());
+  if (options->has("log") && !options->operands().empty())
+    throw UsageError("give --log before each log, and nothing else to explain");
+  if (const auto log = read_logs(*options)) {
+    report::explain_log(*log, page);
+    return kDone;
+  }
   try {
     report::explain(options->operands(), page);
   } catch (const std::invalid_argument& error) {

@@ -1,0 +1,203 @@
+#include "libdecode/site/log.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "libdecode/capture/byte_source.h"
+#include "libdecode/capture/error.h"
+#include "libdecode/site/log_records.h"
+#include "libdecode/wire/text.h"
+
+namespace rocescope::site {
+namespace {
+
+constexpr auto kNowhere = std::string_view::npos;
+
+// Finds every shape's anchor in one pass, by a hash of four bytes at each position.
+class Anchors {
+ public:
+  struct Hit {
+    const LogShape* shape;
+    std::size_t at;
+  };
+
+  Anchors() {
+    for (const LogShape& shape : log_shapes()) {
+      for (std::string& lead : shape.anchor.leads()) {
+        std::uint8_t& bucket = bucket_of_[hash(lead.data())];
+        if (bucket == 0) {
+          bucket = static_cast<std::uint8_t>(buckets_.size());
+          buckets_.emplace_back();
+        }
+        buckets_[bucket].push_back({std::move(lead), &shape});
+      }
+    }
+  }
+
+  void find(LogLine line, std::vector<Hit>& hits) const {
+    const std::string_view text = line.lower;
+    for (std::size_t at = 0; at + kGram <= text.size(); ++at) {
+      const std::uint8_t bucket = bucket_of_[hash(text.data() + at)];
+      if (bucket == 0 || (at > 0 && text[at - 1] == '_')) continue;
+      for (const auto& [lead, shape] : buckets_[bucket]) {
+        if (text.substr(at).starts_with(lead) && shape->anchor.matches_at(line, at)) hits.push_back({shape, at});
+      }
+    }
+  }
+
+ private:
+  static constexpr std::size_t kGram = LogPattern::kShortestLead;
+  static constexpr unsigned kHashBits = 14;
+
+  static std::size_t hash(const char* text) {
+    std::uint32_t gram = 0;
+    std::memcpy(&gram, text, kGram);
+    return gram * 0x9E3779B1U >> (32 - kHashBits);
+  }
+
+  std::array<std::uint8_t, 1U << kHashBits> bucket_of_{};
+  std::vector<std::vector<std::pair<std::string, const LogShape*>>> buckets_{1};
+};
+
+// wire::lower_case goes through the locale, a byte at a time; this loop is vectorised.
+void lower_ascii(std::string_view text, char* into) {
+  constexpr std::size_t kStep = 16;
+  std::memcpy(into, text.data(), text.size());
+  for (char* block = into; block < into + text.size(); block += kStep) {
+    for (std::size_t at = 0; at < kStep; ++at) block[at] += block[at] >= 'A' && block[at] <= 'Z' ? 'a' - 'A' : 0;
+  }
+}
+
+class Reader {
+ public:
+  void start_file(const std::string& name) {
+    log_.files.push_back(name);
+    line_number_ = 1;
+    long_lines_ = 0;
+  }
+
+  void feed(std::string_view bytes) {
+    const std::size_t old_size = pending_.size();
+    pending_.append(bytes);
+    // Crashed writers leave runs of NULs, and in UTF-16 every other byte of these messages is one.
+    if (bytes.find('\0') != kNowhere)
+      pending_.erase(std::remove(pending_.begin() + old_size, pending_.end(), '\0'), pending_.end());
+    std::string_view rest = pending_;
+    while (true) {
+      const std::string_view window = rest.substr(0, kLongestLogLine + 1);
+      std::size_t end = window.find('\n');
+      if (end == kNowhere && window.size() <= kLongestLogLine) break;
+      if (end == kNowhere) end = window.rfind('\r');
+      long_lines_ += end == kNowhere ? 1 : 0;
+      const std::string_view line = window.substr(0, std::min(end, kLongestLogLine));
+      take_line(line);
+      line_number_ += end != kNowhere && window[end] == '\n' ? 1 : 0;
+      rest.remove_prefix(line.size() + (end == kNowhere ? 0 : 1));
+    }
+    pending_.erase(0, pending_.size() - rest.size());
+  }
+
+  void end_file(bool ended_early) {
+    take_line(pending_);
+    log_.lines += line_number_ - (pending_.empty() ? 1 : 0);
+    pending_.clear();
+    records_.end_file();
+    const std::string& name = log_.files.back();
+    if (ended_early) log_.warnings.push_back(name + ": the compressed data ends early");
+    if (long_lines_ > 0) {
+      log_.warnings.push_back(
+          fmt::format("{}: lines longer than {} were read in pieces; an error that spans two is missed", name,
+                      wire::bytes_text(kLongestLogLine)));
+    }
+  }
+
+  Log finish() {
+    records_.finish();
+    return std::move(log_);
+  }
+
+ private:
+  // A progress bar ends its text with a carriage return alone.
+  void take_line(std::string_view line) {
+    while (!line.empty()) {
+      const std::string_view part = line.substr(0, line.find('\r'));
+      take_text(part.find('\x1b') == kNowhere ? part : without_colour(part));
+      line.remove_prefix(std::min(line.size(), part.size() + 1));
+    }
+  }
+
+  std::string_view without_colour(std::string_view text) {
+    plain_.clear();
+    for (std::size_t escape = text.find("\x1b["); escape != kNowhere; escape = text.find("\x1b[")) {
+      plain_.append(text.substr(0, escape));
+      const std::size_t last = text.find_first_not_of("0123456789;:?", escape + 2);
+      text.remove_prefix(last == kNowhere ? text.size() : last + 1);
+    }
+    return plain_.append(text);
+  }
+
+  void take_text(std::string_view text) {
+    if (line_number_ == 1) text.remove_prefix(std::min(text.size(), text.find_first_not_of("\xEF\xBB\xBF\xFF\xFE")));
+    lower_ascii(text, lower_.data());
+    const LogLine line{text, {lower_.data(), text.size()}};
+    hits_.clear();
+    anchors_.find(line, hits_);
+    if (hits_.empty()) return records_.add_other(line, line_number_);
+
+    const LogShape* shape = std::ranges::min(hits_, {}, &Anchors::Hit::shape).shape;
+    LoggedError extras;  // A flag may follow any shape.
+    for (const Anchors::Hit& hit : hits_) {
+      if (hit.shape->family == LogFamily::kFreeForm && line.lower.substr(hit.at).starts_with("wc_flag"))
+        hit.shape->anchor.extract_at(line, hit.at, extras);
+    }
+    std::erase_if(hits_, [&](const Anchors::Hit& hit) { return hit.shape != shape; });
+    // Ranks that share a pipe sometimes share a line. In free form, a second name is prose.
+    if (shape->family == LogFamily::kFreeForm) hits_.resize(1);
+    for (std::size_t index = 0; index < hits_.size(); ++index) {
+      const std::size_t from = index == 0 ? 0 : hits_[index].at;
+      const std::size_t size = index + 1 < hits_.size() ? hits_[index + 1].at - from : kNowhere;
+      records_.add(*shape, line.part(from, size), hits_[index].at - from, line_number_, extras.flag);
+    }
+  }
+
+  Log log_;
+  LogRecords records_{log_};
+  Anchors anchors_;
+  std::vector<Anchors::Hit> hits_;
+  std::string pending_;
+  std::string plain_;
+  std::vector<char> lower_ = std::vector<char>(2 * kLongestLogLine);
+  std::uint64_t line_number_ = 1;
+  std::uint64_t long_lines_ = 0;
+};
+
+}  // namespace
+
+Log load_logs(std::span<const std::string> paths) {
+  Reader reader;
+  std::vector<std::uint8_t> block(2 * kLongestLogLine);
+  for (const std::string& path : paths) {
+    reader.start_file(path);
+    try {
+      const auto source = capture::decompress(capture::open_bytes(path));
+      while (const std::size_t size = source->read(block)) reader.feed({reinterpret_cast<char*>(block.data()), size});
+      reader.end_file(source->ended_early());
+    } catch (const capture::ReadError& error) {
+      throw capture::ReadError(path + ": " + error.what());
+    }
+  }
+  return reader.finish();
+}
+
+Log parse_log(std::string_view text, const std::string& name) {
+  Reader reader;
+  reader.start_file(name);
+  reader.feed(text);
+  reader.end_file(false);
+  return reader.finish();
+}
+
+}  // namespace rocescope::site

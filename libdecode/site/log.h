@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "libdecode/wire/address.h"
+#include "libdecode/wire/opcode.h"
+#include "libdecode/wire/status.h"
+
+// The RDMA errors in programs' and kernels' logs, as plain data.
+namespace rocescope::site {
+
+inline constexpr std::size_t kLongestLogLine = 64 << 10;  // A longer line is read in pieces of this size.
+inline constexpr std::size_t kMostLoggedErrors = 50'000;  // Distinct ones; and as many QPs' flushes.
+
+enum class Side : std::uint8_t { kUnknown, kRequester, kResponder };
+
+// One failed completion or error event, with whatever its shape of line reveals.
+struct LoggedError {
+  std::size_t file = 0;  // Index into Log::files.
+  std::uint64_t line = 0;
+  std::uint64_t count = 1;  // Repeats from the same QP are folded into the first.
+  std::string program;
+  std::string time;  // As written: logs name no time zone.
+
+  std::optional<wire::WcStatus> status;
+  std::optional<wire::ResponderFlag> flag;
+  std::string event;                         // An asynchronous or connection manager event, in upper case.
+  std::optional<std::uint32_t> setup_errno;  // Of ibv_modify_qp.
+  std::optional<std::uint32_t> vendor_error;
+  Side side = Side::kUnknown;
+
+  // The end that wrote the line.
+  std::string host_name;
+  std::string device;
+  std::optional<wire::Address> address;
+  std::optional<std::uint32_t> qpn;
+  bool qpn_of_either_end = false;
+  std::optional<std::uint32_t> start_psn;
+  std::optional<std::uint32_t> gid_index;
+  std::optional<std::uint32_t> traffic_class;
+  std::string transport;  // "RC", "DCI"
+  std::string link;       // "RoCE", "IB"
+
+  std::string peer_name;  // A host name or a set-up address, which often is not the RoCE address.
+  std::string peer_device;
+  std::string peer_mac;
+  std::optional<wire::Address> peer_address;
+  std::optional<std::uint32_t> peer_qpn;
+  std::optional<std::uint32_t> peer_start_psn;
+
+  // The request, only from programs that print it and not the completion's undefined fields.
+  wire::Operation operation = wire::Operation::kUnknown;
+  std::optional<std::uint32_t> rkey;
+  std::optional<std::uint64_t> remote_address;
+  std::optional<std::uint64_t> length;
+  std::optional<std::uint64_t> posted;
+  std::optional<std::uint64_t> completed;
+
+  bool is_flush() const { return status == wire::WcStatus::kWrFlushErr && !flag; }
+};
+
+struct Log {
+  std::vector<std::string> files;
+  std::uint64_t lines = 0;
+  std::vector<LoggedError> errors;  // In the order of their lines, flushes included.
+  std::uint64_t flushes = 0;        // All of them, also those beyond the limit.
+  std::vector<std::string> warnings;
+};
+
+// Plain or compressed files, or "-". Throws capture::ReadError, whose message names the file.
+Log load_logs(std::span<const std::string> paths);
+Log parse_log(std::string_view text, const std::string& name = "log");
+
+}  // namespace rocescope::site

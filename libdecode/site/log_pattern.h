@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "libdecode/site/log.h"
+
+namespace rocescope::site {
+
+// A line, and the same in lower case.
+struct LogLine {
+  std::string_view text;
+  std::string_view lower;
+
+  LogLine part(std::size_t from, std::size_t size = std::string_view::npos) const {
+    return {text.substr(from, size), lower.substr(from, size)};
+  }
+};
+
+struct LogField;
+
+// Lower-case text with holes, such as "qp {qpn} wqe[{}]". A space stands for blanks or a word's edge, "~" for blanks
+// with a "=" or ":" and quotes, "{name}" for a field's value and "{}" for a word that is skipped.
+class LogPattern {
+ public:
+  static constexpr std::size_t kShortestLead = 4;
+
+  explicit LogPattern(std::string_view pattern);
+
+  // Texts of which one starts every match.
+  std::vector<std::string> leads() const;
+  bool matches_at(LogLine line, std::size_t at) const { return match(line, at, nullptr); }
+  // Stores the fields of the first match that starts a word.
+  bool extract(LogLine line, LoggedError& into) const;
+  bool extract_at(LogLine line, std::size_t at, LoggedError& into) const { return match(line, at, &into); }
+
+ private:
+  struct Piece {
+    std::string_view literal;
+    const LogField* field = nullptr;
+  };
+
+  bool match(LogLine line, std::size_t at, LoggedError* into) const;
+
+  std::vector<Piece> pieces_;
+  std::string_view lead_;
+};
+
+// Reads the last 16 bytes of an mlx5 error CQE, as four words or as bytes, from the end of a line.
+// Returns where they start, or npos.
+std::size_t extract_cqe_tail(LogLine line, LoggedError& into);
+
+}  // namespace rocescope::site
