@@ -3,6 +3,7 @@
 #include "app/cli/analysis_options.h"
 #include "app/cli/output.h"
 #include "app/cli/terminal.h"
+#include "libdecode/diagnose/analyze_taps.h"
 #include "libdecode/diagnose/log.h"
 #include "libdecode/report/json.h"
 #include "libdecode/report/text.h"
@@ -21,12 +22,14 @@ Syntax syntax() {
        kOutputOption,
        {"all,a", "", "in text, list every connection, with its traffic and latency"},
        {"fail-on", "STATE", "exit with 1 if a connection is 'failed'; with 'recovered', if any is not healthy"},
+       {"taps", "", "the files are one run seen at several points, in any order"},
        kContextOption,
        kLogOption,
        kUdpPortOption,
        kJobsOption},
       "Examples:\n"
       "  rocescope analyze job.pcap\n"
+      "  rocescope analyze --taps client.pcap server.pcap --context qps.yaml\n"
       "  rocescope analyze --format json --output report.json captures/\n\n"
       "Exit status: 0 done; 1 --fail-on matched; 2 bad usage, a bad input or a failed write."};
 }
@@ -57,7 +60,8 @@ ExitStatus run_analyze(Arguments arguments) {
   diagnose::Report report;
   {
     ProgressBar bar;
-    report = diagnose::analyze_files(inputs, settings.get(), [&](double share) { bar.show(share); });
+    report = (options->has("taps") ? diagnose::analyze_run : diagnose::analyze_files)(
+        inputs, settings.get(), [&](double share) { bar.show(share); });
   }
   if (log) diagnose::apply_log(report, *log);
 

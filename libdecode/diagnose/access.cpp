@@ -130,7 +130,15 @@ History history_of(const Case& c, const Message& request) {
   return history;
 }
 
-void judge_key_that_worked(const Message& request, const History& history, Judgement& judgement) {
+// A range that worked, and a key that still works, stay suspect only while the request may have changed on its way.
+void drop_unseen_changes(const Case& c, const Message& request, const History& history, Judgement& judgement) {
+  if (!c.seen_at_responder) return;
+  if (history.span.covers(request.address, request.length) && judgement.candidates.size() > 1)
+    std::erase(judgement.candidates, kRange);
+  if (history.used_later && judgement.candidates.size() > 1) std::erase(judgement.candidates, kRkey);
+}
+
+void judge_key_that_worked(const Case& c, const Message& request, const History& history, Judgement& judgement) {
   const std::string_view operation = wire::operation_name(request.info().operation);
   const bool inside = history.span.covers(request.address, request.length);
   const std::string span = fmt::format("{:#x} to {:#x}", history.span.low, history.span.high);
@@ -145,18 +153,20 @@ void judge_key_that_worked(const Message& request, const History& history, Judge
                        fmt::format("This key worked for {}s from {}; this one reaches outside that.", operation, span));
     judgement.cause = "range_beyond_accepted";
   } else {
-    judgement.conclude({kRkey, kAccessFlag, kRange}, kAmbiguous,
-                       history.used_later
-                           ? "The same key, operation and range work before and after, so the request was probably "
-                             "changed beyond this tap."
-                           : "The same key, operation and range had worked, so the region was deregistered or lost the "
-                             "right, or the request was changed beyond this tap.");
+    judgement.conclude(
+        {kRkey, kAccessFlag, kRange}, kAmbiguous,
+        history.used_later
+            ? "The same key, operation and range work before and after, so the request was probably changed on its way."
+            : fmt::format(
+                  "The same key, operation and range had worked, so the region was deregistered or lost the right{}.",
+                  c.seen_at_responder ? "" : ", or the request was changed beyond this tap"));
     judgement.cause = "rkey_stopped_working";
   }
   if (history.same_operation_later) std::erase(judgement.candidates, kAccessFlag);
+  drop_unseen_changes(c, request, history, judgement);
 }
 
-void judge_key_of_other_qp(const Message& request, const History& history, Judgement& judgement) {
+void judge_key_of_other_qp(const Case& c, const Message& request, const History& history, Judgement& judgement) {
   const bool inside = history.span.covers(request.address, request.length);
   const std::string where =
       fmt::format("This key never worked on this QP, and works on {}", history.elsewhere->responder.text());
@@ -173,6 +183,7 @@ void judge_key_of_other_qp(const Message& request, const History& history, Judge
                        where + ", but for other operations.");
   }
   judgement.cause = "rkey_works_on_other_qp";
+  drop_unseen_changes(c, request, history, judgement);
 }
 
 void judge_unproven_key(const Case& c, const Message& request, Judgement& judgement) {
@@ -216,9 +227,7 @@ void judge_access(const Case& c, const Message& request, Judgement& judgement) {
   }
   if (history.invalidated != nullptr) {
     // The responder may have bound the key again, unseen.
-    judgement.conclude(
-        {kRkey}, kLikely,
-        fmt::format("A SEND with invalidate had revoked this key, in frame {}.", history.invalidated->use.last_frame));
+    judgement.conclude({kRkey}, kLikely, "An earlier SEND with invalidate had revoked this key.");
     judgement.cause = "rkey_invalidated";
     judgement.next_step = "Do not use a key after asking for its invalidation; wait for the peer to send a new one.";
   } else if (request.length_contradicted) {
@@ -229,9 +238,9 @@ void judge_access(const Case& c, const Message& request, Judgement& judgement) {
             request.length));
     judgement.cause = "length_contradicts_payload";
   } else if (history.here != nullptr) {
-    judge_key_that_worked(request, history, judgement);
+    judge_key_that_worked(c, request, history, judgement);
   } else if (history.elsewhere != nullptr) {
-    judge_key_of_other_qp(request, history, judgement);
+    judge_key_of_other_qp(c, request, history, judgement);
   } else {
     judge_unproven_key(c, request, judgement);
   }

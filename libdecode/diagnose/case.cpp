@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "libdecode/diagnose/cause.h"
 #include "libdecode/wire/text.h"
 
 namespace rocescope::diagnose {
@@ -41,11 +42,11 @@ void Judgement::conclude(std::vector<Scenario> ranked, Confidence sureness, std:
   reasoning = std::move(because);
 }
 
-void Judgement::name_cause(std::string_view name, Confidence sureness, std::string because, std::string advice) {
+void Judgement::name_cause(std::string_view name, Confidence sureness, std::string because) {
   cause = name;
   confidence = sureness;
   reasoning = std::move(because);
-  next_step = std::move(advice);
+  next_step = cause_named(name)->fix;
 }
 
 std::string request_text(const flow::Episode& episode) {

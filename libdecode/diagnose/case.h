@@ -7,6 +7,8 @@
 
 namespace rocescope::diagnose {
 
+struct Crossing;
+
 // The capture around a connection.
 struct Setting {
   const flow::Tracker& tracker;
@@ -29,6 +31,9 @@ struct Case {
   site::QpSettings requester_settings;
   site::QpSettings responder_settings;
 
+  const Crossing* crossing = nullptr;  // With several taps.
+  bool seen_at_responder = false;      // Nothing changes a request beyond this tap.
+
   const PathFacts& forward() const { return setting.neighbours.path(requester.host, responder.host); }
   const PathFacts& backward() const { return setting.neighbours.path(responder.host, requester.host); }
   // Whether the requester discards the answers to this episode for their ICRC.
@@ -43,6 +48,9 @@ struct Outcome {
   std::string remark;  // A sentence on how far that is known.
 };
 
+// What several taps show to have become of the stuck request.
+enum class Fate : std::uint8_t { kUnknown, kRequestLost, kRequestIgnored, kAnswerLost };
+
 // Why an episode happened: the output of a rule.
 struct Judgement {
   std::string observation;  // What the wire shows.
@@ -52,10 +60,12 @@ struct Judgement {
   std::string cause;
   std::string next_step;  // If empty, the candidates' own advice is given.
   std::vector<FrameNumber> frames;
+  Fate fate = Fate::kUnknown;
+  std::uint16_t lost_length = 0;  // Of the packet that was lost between taps.
 
   void conclude(std::vector<Scenario> ranked, Confidence sureness, std::string because);
-  // For a fault that is none of the nine scenarios.
-  void name_cause(std::string_view name, Confidence sureness, std::string because, std::string advice);
+  // Takes the advice from the table of causes.
+  void name_cause(std::string_view name, Confidence sureness, std::string because);
 };
 
 // "the WRITE at PSN 100 (2 KiB at 0x7f0000001000, rkey 0x1234)", or just "PSN 100".

@@ -3,10 +3,25 @@
 #include "libdecode/diagnose/result.h"
 #include "libdecode/flow/tracker.h"
 
+namespace rocescope::taps {
+class Matcher;
+}
+
 namespace rocescope::diagnose {
 
 // The verdicts on everything that the tracker has seen so far. The tracker can go on afterwards.
 // `context` is the one that the tracker was given; `dropped` is the capture tool's own count of lost packets.
 CaptureReport diagnose(const flow::Tracker& tracker, const site::Context* context = nullptr, std::uint64_t dropped = 0);
+
+struct TapInput {
+  std::string name;
+  const flow::Tracker* tracker = nullptr;
+  std::uint64_t dropped = 0;
+  bool whole = true;  // It was read to its end.
+};
+
+// The same for several taps of one run, whose packets `matcher` has finished matching.
+CaptureReport diagnose_taps(std::span<const TapInput> inputs, const taps::Matcher& matcher,
+                            const site::Context* context);
 
 }  // namespace rocescope::diagnose

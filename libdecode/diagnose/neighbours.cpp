@@ -25,7 +25,7 @@ Neighbours::Neighbours(std::span<const flow::Connection> connections) : connecti
       PathFacts& path = paths_[{from, to}];
       if (connection.halves[end] != nullptr) path.packets += connection.halves[end]->packets;
       if (lane == nullptr || !connection.any_half().is_reliable()) continue;
-      path.requesting += lane->has_requests() ? 1 : 0;
+      answered_qps_ += lane->was_answered() ? 1 : 0;
       path.answered += lane->counters().responses > 0 ? 1 : 0;
       path.largest_delivered = std::max(path.largest_delivered, lane->facts().largest_accepted);
       if (lane->facts().last_progress.frame > path.last_answer.frame) path.last_answer = lane->facts().last_progress;

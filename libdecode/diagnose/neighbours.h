@@ -11,8 +11,7 @@ namespace rocescope::diagnose {
 // What all connections together show about the way from one host to another.
 struct PathFacts {
   std::uint64_t packets = 0;
-  std::size_t requesting = 0;           // QPs that sent requests this way.
-  std::size_t answered = 0;             // Those of them that got an answer.
+  std::size_t answered = 0;             // QPs whose requests this way got an answer.
   std::uint16_t largest_delivered = 0;  // Payload that demonstrably arrived.
   flow::Stamp last_answer;              // The latest progress of any requests sent this way.
 };
@@ -29,6 +28,8 @@ class Neighbours {
  public:
   explicit Neighbours(std::span<const flow::Connection> connections);
 
+  std::span<const flow::Connection> connections() const { return connections_; }
+  std::size_t answered_qps() const { return answered_qps_; }
   const PathFacts& path(const wire::Address& from, const wire::Address& to) const;
   // Every use of this key that this host accepted, on any QP.
   std::span<const KeyWitness> witnesses(const wire::Address& host, std::uint32_t rkey) const;
@@ -39,6 +40,7 @@ class Neighbours {
   std::span<const flow::Connection> connections_;
   std::map<std::pair<wire::Address, wire::Address>, PathFacts> paths_;
   std::map<wire::Address, bool> rewritten_;
+  std::size_t answered_qps_ = 0;
   // Built at the first question, which most captures never ask.
   mutable std::optional<std::map<std::pair<wire::Address, std::uint32_t>, std::vector<KeyWitness>>> keys_;
 };

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <fmt/format.h>
 
+#include "libdecode/diagnose/cause.h"
 #include "libdecode/diagnose/rules.h"
 #include "libdecode/wire/aeth.h"
 #include "libdecode/wire/text.h"
@@ -13,42 +14,6 @@ using wire::Kind;
 
 Finding note(std::string cause, std::vector<FrameNumber> frames, std::string summary, std::string next_step = {}) {
   return {std::move(cause), Severity::kNote, tidy(std::move(frames)), std::move(summary), std::move(next_step)};
-}
-
-void add_lane_notes(const flow::Connection& connection, const flow::Lane& lane, std::vector<Finding>& notes) {
-  if (connection.any_half().service == wire::Service::kUc && lane.request_gaps().missed() > 0) {
-    notes.push_back(note(
-        "uc_gap", {lane.request_gaps().first_missed_frame()},
-        fmt::format("{} missing. UC has no ACKs, so one tap cannot tell whether the network or the capture lost them.",
-                    counted(lane.request_gaps().missed(), "PSN is", "PSNs are")),
-        "If the receiver misses messages, capture at both ends and use --taps."));
-  }
-  if (lane.counters().reserved_syndromes > 0) {
-    const std::uint8_t syndrome = lane.facts().reserved_syndrome;
-    const auto meant = wire::syndrome_meant_by(syndrome);
-    notes.push_back({"reserved_syndrome",
-                     Severity::kWarning,
-                     {lane.facts().first_reserved},
-                     fmt::format("The responder sent {} with the reserved AETH syndrome {:#x}{}.",
-                                 counted(lane.counters().reserved_syndromes, "packet"), syndrome,
-                                 meant ? ", probably meaning " + wire::syndrome_text(*meant) : ""),
-                     "Correct the responder's AETH encoding: `rocescope explain syndromes` lists the values."});
-  }
-  const flow::Lane::Facts& facts = lane.facts();
-  if (facts.request_mtu != 0 && facts.response_mtu != 0 && facts.request_mtu != facts.response_mtu) {
-    notes.push_back({"mtu_mismatch",
-                     Severity::kWarning,
-                     {facts.first_request.frame},
-                     fmt::format("Requests are cut into packets of {} bytes and READ responses into packets of {}.",
-                                 facts.request_mtu, facts.response_mtu),
-                     "Give both QPs the same path_mtu."});
-  }
-  const flow::Episode* episode = lane.episodes().latest();
-  if (episode != nullptr && episode->selective && episode->answered) {
-    notes.push_back(
-        note("selective_repeat", {episode->first_resend.frame},
-             "After a NAK the requester resent only the missing packet. That is selective repeat, not go-back-N."));
-  }
 }
 
 std::string contents_text(const CaptureReport& report) {
@@ -157,22 +122,59 @@ Finding failed_connect(const flow::FailedConnect& failure) {
           fmt::format("{} ended in a CM reject ({}).", attempts, wire::reject_reason_text(*failure.reject_reason)),
           failure.reject_reason == kNoListener
               ? "Start the server first, and check the address and port that it listens on."
-              : "Read the server's log for why it rejected the connection."};
+              : std::string(cause_named("connection_rejected")->fix)};
 }
 
 }  // namespace
 
-std::vector<Finding> connection_notes(const Setting& /*setting*/, const flow::Connection& connection,
-                                      const ConnectionReport& /*report*/) {
-  std::vector<Finding> notes;
-  for (const flow::Lane* lane : connection.lanes) {
-    if (lane != nullptr) add_lane_notes(connection, *lane, notes);
+void add_lane_notes(const Case& c, std::vector<Finding>& notes) {
+  const flow::Lane& lane = c.lane;
+  if (c.connection.any_half().service == wire::Service::kUc && lane.request_gaps().missed() > 0) {
+    notes.push_back(note(
+        "uc_gap", {lane.request_gaps().first_missed_frame()},
+        fmt::format("{} missing. UC has no ACKs, so one tap cannot tell whether the network or the capture lost them.",
+                    counted(lane.request_gaps().missed(), "PSN is", "PSNs are")),
+        "If the receiver misses messages, capture at both ends and use --taps."));
   }
-  return notes;
+  if (lane.counters().reserved_syndromes > 0) {
+    const std::uint8_t syndrome = lane.facts().reserved_syndrome;
+    const auto meant = wire::syndrome_meant_by(syndrome);
+    notes.push_back({"reserved_syndrome",
+                     Severity::kWarning,
+                     {lane.facts().first_reserved},
+                     fmt::format("The responder sent {} with the reserved AETH syndrome {:#x}{}.",
+                                 counted(lane.counters().reserved_syndromes, "packet"), syndrome,
+                                 meant ? ", probably meaning " + wire::syndrome_text(*meant) : ""),
+                     "Correct the responder's AETH encoding: `rocescope explain syndromes` lists the values."});
+  }
+  const flow::Lane::Facts& facts = lane.facts();
+  if (facts.request_mtu != 0 && facts.response_mtu != 0 && facts.request_mtu != facts.response_mtu) {
+    notes.push_back({"mtu_mismatch",
+                     Severity::kWarning,
+                     {facts.first_request.frame},
+                     fmt::format("Requests are cut into packets of {} bytes and READ responses into packets of {}.",
+                                 facts.request_mtu, facts.response_mtu),
+                     std::string(cause_named("mtu_mismatch")->fix)});
+  }
+  const auto limit = c.responder_settings.max_dest_rd_atomic;
+  const bool completes_reads = lane.read_latency().count() > 0 && lane.response_gaps().missed() == 0;
+  if (limit && completes_reads && facts.most_reads_outstanding > *limit && lane.episodes().empty()) {
+    notes.push_back(note("read_depth_above_limit", {facts.first_request.frame},
+                         fmt::format("Up to {} READs or atomics were outstanding at this tap, and the responder's "
+                                     "max_dest_rd_atomic is {}. One lost response can then fail the QP.",
+                                     facts.most_reads_outstanding, *limit),
+                         std::string(info_of(Scenario::kReadDuplicate).fix)));
+  }
+  const flow::Episode* episode = lane.episodes().latest();
+  if (episode != nullptr && episode->selective && episode->answered) {
+    notes.push_back(
+        note("selective_repeat", {episode->first_resend.frame},
+             "After a NAK the requester resent only the missing packet. That is selective repeat, not go-back-N."));
+  }
 }
 
 std::vector<Finding> capture_notes(const Setting& setting, const CaptureReport& report, std::uint64_t dropped) {
-  std::vector<Finding> notes;
+  std::vector<Finding> notes = congestion_findings(setting, report);
   for (const flow::FailedConnect& failure : setting.tracker.cm().failures()) notes.push_back(failed_connect(failure));
   add_content_notes(setting.tracker.census(), report, notes);
   add_quality_notes(setting, report, dropped, notes);

@@ -16,11 +16,6 @@ Outcome failed(WcStatus status) {
 Outcome open_ended(std::string remark) {
   return {State::kInconclusive, std::nullopt, StatusBasis::kInferred, std::move(remark)};
 }
-Outcome recovered(const Episode& episode) {
-  return {State::kRecovered, WcStatus::kSuccess, StatusBasis::kInferred,
-          episode.cost() > 0 ? fmt::format("It recovered after {}.", wire::duration_text(episode.cost()))
-                             : "It recovered."};
-}
 
 Outcome after_resends(const Case& c, const Episode& episode) {
   const auto budget = c.requester_settings.retry_cnt;
@@ -35,7 +30,7 @@ Outcome after_resends(const Case& c, const Episode& episode) {
   if (one_way)
     return open_ended(
         "The capture holds only this direction, so it cannot show whether the last attempt was answered.");
-  if (!c.lane.was_answered() && episode.sent_more && episode.timeouts == 0) return recovered(episode);
+  if (!c.lane.was_answered() && episode.sent_more && episode.timeouts == 0) return recovery_of(episode);
   return failed(WcStatus::kRetryExcErr);
 }
 
@@ -63,16 +58,23 @@ Outcome after_rnr(const Case& c, const Episode& episode) {
 
 }  // namespace
 
+Outcome recovery_of(const Episode& episode) {
+  return {State::kRecovered, WcStatus::kSuccess, StatusBasis::kInferred,
+          episode.cost() > 0 ? fmt::format("It recovered after {}.", wire::duration_text(episode.cost()))
+                             : "It recovered."};
+}
+
 Outcome outcome_of(const Case& c, const Episode& episode) {
   if (episode.fatal_syndrome != 0) {
     // A requester that got the NAK sends nothing more.
     if (episode.timeouts > 0) return failed(WcStatus::kRetryExcErr);
     return {State::kFailed, wire::status_of_nak(episode.fatal_syndrome), StatusBasis::kObserved};
   }
-  if (episode.moved_on) return recovered(episode);
-  if (c.answers_are_damaged(episode)) return episode.resends >= 2 ? failed(WcStatus::kRetryExcErr) : recovered(episode);
+  if (episode.moved_on) return recovery_of(episode);
+  if (c.answers_are_damaged(episode))
+    return episode.resends >= 2 ? failed(WcStatus::kRetryExcErr) : recovery_of(episode);
   if (episode.answered) {
-    if (episode.ignored_answers < 2) return recovered(episode);
+    if (episode.ignored_answers < 2) return recovery_of(episode);
     return open_ended(
         "If the last answer was lost as well, the requester got IBV_WC_RETRY_EXC_ERR; this tap cannot show that.");
   }

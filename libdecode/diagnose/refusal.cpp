@@ -12,10 +12,6 @@ using wire::Operation;
 using enum Scenario;
 using enum Confidence;
 
-constexpr std::string_view kMtuAdvice =
-    "Give both QPs the same path_mtu, the smaller of the two ports' active MTUs (ibv_devinfo shows them; perftest -m, "
-    "UCX_IB_PATH_MTU).";
-
 bool worked_before(const Case& c, Operation operation) {
   return (c.lane.facts().accepted_operations >> static_cast<unsigned>(operation) & 1U) != 0;
 }
@@ -63,8 +59,7 @@ void judge_invalid_request(const Case& c, const Message& request, Judgement& jud
   const wire::OpcodeInfo& info = request.info();
   const std::uint32_t needed = wire::access_needed(info.operation);
   if (info.is_atomic() && request.has_key && request.address % 8 != 0) {
-    judgement.name_cause("misaligned_atomic", kCertain, "An atomic's address must be a multiple of 8.",
-                         "Align the remote word to 8 bytes.");
+    judgement.name_cause("misaligned_atomic", kCertain, "An atomic's address must be a multiple of 8.");
   } else if (request.length_contradicted) {
     judgement.conclude(
         {kRange}, kLikely,
@@ -83,9 +78,12 @@ void judge_invalid_request(const Case& c, const Message& request, Judgement& jud
     judgement.name_cause(
         "mtu_mismatch", kLikely,
         fmt::format("It is the first packet here of {} bytes{}, so the responder's path MTU probably differs.",
-                    request.first_payload, info.place == wire::kFirst ? " that starts a longer message" : ""),
-        std::string(kMtuAdvice));
+                    request.first_payload, info.place == wire::kFirst ? " that starts a longer message" : ""));
     if (info.operation == Operation::kWrite && !c.responder_settings.mtu) judgement.candidates = {kAccessFlag};
+  } else if (info.operation == Operation::kWrite && c.seen_at_responder) {
+    judgement.conclude({kAccessFlag}, kLikely,
+                       "It arrived with consistent lengths, which leaves remote_write missing from the responder QP's "
+                       "qp_access_flags.");
   } else if (info.operation == Operation::kWrite) {
     judgement.conclude({kAccessFlag, kRange}, worked_before(c, Operation::kWrite) ? kAmbiguous : kLikely,
                        "Its lengths are consistent here. Either the responder QP's qp_access_flags lack remote_write, "
@@ -93,9 +91,7 @@ void judge_invalid_request(const Case& c, const Message& request, Judgement& jud
   } else {
     judgement.name_cause(
         "receive_too_small", kLikely,
-        "A SEND draws this NAK when it is larger than the receive buffer, or when the path MTUs differ.",
-        "Look for IBV_WC_LOC_LEN_ERR at the responder and post larger receives. Otherwise compare the two QPs' "
-        "path_mtu.");
+        "A SEND draws this NAK when it is larger than the receive buffer, or when the path MTUs differ.");
   }
 }
 
@@ -103,15 +99,11 @@ void judge_operational_error(const std::optional<Message>& request, Judgement& j
   if (request && request->info().operation == Operation::kSend) {
     judgement.name_cause(
         "bad_receive_buffer", kLikely,
-        "The network is not at fault: the receive that it landed in is too small, or has a bad lkey or address.",
-        "Read the responder's own completion (IBV_WC_LOC_LEN_ERR or IBV_WC_LOC_PROT_ERR), and check the size and lkey "
-        "of the receives that it posts.");
+        "The network is not at fault: the receive that it landed in is too small, or has a bad lkey or address.");
   } else {
     judgement.name_cause(
         "responder_memory_fault", kLikely,
-        "The network is not at fault: the responder accepted the request and its NIC could not reach the memory.",
-        "Read the responder's kernel log. For GPU memory, retry with host memory (NCCL_NET_GDR_LEVEL=0), then check "
-        "ACS, the IOMMU and the peer-memory or DMA-BUF driver.");
+        "The network is not at fault: the responder accepted the request and its NIC could not reach the memory.");
   }
 }
 

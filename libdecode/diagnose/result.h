@@ -9,6 +9,7 @@
 
 #include "libdecode/diagnose/scenario.h"
 #include "libdecode/flow/half.h"
+#include "libdecode/taps/clock.h"
 
 // What the analysis concluded, as plain data. Every front end shows this and judges nothing itself.
 namespace rocescope::diagnose {
@@ -137,6 +138,9 @@ struct EpisodeReport {
   Nanoseconds cost = 0;
   std::uint64_t resends = 0;
   std::uint64_t resent_bytes = 0;
+  Nanoseconds time = 0;
+  std::uint32_t naks = 0;
+  bool after_progress = false;  // The QP had been answered before it.
 };
 
 // QP attributes that the packets imply.
@@ -170,6 +174,8 @@ struct ConnectionReport {
   Operations operations;
   Latency ack_latency;
   Latency read_latency;
+  std::optional<Nanoseconds> mark_to_cnp;  // Medians.
+  std::optional<Nanoseconds> cnp_to_rate_cut;
   TimeLost time_lost;
   Implied implied;
   std::vector<EpisodeReport> episodes;  // The latest and the costliest; counters.episodes counts all.
@@ -177,6 +183,34 @@ struct ConnectionReport {
   std::vector<Finding> findings;
 
   double goodput() const;  // Payload bits a second, from its first packet to its last.
+};
+
+struct TapReport {
+  std::uint64_t packets = 0;
+  std::uint64_t rdma_packets = 0;
+  std::uint64_t missed = 0;          // Packets that it lacks although a later tap has them.
+  std::optional<taps::Clock> clock;  // Empty for the first tap, and for one that shares no packet.
+  Nanoseconds offset = 0;            // Subtracting it puts all taps' times on one clock.
+};
+
+// What happened to packets on their way from one tap to the next.
+struct HopReport {
+  std::size_t from = 0;
+  std::size_t to = 0;
+  std::uint64_t lost = 0;
+  std::uint64_t unconfirmed = 0;  // Absent at `to` with no consequence: lost, or only not captured.
+  std::uint64_t duplicated = 0;
+  std::uint64_t reordered = 0;
+  std::uint64_t changed = 0;
+  std::uint64_t remarked = 0;  // Their DSCP.
+  std::uint64_t ce_marked = 0;
+};
+
+// The taps that packets pass from one host to another, in order; on the way back, in reverse.
+struct RouteReport {
+  wire::Address from;
+  wire::Address to;
+  std::vector<std::size_t> taps;
 };
 
 struct CaptureReport {
@@ -190,6 +224,11 @@ struct CaptureReport {
   std::map<std::string, std::uint64_t> contents;  // Packets by protocol.
   std::vector<Finding> findings;                  // Most severe first.
   std::vector<ConnectionReport> connections;      // In order of appearance.
+
+  // With several taps. They are numbered as in `files`, and `packets` is then the fullest tap's.
+  std::vector<TapReport> taps;
+  std::vector<HopReport> hops;
+  std::vector<RouteReport> routes;
 
   std::size_t count(State state) const;
   // Indices of the connections: failed ones first, and within a state by the time lost.

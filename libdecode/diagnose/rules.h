@@ -4,11 +4,13 @@
 
 #include "libdecode/diagnose/case.h"
 
-// Pure functions from one tap's facts to conclusions. Each has its own source file.
+// Pure functions from facts to conclusions. Each group has its own source file.
 namespace rocescope::diagnose {
 
 // How the lane's latest episode ended.
 Outcome outcome_of(const Case& c, const flow::Episode& episode);
+
+Outcome recovery_of(const flow::Episode& episode);
 
 // Trouble without a fatal NAK: loss, RNR waits, and PSNs that the ends disagree on.
 Judgement judge_stall(const Case& c, const flow::Episode& episode);
@@ -19,9 +21,18 @@ void judge_access(const Case& c, const flow::Message& request, Judgement& judgem
 // Requests that the network delivered twice, on a lane without other trouble.
 std::optional<Judgement> judge_duplicates(const Case& c);
 
-// What is worth knowing about a connection and is no verdict.
-std::vector<Finding> connection_notes(const Setting& setting, const flow::Connection& connection,
-                                      const ConnectionReport& report);
+// With several taps: sharpens a judgement by where the packets went missing or changed.
+void compare_taps(const Case& c, const flow::Episode& episode, Judgement& judgement);
+// With several taps: requests that were lost and never sent again.
+std::optional<std::pair<Judgement, Outcome>> judge_vanished_tail(const Case& c);
+// Names why packets were lost, where the clues around the flow show it.
+void find_root_cause(const Case& c, const flow::Episode& episode, Judgement& judgement);
+
+Nanoseconds time_paused(const Setting& setting, const ConnectionReport& connection);
+std::vector<Finding> congestion_findings(const Setting& setting, const CaptureReport& report);
+
+// What is worth knowing about a lane and is no verdict.
+void add_lane_notes(const Case& c, std::vector<Finding>& notes);
 // The same for the capture as a whole.
 std::vector<Finding> capture_notes(const Setting& setting, const CaptureReport& report, std::uint64_t dropped);
 

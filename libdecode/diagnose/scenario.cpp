@@ -13,8 +13,9 @@ using enum wire::WcStatus;
 
 constexpr std::string_view kAccessNak =
     "NAK 0x62 on the packet that carries the rkey, then silence. S5 to S8 all look like this.";
-constexpr std::string_view kRegionTable = "The responder's MR table (--context) or its WC_FLAG_RESP_* flag (--log).";
-constexpr std::string_view kBothEnds = "Captures from both ends (--taps).";
+constexpr std::string_view kRegionTable =
+    "The responder's MR table (--context) or its WC_FLAG_RESP_* flag (--log) decides.";
+constexpr std::string_view kBothEnds = "Captures from both ends (--taps) decide.";
 
 constexpr std::array<ScenarioInfo, 9> kScenarios{{
     {"S1", "request loss", "Requests do not reach the responder, or it discards them.",
@@ -54,7 +55,7 @@ constexpr std::array<ScenarioInfo, 9> kScenarios{{
      kRemAccessErr, std::nullopt, ResponderFlag::kRkey},
     {"S9", "READ duplicate or limit", "READs are duplicated, or more are outstanding than the responder allows.",
      "NAK 0x61 or 0x64 on a READ or atomic; or a READ that is answered twice.",
-     "The responder's max_dest_rd_atomic (--context, or the CM exchange).",
+     "The responder's max_dest_rd_atomic (--context, or the CM exchange) decides.",
      "Keep the requester's max_rd_atomic at or below the responder's max_dest_rd_atomic, and both above 0.",
      kRemInvReqErr, kRemInvRdReqErr, ResponderFlag::kOp},
 }};

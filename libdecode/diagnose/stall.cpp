@@ -24,9 +24,7 @@ std::string resent_clause(const Episode& episode) {
 void judge_reused_psn(const Episode& episode, Judgement& judgement) {
   judgement.observation = fmt::format(
       "The requester sent {}, but that PSN belongs to the responses of its previous READ.", request_text(episode));
-  judgement.name_cause("psn_reused", kLikely, "The responder takes it for a duplicate and does not execute it.",
-                       "A READ takes one PSN for each response packet. Make the requester advance its PSN by "
-                       "ceil(length / MTU), and check that both QPs have the same path_mtu.");
+  judgement.name_cause("psn_reused", kLikely, "The responder takes it for a duplicate and does not execute it.");
 }
 
 void judge_start_psn(const Case& c, const Episode& episode, Judgement& judgement) {
@@ -39,9 +37,7 @@ void judge_start_psn(const Case& c, const Episode& episode, Judgement& judgement
   if (episode.nothing_executed) {
     judgement.candidates = {kPsnHole};
     judgement.name_cause("start_psn_mismatch", kLikely,
-                         "Its MSN is still 0, so the two ends disagree about the first PSN.",
-                         "Make each side's sq_psn equal the other's rq_psn: check the values exchanged at set-up, and "
-                         "that neither end kept a PSN from an earlier connection.");
+                         "Its MSN is still 0, so the two ends disagree about the first PSN.");
   } else {
     judgement.conclude({kPsnHole, behind ? kResponseLoss : kRequestLoss}, kAmbiguous,
                        "Either the ends disagree about the PSN, as after one of them reconnected, or the capture began "
@@ -111,9 +107,7 @@ void judge_sequence_nak(const Episode& episode, Judgement& judgement) {
   if (episode.overtaken_frame != 0) {
     judgement.candidates = {kRequestLoss, kPsnHole};
     judgement.name_cause("reordering", kAmbiguous,
-                         "It had not been lost: it arrived after later packets, and go-back-N treats that as loss.",
-                         "Keep each QP on one path: turn off per-packet load balancing or adaptive routing, or enable "
-                         "out-of-order receive on both NICs.");
+                         "It had not been lost: it arrived after later packets, and go-back-N treats that as loss.");
   } else if (!over && episode.attempts_without >= 2 && episode.attempts_with == 0) {
     judgement.conclude(
         {kPsnHole}, kCertain,
@@ -226,8 +220,7 @@ std::optional<Judgement> judge_duplicates(const Case& c) {
     return std::nullopt;
   }
   judgement.name_cause("duplicated_packets", kLikely,
-                       "The network duplicated the request, which the responder tolerates.",
-                       "Look for a forwarding loop, flooding, or a bond or LAG that sends on two members.");
+                       "The network duplicated the request, which the responder tolerates.");
   return judgement;
 }
 

@@ -22,7 +22,10 @@ void add_half(const flow::Half& half, ConnectionReport& report) {
   report.counters.duplicate_frames += half.extras->echoes.count;
   report.counters.bad_icrcs += half.extras->bad_icrcs;
   report.counters.ce_marks += half.extras->congestion.marks;
-  report.counters.cnps += half.extras->congestion.cnps;
+  const flow::Congestion& congestion = half.extras->congestion;
+  report.counters.cnps += congestion.cnps;
+  if (congestion.mark_to_cnp.count() > 0) report.mark_to_cnp = congestion.mark_to_cnp.percentile(0.5);
+  if (congestion.cnp_to_cut.count() > 0) report.cnp_to_rate_cut = congestion.cnp_to_cut.percentile(0.5);
 }
 
 void add_episodes(const flow::EpisodeLog& log, ConnectionReport& report) {
@@ -34,7 +37,8 @@ void add_episodes(const flow::EpisodeLog& log, ConnectionReport& report) {
   report.time_lost.go_back_n += lost(Trouble::kGoBackN) + lost(Trouble::kImpliedNak);
   for (const flow::Episode& episode : log.kept()) {
     report.episodes.push_back({episode.trouble(), episode.answered || episode.moved_on, flow::psn_at(episode.stuck),
-                               episode.first_frame(), episode.cost(), episode.resends, episode.resent_bytes});
+                               episode.first_frame(), episode.cost(), episode.resends, episode.resent_bytes,
+                               episode.began, episode.sequence_naks + episode.rnr_naks, episode.after_progress});
     if (episode.timeouts == 0) continue;
     // The first wait is measured from a packet, the later ones from timer to timer.
     const std::uint8_t code = wire::timeout_code_for(episode.shortest_wait);

@@ -18,6 +18,17 @@ void Congestion::on_cnp(Stamp cnp) {
   packets_to_watch_ = kPacketsWatched;
 }
 
+void Congestion::merge(const Congestion& other) {
+  marks += other.marks;
+  cnps += other.cnps;
+  unanswered_marks += other.unanswered_marks;
+  for (const auto frame : {&Congestion::first_mark, &Congestion::first_cnp, &Congestion::first_unanswered_mark}) {
+    if (this->*frame == 0 || (other.*frame != 0 && other.*frame < this->*frame)) this->*frame = other.*frame;
+  }
+  mark_to_cnp.merge(other.mark_to_cnp);
+  cnp_to_cut.merge(other.cnp_to_cut);
+}
+
 bool Congestion::on_packet(Nanoseconds time, std::uint32_t bytes) {
   if (waiting_mark_ && time - waiting_mark_.time > kCnpDeadline) {
     if (unanswered_marks++ == 0) first_unanswered_mark = waiting_mark_.frame;

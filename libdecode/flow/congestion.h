@@ -16,6 +16,9 @@ class Congestion {
   // Called for each packet while it returns true, from the first mark or CNP on.
   bool on_packet(Nanoseconds time, std::uint32_t bytes);
 
+  // Adds another half's figures.
+  void merge(const Congestion& other);
+
   std::uint64_t marks = 0;
   std::uint64_t cnps = 0;
   std::uint64_t unanswered_marks = 0;  // Runs of marks that no CNP followed in time.

@@ -58,6 +58,7 @@ struct Episode {
   bool answer_damaged = false;    // The latest answer had a bad ICRC.
   bool psn_reused = false;        // The requester used a PSN of a READ again for something else.
   bool nothing_executed = false;  // The responder's MSN was still 0.
+  bool after_progress = false;    // The lane had been answered before it.
   bool answered = false;          // Since the latest resend.
   bool moved_on = false;          // The requester has demonstrably gone past it.
   bool sent_more = false;         // New PSNs followed the latest resend.

@@ -79,6 +79,7 @@ Episode& Lane::open_episode(Position stuck, Nanoseconds began) {
   episode.stuck = stuck;
   episode.began = episode.ended = began;
   episode.horizon = sent_bound();
+  episode.after_progress = was_answered();
   calm_ = false;
 
   const Gap* gap = request_gaps_.find(stuck);

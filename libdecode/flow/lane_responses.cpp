@@ -189,7 +189,7 @@ void Lane::note_answer(const wire::Segment& segment, Position position, Episode&
   if (episode.fatal_syndrome != 0) return;
   if (acked_ > episode.horizon && (episode.answered || has_requests())) {
     // PSNs first sent after the trouble are getting through.
-    if (!episode.answered) episode.ended = segment.time;
+    if (!episode.answered && episode.resends == 0) episode.ended = segment.time;
     episode.answered = episode.moved_on = true;
     return;
   }
@@ -203,7 +203,8 @@ void Lane::note_answer(const wire::Segment& segment, Position position, Episode&
   episode.answer_frame = segment.frame;
   episode.answer_damaged = segment.icrc == wire::Icrc::kBad;
   episode.unanswered_resends = 0;
-  episode.ended = std::max(episode.ended, segment.time);
+  // Go-back-N costs the time until the resend has caught up; when the next ACK comes is up to the traffic.
+  if (episode.resends == 0 || episode.awaits_response) episode.ended = std::max(episode.ended, segment.time);
 }
 
 void Lane::take_nak(Step& step, Position position) {

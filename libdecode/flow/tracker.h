@@ -60,6 +60,7 @@ class Tracker {
   void add(const wire::Packet& packet) { add({&packet, 1}); }
 
   Connections connections() const;
+  const Half& half(HalfId id) const { return *halves_[id]; }
   const Census& census() const { return census_; }
   const CmTracker& cm() const { return cm_; }
   const Surroundings& surroundings() const { return surroundings_; }

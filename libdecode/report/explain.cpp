@@ -10,6 +10,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "libdecode/diagnose/cause.h"
 #include "libdecode/diagnose/scenario.h"
 #include "libdecode/wire/aeth.h"
 #include "libdecode/wire/psn.h"
@@ -186,6 +187,9 @@ bool list_table(const std::string& name, Page& page) {
   if (name == "scenarios") {
     for (const ScenarioInfo& scenario : diagnose::scenarios())
       page.field(scenario.id, fmt::format("{}: {}", scenario.name, scenario.meaning));
+  } else if (name == "causes") {
+    for (const diagnose::CauseInfo& cause : diagnose::causes())
+      page.paragraph(fmt::format("{}: {}", page.inked(Ink::kBold, cause.name), cause.meaning));
   } else if (name == "statuses") {
     for (std::size_t number = 0; const wire::WcStatusInfo& info : wire::wc_statuses())
       page.field(std::to_string(number++), fmt::format("{:<27} {}", info.name, info.text));
@@ -213,6 +217,12 @@ bool explain_name(Words words, Page& page) {
     page.field("Meaning",
                "A debug flag of the RDMA-IP's responder. It is never on the wire; in a log, it decides the scenario.");
     return explain_scenario(info_of(diagnose::scenario_of(*flag)), page), true;
+  }
+  if (const diagnose::CauseInfo* cause = diagnose::cause_named(wire::lower_case(name))) {
+    title(page, fmt::format("Cause {}", cause->name));
+    page.field("Meaning", cause->meaning);
+    page.field("Fix", cause->fix);
+    return true;
   }
   const std::string phrase = wire::lower_case(fmt::format("{}", fmt::join(words, " ")));
   for (std::uint8_t number = 0; const wire::WcStatusInfo& info : wire::wc_statuses()) {

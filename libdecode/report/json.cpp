@@ -96,7 +96,10 @@ json::value episode_json(const EpisodeReport& episode) {
           {"frame", episode.frame},
           {"cost_ns", episode.cost},
           {"resends", episode.resends},
-          {"resent_bytes", episode.resent_bytes}};
+          {"resent_bytes", episode.resent_bytes},
+          {"time_ns", episode.time},
+          {"naks", episode.naks},
+          {"after_progress", episode.after_progress}};
 }
 
 json::object connection_json(const ConnectionReport& connection) {
@@ -125,6 +128,8 @@ json::object connection_json(const ConnectionReport& connection) {
   object["goodput_bps"] = std::llround(connection.goodput());
   object["ack_latency"] = latency_json(connection.ack_latency);
   object["read_latency"] = latency_json(connection.read_latency);
+  object["mark_to_cnp_ns"] = or_null(connection.mark_to_cnp);
+  object["cnp_to_rate_cut_ns"] = or_null(connection.cnp_to_rate_cut);
   object["time_lost_ns"] = {{"timeouts", lost.timeouts},
                             {"rnr_waits", lost.rnr_waits},
                             {"go_back_n", lost.go_back_n},
@@ -136,17 +141,51 @@ json::object connection_json(const ConnectionReport& connection) {
   return object;
 }
 
+json::value tap_json(const TapReport& tap) {
+  json::object object{{"packets", tap.packets},
+                      {"rdma_packets", tap.rdma_packets},
+                      {"missed", tap.missed},
+                      {"offset_ns", tap.offset},
+                      {"clock", nullptr}};
+  if (const auto& clock = tap.clock) {
+    object["clock"] = {{"reference", clock->reference},
+                       {"offset_ns", clock->offset},
+                       {"uncertainty_ns", clock->uncertainty},
+                       {"drift_ppm", or_null(clock->drift_ppm)}};
+  }
+  return object;
+}
+
+json::value hop_json(const HopReport& hop) {
+  return {{"from", hop.from},
+          {"to", hop.to},
+          {"lost", hop.lost},
+          {"unconfirmed", hop.unconfirmed},
+          {"duplicated", hop.duplicated},
+          {"reordered", hop.reordered},
+          {"changed", hop.changed},
+          {"remarked", hop.remarked},
+          {"ce_marked", hop.ce_marked}};
+}
+
+json::value route_json(const RouteReport& route) {
+  return {{"from", route.from.text()}, {"to", route.to.text()}, {"taps", array_of(route.taps)}};
+}
+
 json::object capture_head(const CaptureReport& capture) {
   json::object contents;
   for (const auto& [name, count] : capture.contents) contents[name] = count;
   return {{"files", array_of(capture.files, wire::printable)},
           {"error", capture.error ? json::value(wire::printable(*capture.error)) : json::value()},
-          {"warnings", array_of(capture.warnings)},
+          {"warnings", array_of(capture.warnings, wire::printable)},
           {"packets", capture.packets},
           {"rdma_packets", capture.rdma_packets},
           {"first_time_ns", capture.first_time},
           {"last_time_ns", capture.last_time},
           {"contents", contents},
+          {"taps", array_of(capture.taps, tap_json)},
+          {"hops", array_of(capture.hops, hop_json)},
+          {"routes", array_of(capture.routes, route_json)},
           {"findings", array_of(capture.findings, finding_json)}};
 }
 

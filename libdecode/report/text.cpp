@@ -76,6 +76,15 @@ void write_statistics(const ConnectionReport& connection, Page& page) {
   if (connection.read_latency.samples > 0)
     page.field(connection.ack_latency.samples > 0 ? "" : "Latency", latency_text("READ", connection.read_latency));
 
+  std::vector<std::string> signals;
+  if (connection.counters.ce_marks > 0) signals.push_back(counted(connection.counters.ce_marks, "CE mark"));
+  if (connection.counters.cnps > 0) signals.push_back(counted(connection.counters.cnps, "CNP"));
+  if (connection.mark_to_cnp) signals.push_back(duration_text(*connection.mark_to_cnp) + " from mark to CNP");
+  if (connection.cnp_to_rate_cut)
+    signals.push_back(duration_text(*connection.cnp_to_rate_cut) + " from CNP to rate cut");
+  page.field("ECN", joined(signals));
+  if (!connection.verdict) page.field("Cost", cost_text(connection));
+
   const diagnose::Implied& implied = connection.implied;
   std::vector<std::string> settings;
   if (implied.mtu) settings.push_back(fmt::format("MTU {}", *implied.mtu));
@@ -154,6 +163,46 @@ void write_connections(const CaptureReport& capture, Detail detail, Page& page) 
                                                 counted(hidden, "more connection"))));
 }
 
+std::string hop_text(const diagnose::HopReport& hop) {
+  std::vector<std::string> parts;
+  for (const auto& [count, what] : {std::pair(hop.lost, "lost"),
+                                    {hop.unconfirmed, "absent without consequence"},
+                                    {hop.duplicated, "duplicated"},
+                                    {hop.reordered, "reordered"},
+                                    {hop.changed, "changed"},
+                                    {hop.remarked, "given another DSCP"},
+                                    {hop.ce_marked, "marked CE"}}) {
+    if (count > 0) parts.push_back(fmt::format("{} {}", count, what));
+  }
+  return parts.empty() ? "all arrived unchanged" : joined(parts);
+}
+
+void write_taps(const CaptureReport& capture, const std::vector<std::string>& names, Page& page) {
+  page.line();
+  page.line(page.inked(Ink::kBold, "TAPS"));
+  for (std::size_t index = 0; index < std::min(capture.routes.size(), kEndsNamed); ++index) {
+    const diagnose::RouteReport& route = capture.routes[index];
+    std::string text = route.from.text();
+    for (const std::size_t tap : route.taps) text += " - " + names.at(tap);
+    page.field(index == 0 ? "Order" : "", text + " - " + route.to.text());
+  }
+  for (std::size_t index = 0; index < capture.taps.size(); ++index) {
+    const diagnose::TapReport& tap = capture.taps[index];
+    if (tap.missed > 0)
+      page.field("Missed",
+                 fmt::format("{} lacks {} that a later tap has", names[index], counted(tap.missed, "packet")));
+    if (!tap.clock) continue;
+    page.field("Clock",
+               fmt::format("{} is {} {} {}, to within {}{}", names[index], duration_text(std::abs(tap.clock->offset)),
+                           tap.clock->offset < 0 ? "behind" : "ahead of", names.at(tap.clock->reference),
+                           duration_text(tap.clock->uncertainty),
+                           tap.clock->drift_ppm ? fmt::format(", and drifts {:+.1f} ppm", *tap.clock->drift_ppm) : ""));
+  }
+  for (const diagnose::HopReport& hop : capture.hops)
+    page.field(&hop == &capture.hops.front() ? "Packets" : "",
+               fmt::format("{} -> {}: {}", names.at(hop.from), names.at(hop.to), hop_text(hop)));
+}
+
 void write_capture(const CaptureReport& capture, Detail detail, Page& page) {
   std::vector<std::string> names;
   std::ranges::transform(capture.files, std::back_inserter(names), wire::printable);
@@ -170,6 +219,7 @@ void write_capture(const CaptureReport& capture, Detail detail, Page& page) {
     if (finding.severity != Severity::kNote) write_finding(capture, finding, page);
   }
   write_connections(capture, detail, page);
+  if (!capture.taps.empty()) write_taps(capture, names, page);
   for (const Finding& finding : capture.findings) {
     if (finding.severity == Severity::kNote) write_finding(capture, finding, page);
   }

@@ -1,0 +1,170 @@
+#include "libdecode/diagnose/analyze_taps.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <filesystem>
+
+#include "libdecode/capture/error.h"
+#include "libdecode/capture/reader.h"
+#include "libdecode/diagnose/diagnose.h"
+
+namespace rocescope::diagnose {
+namespace {
+
+// How far one tap is fed ahead of the others. Longer slices are faster; shorter ones confuse fewer resends.
+constexpr Nanoseconds kSlice = 200 * wire::kMicrosecond;
+
+// One tap on its way through its own tracker into the matcher.
+class Feed final : public flow::Observer {
+ public:
+  Feed(std::size_t tap, std::unique_ptr<capture::FrameSource> source, taps::Matcher& matcher,
+       const AnalysisOptions& options, Subscription subscription)
+      : tap_(tap),
+        matcher_(matcher),
+        subscription_(std::move(subscription)),
+        tracker_(options.context, this, options.decode.udp_port) {
+    if (source) stream_.emplace(std::move(source), options.decode, options.jobs > 1);
+    refill();
+  }
+
+  bool ended() const { return rest_.empty(); }
+  bool cancelled() const { return cancelled_; }
+  Nanoseconds next_time() const { return ended() ? INT64_MAX : matcher_.common_time(tap_, rest_.front().time); }
+  const flow::Tracker& tracker() const { return tracker_; }
+  const std::optional<std::string>& error() const { return error_; }
+  capture::SourceNotes close() { return stream_ ? stream_->close() : capture::SourceNotes{}; }
+
+  void feed_until(Nanoseconds time) {
+    const auto end = std::ranges::partition_point(
+        rest_.subspan(1), [&](const wire::Packet& packet) { return matcher_.common_time(tap_, packet.time) <= time; });
+    tracker_.add({rest_.begin(), end});
+    rest_ = {end, rest_.end()};
+    if (rest_.empty()) refill();
+  }
+
+  void annotate(const wire::Segment& segment, const flow::Annotation& annotation) override {
+    if (subscription_.observer != nullptr) subscription_.observer->annotate(segment, annotation);
+    if (segment.frame <= last_frame_ || (annotation.marks & (flow::kDuplicate | flow::kCnp)) != 0) return;
+    last_frame_ = segment.frame;
+    matcher_.add(tap_, tracker_.half(annotation.half), segment);
+  }
+  void revise(FrameNumber frame, std::uint16_t set, std::uint16_t clear) override {
+    if (subscription_.observer != nullptr) subscription_.observer->revise(frame, set, clear);
+  }
+
+ private:
+  void refill() {
+    try {
+      const capture::PacketBatch* batch = stream_ ? stream_->next() : nullptr;
+      cancelled_ = batch != nullptr && subscription_.on_batch && !subscription_.on_batch(*batch);
+      if (batch != nullptr && !cancelled_) rest_ = batch->packets;
+    } catch (const capture::ReadError& damage) {
+      error_ = damage.what();
+    }
+  }
+
+  std::size_t tap_;
+  taps::Matcher& matcher_;
+  Subscription subscription_;
+  flow::Tracker tracker_;
+  std::optional<capture::PacketStream> stream_;
+  std::span<const wire::Packet> rest_;
+  std::optional<std::string> error_;
+  FrameNumber last_frame_ = 0;
+  bool cancelled_ = false;
+};
+
+// A source for each path; null, with a line in `errors`, for one that cannot be opened.
+std::vector<std::unique_ptr<capture::FrameSource>> open_all(std::span<const std::string> paths,
+                                                            std::vector<std::string>& errors) {
+  std::vector<std::unique_ptr<capture::FrameSource>> sources(paths.size());
+  errors.assign(paths.size(), {});
+  for (std::size_t tap = 0; tap < paths.size(); ++tap) {
+    std::error_code absent;
+    try {
+      if (paths[tap] == "-" || std::filesystem::is_other(paths[tap], absent))
+        throw capture::ReadError("a tap is read twice, so it must be a file and not a pipe");
+      sources[tap] = capture::open_capture(paths[tap]);
+    } catch (const capture::ReadError& error) {
+      errors[tap] = error.what();
+    }
+  }
+  return sources;
+}
+
+bool is_no_capture(const std::string& path) {
+  try {
+    capture::open_capture(path);
+  } catch (const capture::ReadError& error) {
+    return dynamic_cast<const capture::NotACapture*>(&error) != nullptr;
+  }
+  return false;
+}
+
+void run(std::deque<Feed>& feeds, taps::Matcher& matcher) {
+  while (std::ranges::none_of(feeds, &Feed::cancelled)) {
+    Feed& earliest = *std::ranges::min_element(feeds, {}, &Feed::next_time);
+    if (earliest.ended()) break;
+    const Nanoseconds now = earliest.next_time();
+    matcher.advance_to(now);
+    earliest.feed_until(now + kSlice);
+  }
+  matcher.finish();
+}
+
+}  // namespace
+
+CaptureReport analyze_taps(std::span<const std::string> paths, const AnalysisOptions& options,
+                           const TapSubscriptions& subscriptions) {
+  if (paths.size() < 2 || paths.size() > taps::kMostTaps) {
+    return {.files = {paths.begin(), paths.end()},
+            .error = fmt::format("a run takes 2 to {} taps, not {}", taps::kMostTaps, paths.size())};
+  }
+  std::vector<std::string> errors;
+  taps::Matcher matcher(taps::survey(open_all(paths, errors), options.decode), subscriptions.on_absence);
+  auto sources = open_all(paths, errors);
+  std::deque<Feed> feeds;
+  for (std::size_t tap = 0; tap < paths.size(); ++tap) {
+    feeds.emplace_back(tap, std::move(sources[tap]), matcher, options,
+                       tap < subscriptions.taps.size() ? subscriptions.taps[tap] : Subscription{});
+  }
+  run(feeds, matcher);
+
+  std::vector<TapInput> inputs;
+  std::vector<std::string> warnings;
+  std::optional<std::string> error;
+  for (std::size_t tap = 0; tap < paths.size(); ++tap) {
+    const capture::SourceNotes notes = feeds[tap].close();
+    const std::string problem = feeds[tap].error().value_or(errors[tap]);
+    inputs.push_back({paths[tap], &feeds[tap].tracker(), notes.dropped, problem.empty()});
+    for (const std::string& warning : notes.warnings) warnings.push_back(fmt::format("{}: {}", paths[tap], warning));
+    if (!problem.empty()) error = fmt::format("{}{}: {}", error ? *error + "; " : "", paths[tap], problem);
+  }
+  CaptureReport report = diagnose_taps(inputs, matcher, options.context);
+  report.error = std::move(error);
+  report.warnings.insert(report.warnings.begin(), warnings.begin(), warnings.end());
+  return report;
+}
+
+Report analyze_run(std::span<const capture::Input> inputs, const AnalysisOptions& options,
+                   const std::function<void(double)>& on_progress) {
+  Report report;
+  std::vector<std::string> paths;
+  for (const capture::Input& input : inputs) {
+    if (input.from_folder && is_no_capture(input.path)) {
+      ++report.skipped_files;
+    } else {
+      paths.push_back(input.path);
+    }
+  }
+  const auto on_batch = [&](const capture::PacketBatch& batch) {
+    if (on_progress) on_progress(batch.progress.value_or(0));
+    return true;
+  };
+  report.captures.push_back(analyze_taps(paths, options, {.taps = {{.on_batch = on_batch}}}));
+  return report;
+}
+
+}  // namespace rocescope::diagnose

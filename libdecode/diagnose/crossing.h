@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <string>
+
+#include "libdecode/diagnose/case.h"
+#include "libdecode/diagnose/diagnose.h"
+#include "libdecode/taps/routes.h"
+
+namespace rocescope::diagnose {
+
+// Several taps of one run, each with its own connections.
+class Run {
+ public:
+  Run(std::span<const TapInput> tap_inputs, const taps::Matcher& finished, const site::Context* context);
+
+  struct Tap {
+    Tap(const TapInput& from, const site::Context* context);
+
+    const TapInput& input;
+    flow::Connections connections;
+    Neighbours neighbours;
+    Setting setting;
+    std::string name;            // Fit to print.
+    std::uint64_t missed = 0;    // Packets that it provably failed to capture.
+    bool stopped_early = false;  // Traffic went on passing it after its last frame.
+  };
+
+  // What got through from one host to another, on any QP.
+  struct PathSizes {
+    std::uint16_t longest = 0;
+    Nanoseconds last_time = 0;
+  };
+
+  const taps::Matcher& matcher;
+  taps::Routes routes;
+  std::deque<Tap> taps;
+
+  // Whether the tap was demonstrably capturing at this common time.
+  bool covers(std::size_t tap, Nanoseconds time) const;
+  bool had_started(std::size_t tap, Nanoseconds time) const;
+  std::string text(const taps::Hop& hop) const;            // "between a.pcap and b.pcap"
+  std::string text(const taps::Sighting& sighting) const;  // "frame 12 of a.pcap"
+  const PathSizes& sizes(const wire::Address& from, const wire::Address& to) const { return sizes_.at({from, to}); }
+  // Whether it shares packets with another tap, so that its times can be compared.
+  bool is_linked(std::size_t tap) const;
+
+ private:
+  std::map<std::pair<wire::Address, wire::Address>, PathSizes> sizes_;
+};
+
+// What the other taps add to a case.
+struct Crossing {
+  const Run& run;
+  std::size_t tap;    // The one that the case is seen from.
+  taps::Route route;  // From the requester to the responder, without taps that cannot be used.
+  const taps::Transit* requests = nullptr;
+  const taps::Transit* responses = nullptr;
+  const Case* far = nullptr;  // The same lane at the tap nearest to the responder; null if that one lacks it.
+};
+
+}  // namespace rocescope::diagnose

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "libdecode/diagnose/result.h"
+
+namespace rocescope::diagnose {
+
+// One fault, one finding: adds a finding of the capture for each host, link or traffic class that explains the
+// trouble of several connections, and gives their verdicts its cause.
+void find_shared_faults(CaptureReport& report);
+
+}  // namespace rocescope::diagnose

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "libdecode/wire/time.h"
+
+namespace rocescope::taps {
+
+// A tap's clock against that of the first tap that it shares packets with.
+struct Clock {
+  std::size_t reference = 0;
+  wire::Nanoseconds offset = 0;  // At the first shared packet.
+  wire::Nanoseconds uncertainty = 0;
+  std::optional<double> drift_ppm;  // Empty if the captures are too short to show any.
+};
+
+}  // namespace rocescope::taps

@@ -1,0 +1,308 @@
+#include "libdecode/taps/matcher.h"
+
+#include <algorithm>
+#include <bit>
+#include <tuple>
+#include <utility>
+
+namespace rocescope::taps {
+namespace {
+
+// Without IPv4 identifications a resend equals its original, and only nearness in time pairs two sightings.
+constexpr Nanoseconds kNearInTime = 50 * wire::kMillisecond;
+constexpr int kLongestChain = 32;
+constexpr std::size_t kMostSamples = 4096;
+// Traffic that no other tap has shown after this many packets does not pass one.
+constexpr std::uint64_t kUnsharedLimit = 4096;
+constexpr std::size_t kMostRejoined = 1 << 14;
+
+std::uint64_t key_of(const Transit& transit, const wire::Segment& segment) {
+  return std::uint64_t{transit.id} << 40 | std::uint64_t{segment.psn.value()} << 16 | segment.syndrome << 8 |
+         segment.opcode;
+}
+
+std::uint64_t value_of(Field field, const Transit& transit, const wire::Segment& segment) {
+  switch (field) {
+    case Field::kRkey: return segment.rkey;
+    case Field::kAddress: return segment.address;
+    case Field::kLength: return segment.dma_length;
+    case Field::kImmediate: return segment.immediate;
+    case Field::kPayload: return segment.payload_length;
+    case Field::kDestQp: return transit.key.dest_qp;
+    case Field::kPsn: return segment.psn.value();
+    case Field::kOpcode: return segment.opcode;
+    case Field::kSyndrome: return segment.syndrome;
+    case Field::kContent: return segment.icrc == wire::Icrc::kBad ? 1 : 0;
+    case Field::kDscp: return segment.dscp();
+    case Field::kNothing: break;
+  }
+  return 0;
+}
+
+Field first_difference(const wire::Segment& a, const wire::Segment& b) {
+  if (a.extensions_captured && b.extensions_captured) {
+    if (a.rkey != b.rkey) return Field::kRkey;
+    if (a.address != b.address) return Field::kAddress;
+    if (a.dma_length != b.dma_length) return Field::kLength;
+    if (a.immediate != b.immediate) return Field::kImmediate;
+  }
+  if (a.payload_length != b.payload_length) return Field::kPayload;
+  if (a.icrc != b.icrc && a.icrc != wire::Icrc::kNotChecked && b.icrc != wire::Icrc::kNotChecked)
+    return Field::kContent;
+  return a.dscp() != b.dscp() ? Field::kDscp : Field::kNothing;
+}
+
+}  // namespace
+
+std::string_view name_of(Field field) {
+  constexpr std::array<std::string_view, 12> kNames{"nothing",        "rkey",           "address",        "DMA length",
+                                                    "immediate data", "payload length", "destination QP", "PSN",
+                                                    "opcode",         "syndrome",       "content",        "DSCP"};
+  return kNames.at(static_cast<std::size_t>(field));
+}
+
+Matcher::Matcher(std::vector<RoughClock> clocks, AbsenceCallback on_absence)
+    : clocks_(std::move(clocks)),
+      on_absence_(std::move(on_absence)),
+      every_tap_(static_cast<TapSet>((1U << clocks_.size()) - 1)),
+      by_half_(clocks_.size()) {}
+
+Transit& Matcher::transit_for(std::size_t tap, const flow::Half& half) {
+  // A tap that already has a half with this key is seeing the QP number reused.
+  Transit*& transit = latest_[half.key];
+  if (transit == nullptr || transit->halves[tap] != nullptr) {
+    const std::size_t pairs = pair_index(0, clocks_.size());
+    transit = &transits_.emplace_back();
+    transit->id = static_cast<std::uint32_t>(transits_.size());
+    transit->key = half.key;
+    transit->way = half.key.source < half.key.destination ? 0 : 1;
+    transit->votes = &votes_.try_emplace(std::minmax(half.key.source, half.key.destination), pairs).first->second;
+    transit->last_shared.resize(pairs);
+  }
+  transit->halves[tap] = &half;
+  transit->taps |= only(tap);
+  transit->unshared_run = 0;
+  if (by_half_[tap].size() <= half.id) by_half_[tap].resize(half.id + 1);
+  by_half_[tap][half.id] = transit;
+  return *transit;
+}
+
+void Matcher::add(std::size_t tap, const flow::Half& half, const wire::Segment& segment) {
+  Transit* known = half.id < by_half_[tap].size() ? by_half_[tap][half.id] : nullptr;
+  Transit& transit = known != nullptr ? *known : transit_for(tap, half);
+  if (transit.taps == only(tap) && ++transit.unshared_run > kUnsharedLimit) return;
+
+  const auto chain = chains_.try_emplace(key_of(transit, segment), kNone).first;
+  std::uint32_t* link = best_match(chain->second, tap, segment);
+  if (link == nullptr) {
+    wait(chain->second, tap, transit, segment);
+    return;
+  }
+  Waiting& waiting = slots_[*link];
+  match(waiting, tap, segment);
+  if (waiting.seen_at != every_tap_) return;
+  transit.longest_everywhere = std::max(transit.longest_everywhere, segment.network_length);
+  transit.last_everywhere = common_time(tap, segment.time);
+  if (waiting.field != Field::kNothing) record_change(waiting);
+  release(link);
+  if (chain->second == kNone) chains_.erase(chain);
+}
+
+// The link to the waiting packet that this sighting is of; null if there is none.
+std::uint32_t* Matcher::best_match(std::uint32_t& head, std::size_t tap, const wire::Segment& segment) {
+  std::uint32_t* best = nullptr;
+  Nanoseconds nearest = segment.ip_id != 0 ? kWindow : kNearInTime;
+  int steps = 0;
+  for (std::uint32_t* link = &head; *link != kNone && steps++ < kLongestChain; link = &slots_[*link].next) {
+    Waiting& waiting = slots_[*link];
+    if ((waiting.seen_at & only(tap)) != 0) {
+      waiting.sent_again = true;
+      continue;
+    }
+    const Nanoseconds distance = std::abs(common_time(tap, segment.time) - time_of(waiting));
+    if (waiting.segment.ip_id != segment.ip_id || distance > nearest) continue;
+    best = link;
+    nearest = distance;
+  }
+  return best;
+}
+
+void Matcher::wait(std::uint32_t& head, std::size_t tap, Transit& transit, const wire::Segment& segment) {
+  if (free_ == kNone) {
+    free_ = static_cast<std::uint32_t>(slots_.size());
+    slots_.emplace_back();
+  }
+  const std::uint32_t index = std::exchange(free_, slots_[free_].next);
+  slots_[index] = {.segment = segment,
+                   .transit = &transit,
+                   .next = head,
+                   .tap = static_cast<std::uint8_t>(tap),
+                   .seen_at = only(tap)};
+  head = index;
+  ++waiting_;
+}
+
+void Matcher::release(std::uint32_t* link) {
+  const std::uint32_t index = *link;
+  *link = std::exchange(slots_[index].next, free_);
+  slots_[index].transit = nullptr;
+  free_ = index;
+  --waiting_;
+}
+
+void Matcher::match(Waiting& waiting, std::size_t tap, const wire::Segment& segment) {
+  Transit& transit = *waiting.transit;
+  waiting.seen_at |= only(tap);
+  ++transit.shared;
+  if (const Field field = first_difference(waiting.segment, segment); field != Field::kNothing) [[unlikely]] {
+    waiting.field = field;
+    waiting.differs_at |= only(tap);
+    waiting.other_value = value_of(field, transit, segment);
+    if (waiting.other_frame == 0 || std::countr_zero(waiting.differs_at) == static_cast<int>(tap))
+      waiting.other_frame = segment.frame;
+  }
+
+  const bool lower = tap < waiting.tap;
+  const std::array<FrameNumber, 2> frames{lower ? segment.frame : waiting.segment.frame,
+                                          lower ? waiting.segment.frame : segment.frame};
+  std::array<FrameNumber, 2>& last = transit.last_shared[pair_index(tap, waiting.tap)];
+  // Without identifications, two copies of one PSN may have been taken for each other.
+  if ((frames[0] > last[0]) != (frames[1] > last[1]) && (segment.ip_id != 0 || !waiting.sent_again)) [[unlikely]] {
+    ++transit.overtaken;
+    append_bounded(transit.overtakings,
+                   {segment.psn, {{{waiting.tap, waiting.segment.frame}, {tap, segment.frame}}}, time_of(waiting)});
+  }
+  last = frames;
+  follow_clocks(waiting, tap, segment);
+}
+
+void Matcher::follow_clocks(const Waiting& waiting, std::size_t tap, const wire::Segment& segment) {
+  const Transit& transit = *waiting.transit;
+  const std::size_t higher = std::max<std::size_t>(tap, waiting.tap);
+  const Nanoseconds difference = (segment.time - waiting.segment.time) * (tap == higher ? 1 : -1);
+
+  // Whatever the clocks' offset, a packet takes longer on the way on which the lower tap comes first.
+  OrderVotes& votes = (*transit.votes)[pair_index(tap, waiting.tap)];
+  votes.last_difference[transit.way] = difference;
+  votes.fresh[transit.way] = true;
+  if (std::exchange(votes.fresh[1 - transit.way], false)) {
+    const auto [way0, way1] = votes.last_difference;
+    votes.lower_tap_first += (way0 > way1 ? 1 : 0) - (way0 < way1 ? 1 : 0);
+  }
+
+  if ((matches_++ & sample_mask_) != 0) return;
+  const Nanoseconds expected = clocks_[higher].offset - clocks_[tap + waiting.tap - higher].offset;
+  clocks_[higher].offset += (difference - expected) / 64;
+  if (samples_.size() == kMostSamples) {
+    for (std::size_t kept = 0; kept < kMostSamples / 2; ++kept) samples_[kept] = samples_[2 * kept];
+    samples_.resize(kMostSamples / 2);
+    sample_mask_ = 2 * sample_mask_ + 1;
+  }
+  samples_.push_back({&transit, {waiting.tap, tap}, {waiting.segment.time, segment.time}});
+}
+
+void Matcher::advance_to(Nanoseconds time) {
+  if (time >= next_sweep_) {
+    expire_before(time - kWindow);
+    next_sweep_ = time + kWindow / 2;
+  }
+  // Under a flood of unmatched packets the window shrinks.
+  for (Nanoseconds window = kWindow / 4; waiting_ > kMostWaiting; window /= 4)
+    expire_before(window > 0 ? time - window : INT64_MAX);
+}
+
+void Matcher::expire_before(Nanoseconds time) {
+  if (waiting_ == 0) return;
+  std::vector<Waiting> expired;
+  boost::unordered::erase_if(chains_, [&](auto& chain) {
+    for (std::uint32_t* link = &chain.second; *link != kNone;) {
+      if (time_of(slots_[*link]) >= time) {
+        link = &slots_[*link].next;
+        continue;
+      }
+      expired.push_back(slots_[*link]);
+      release(link);
+    }
+    return chain.second == kNone;
+  });
+  if (expired.size() <= kMostRejoined) rejoin_altered(expired);
+  std::ranges::sort(expired, {}, [](const Waiting& waiting) { return std::pair(waiting.tap, waiting.segment.frame); });
+  for (const Waiting& waiting : expired) {
+    if (waiting.field != Field::kNothing) record_change(waiting);
+    if (waiting.seen_at != every_tap_) record_absence(waiting);
+  }
+}
+
+// A packet whose key was altered looks like one that vanished and another that appeared.
+void Matcher::rejoin_altered(std::vector<Waiting>& expired) {
+  const auto identity = [](const Waiting& waiting) {
+    const wire::Segment& segment = waiting.segment;
+    return std::tuple(waiting.transit->key.source, waiting.transit->key.destination, segment.ip_id,
+                      segment.network_length, segment.ip_id != 0 ? 0 : segment.psn.value());
+  };
+  std::ranges::sort(expired, {}, [&](const Waiting& waiting) {
+    return std::tuple(identity(waiting), waiting.transit->id, waiting.tap, waiting.segment.frame);
+  });
+  for (std::size_t index = 1; index < expired.size(); ++index) {
+    Waiting& kept = expired[index - 1];
+    Waiting& other = expired[index];
+    if (kept.transit == nullptr || identity(kept) != identity(other) || (kept.seen_at & other.seen_at) != 0) continue;
+    if (kept.transit->halves[kept.tap]->port != other.transit->halves[other.tap]->port) continue;
+    std::vector<Field> fields;
+    for (const Field field : {Field::kDestQp, Field::kPsn, Field::kOpcode, Field::kSyndrome}) {
+      if (value_of(field, *kept.transit, kept.segment) != value_of(field, *other.transit, other.segment))
+        fields.push_back(field);
+    }
+    // With no identification, only a QP that nothing else goes to shows that the two are one packet.
+    if (fields.size() != 1 || (kept.segment.ip_id == 0 && other.transit->shared > 0)) continue;
+    kept.field = fields.front();
+    kept.other_value = value_of(kept.field, *other.transit, other.segment);
+    kept.other_frame = other.segment.frame;
+    kept.differs_at = other.seen_at;
+    kept.seen_at |= other.seen_at;
+    other.transit = nullptr;
+  }
+  std::erase_if(expired, [](const Waiting& waiting) { return waiting.transit == nullptr; });
+}
+
+void Matcher::record_change(const Waiting& waiting) const {
+  Transit& transit = *waiting.transit;
+  const bool remarked = waiting.field == Field::kDscp;
+  ++(remarked ? transit.remarked : transit.changed);
+  if (remarked && transit.remarked > 1) return;
+  append_bounded(transit.changes,
+                 {waiting.field,
+                  waiting.segment.psn,
+                  waiting.segment.info().is_request(),
+                  {static_cast<TapSet>(waiting.seen_at & ~waiting.differs_at), waiting.differs_at},
+                  {value_of(waiting.field, transit, waiting.segment), waiting.other_value},
+                  {{{waiting.tap, waiting.segment.frame},
+                    {static_cast<std::size_t>(std::countr_zero(waiting.differs_at)), waiting.other_frame}}},
+                  time_of(waiting)});
+}
+
+void Matcher::record_absence(const Waiting& waiting) const {
+  Transit& transit = *waiting.transit;
+  const wire::Segment& segment = waiting.segment;
+  const Sighting sighting{waiting.tap, segment.frame};
+  if (on_absence_) on_absence_(sighting, waiting.seen_at);
+  const bool is_request = segment.info().is_request();
+  auto count = std::ranges::find(transit.absence_counts, waiting.seen_at, &AbsenceCount::seen_at);
+  if (count == transit.absence_counts.end()) count = transit.absence_counts.insert(count, {waiting.seen_at});
+  ++(is_request ? count->requests : count->responses);
+  count->requests_sent_again += is_request && waiting.sent_again ? 1 : 0;
+
+  Absence* run = transit.absences.empty() ? nullptr : &transit.absences.back();
+  const bool continues = run != nullptr && run->seen_at == waiting.seen_at && run->is_request() == is_request &&
+                         run->syndrome == segment.syndrome && run->first + run->count == segment.psn &&
+                         run->sent_again == waiting.sent_again && time_of(waiting) - run->time < kNearInTime;
+  if (!continues) {
+    append_bounded(transit.absences, {segment.psn, 1, waiting.seen_at, segment.opcode, segment.syndrome,
+                                      segment.network_length, waiting.sent_again, time_of(waiting), sighting});
+    return;
+  }
+  ++run->count;
+  run->length = std::min(run->length, segment.network_length);
+}
+
+}  // namespace rocescope::taps

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <deque>
+#include <functional>
+#include <map>
+#include <span>
+
+#include "libdecode/flow/tracker.h"
+#include "libdecode/taps/survey.h"
+#include "libdecode/taps/transit.h"
+
+namespace rocescope::taps {
+
+// Called for each packet that only some taps saw.
+using AbsenceCallback = std::function<void(Sighting sighting, TapSet seen_at)>;
+
+// Finds each packet at every tap. The taps must be fed in step, on the common clock: a packet waits for its
+// other sightings only within a bounded window, so memory does not grow with the capture.
+class Matcher {
+ public:
+  static constexpr Nanoseconds kWindow = wire::kSecond;
+  static constexpr std::size_t kMostWaiting = 1 << 20;
+
+  Matcher(std::vector<RoughClock> clocks, AbsenceCallback on_absence);
+
+  void add(std::size_t tap, const flow::Half& half, const wire::Segment& segment);
+  // Every tap has been fed up to this common time.
+  void advance_to(Nanoseconds time);
+  void finish() { expire_before(INT64_MAX); }
+
+  // A tap's time on the common clock, which follows its drift.
+  Nanoseconds common_time(std::size_t tap, Nanoseconds time) const { return time - clocks_[tap].offset; }
+  std::span<const RoughClock> clocks() const { return clocks_; }
+  const std::deque<Transit>& transits() const { return transits_; }
+  const Transit* transit_of(std::size_t tap, flow::HalfId half) const {
+    return half < by_half_[tap].size() ? by_half_[tap][half] : nullptr;
+  }
+  std::span<const ClockSample> clock_samples() const { return samples_; }
+
+ private:
+  static constexpr std::uint32_t kNone = UINT32_MAX;
+
+  // A packet as first seen, until every tap has seen it or the window has passed.
+  struct Waiting {
+    wire::Segment segment;
+    Transit* transit = nullptr;  // Null in a free slot.
+    std::uint32_t next = kNone;  // An earlier packet with the same key, or the next free slot.
+    std::uint8_t tap = 0;
+    TapSet seen_at = 0;
+    TapSet differs_at = 0;
+    Field field = Field::kNothing;
+    bool sent_again = false;
+    std::uint64_t other_value = 0;
+    FrameNumber other_frame = 0;
+  };
+
+  Transit& transit_for(std::size_t tap, const flow::Half& half);
+  std::uint32_t* best_match(std::uint32_t& head, std::size_t tap, const wire::Segment& segment);
+  void wait(std::uint32_t& head, std::size_t tap, Transit& transit, const wire::Segment& segment);
+  void match(Waiting& waiting, std::size_t tap, const wire::Segment& segment);
+  void follow_clocks(const Waiting& waiting, std::size_t tap, const wire::Segment& segment);
+  void release(std::uint32_t* link);
+  void expire_before(Nanoseconds time);
+  static void rejoin_altered(std::vector<Waiting>& expired);
+  void record_change(const Waiting& waiting) const;
+  void record_absence(const Waiting& waiting) const;
+  Nanoseconds time_of(const Waiting& waiting) const { return common_time(waiting.tap, waiting.segment.time); }
+
+  std::vector<RoughClock> clocks_;
+  AbsenceCallback on_absence_;
+  TapSet every_tap_;
+  std::deque<Transit> transits_;
+  std::vector<std::vector<Transit*>> by_half_;
+  boost::unordered_flat_map<flow::HalfKey, Transit*, flow::HalfKey::Hash> latest_;
+  std::map<std::pair<wire::Address, wire::Address>, std::vector<OrderVotes>> votes_;
+
+  boost::unordered_flat_map<std::uint64_t, std::uint32_t> chains_;
+  std::vector<Waiting> slots_;
+  std::uint32_t free_ = kNone;
+  std::size_t waiting_ = 0;
+  Nanoseconds next_sweep_ = INT64_MIN;
+
+  std::vector<ClockSample> samples_;
+  std::uint64_t matches_ = 0;
+  std::uint64_t sample_mask_ = 0;
+};
+
+}  // namespace rocescope::taps

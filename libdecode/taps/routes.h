@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "libdecode/taps/clock.h"
+#include "libdecode/taps/matcher.h"
+
+namespace rocescope::taps {
+
+// Taps in the order in which a packet passes them.
+using Route = std::vector<std::size_t>;
+
+// Two neighbouring taps of a route.
+struct Hop {
+  std::size_t from = 0;
+  std::size_t to = 0;
+  auto operator<=>(const Hop&) const = default;
+};
+
+// The hop behind which a packet was not seen again. Empty if it reached the last tap.
+std::optional<Hop> hop_where_lost(const Route& route, TapSet seen_at);
+// The hop on which a packet took its second value; and which of Change's two values it had before.
+std::optional<std::pair<Hop, std::size_t>> hop_where_changed(const Route& route, const Change& change);
+
+// Works out, for each two hosts, which tap is nearer to whom. Build it after the matcher has finished.
+class Routes {
+ public:
+  explicit Routes(const Matcher& matcher);
+
+  // Holds the taps that saw any traffic between the two, and those that saw no RDMA at all: they may be where
+  // it never arrives. Empty if no tap saw any.
+  Route route(const wire::Address& from, const wire::Address& to) const;
+  // Empty for a tap that shares no packet with an earlier one.
+  std::optional<Clock> clock(std::size_t tap) const;
+
+ private:
+  const Matcher& matcher_;
+  std::map<std::pair<wire::Address, wire::Address>, Route> from_lower_address_;
+};
+
+}  // namespace rocescope::taps
