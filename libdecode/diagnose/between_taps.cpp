@@ -111,7 +111,7 @@ const taps::Change* Comparison::change_of_request(std::string& text) const {
                            (change.field == Field::kPsn && change.values[1] == stuck().value());
     if (!where || !concerned || !change.is_request || change.field == Field::kDscp || !during(change.time)) continue;
     const auto& [hop, before] = *where;
-    if (change.field == Field::kContent && before == 1 - change.values[0]) {
+    if (change.field == Field::kContent && change.values.at(before) == 0) {
       text = fmt::format("It left intact and has a bad ICRC in {}: it was damaged {}.",
                          run_.text(change.sightings.at(1 - before)), run_.text(hop));
     } else if (change.field != Field::kContent) {
@@ -135,8 +135,7 @@ void Comparison::blame_requests(const Losses& lost, const Losses& answers, Judge
   const bool hole = !over_ && far != nullptr && far->attempts_without >= 2 && far->attempts_with == 0;
   std::string because = fmt::format(
       "{} was lost {} {}{}.", lost.first->holds(stuck()) ? "It" : fmt::format("PSN {}", lost.first->first.value()),
-      run_.text(lost.hop), lost.times == 1 ? "once" : fmt::format("{} times", lost.times),
-      hole ? ", while later PSNs arrived" : "");
+      run_.text(lost.hop), times_text(lost.times), hole ? ", while later PSNs arrived" : "");
   if (!run_.covers(lost.hop.to, lost.first->time) || (!over_ && !run_.covers(lost.hop.to, lost.last->time))) {
     because += fmt::format(" That assumes that {} was still capturing: it holds nothing from that time.",
                            run_.taps[lost.hop.to].name);
@@ -294,7 +293,12 @@ void Comparison::refine_refusal(Judgement& judgement) const {
 }  // namespace
 
 void compare_taps(const Case& c, const Episode& episode, Judgement& judgement) {
-  if (c.crossing->route.size() < 2) return;
+  if (c.crossing->route.size() < 2) {
+    judgement.reasoning = sentences({judgement.reasoning,
+                                     "No other tap saw a packet between these two addresses; if one lies on their "
+                                     "path, the requests never reached it."});
+    return;
+  }
   const Comparison comparison(c, episode);
   if (episode.fatal_syndrome != 0) {
     comparison.refine_refusal(judgement);

@@ -59,13 +59,19 @@ std::string request_text(const flow::Episode& episode) {
   return text;
 }
 
+std::string times_text(std::uint64_t count) {
+  if (count == 1) return "once";
+  return count == 2 ? "twice" : fmt::format("{} times", count);
+}
+
 std::string resends_text(const flow::Episode& episode) {
   if (episode.resends == 1)
     return episode.timeouts == 0 ? "once" : "once, after " + wire::duration_text(episode.longest_wait);
-  if (episode.timeouts == 0) return fmt::format("{} times", episode.resends);
-  const bool even = episode.longest_wait < episode.shortest_wait + episode.shortest_wait / 2;
-  if (even) return fmt::format("{} times, {} apart", episode.resends, wire::duration_text(episode.longest_wait));
-  return fmt::format("{} times, up to {} apart", episode.resends, wire::duration_text(episode.longest_wait));
+  if (episode.timeouts == 0) return times_text(episode.resends);
+  const bool even =
+      episode.timeouts == episode.resends && episode.longest_wait < episode.shortest_wait + episode.shortest_wait / 2;
+  if (even) return fmt::format("{}, {} apart", times_text(episode.resends), wire::duration_text(episode.longest_wait));
+  return fmt::format("{}, up to {} apart", times_text(episode.resends), wire::duration_text(episode.longest_wait));
 }
 
 std::vector<FrameNumber> tidy(std::vector<FrameNumber> frames) {

@@ -70,6 +70,7 @@ struct Judgement {
 
 // "the WRITE at PSN 100 (2 KiB at 0x7f0000001000, rkey 0x1234)", or just "PSN 100".
 std::string request_text(const flow::Episode& episode);
+std::string times_text(std::uint64_t count);  // "twice"
 // "3 times, 268 ms apart"
 std::string resends_text(const flow::Episode& episode);
 // Sorted, without repeats and without 0.

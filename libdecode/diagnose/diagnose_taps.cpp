@@ -201,10 +201,10 @@ CaptureReport diagnose_taps(std::span<const TapInput> inputs, const taps::Matche
     report.connections.push_back(report_joined(run, joiner, joined));
     notes.add(joined.transits, report.connections.back());
   }
+  notes.finish(report);
   shift_times(run, report, 1);
   find_shared_faults(report);
   shift_times(run, report, -1);
-  notes.finish(report);
   add_notes_of_each_tap(run, report);
   std::ranges::stable_sort(report.findings, std::greater(), &Finding::severity);
   return report;

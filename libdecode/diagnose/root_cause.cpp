@@ -126,7 +126,7 @@ bool find_unreachable(const Case& c, const Episode& episode, Judgement& judgemen
       episode.rewound_to > c.lane.first())
     return false;
   if (judgement.fate == Fate::kRequestIgnored || judgement.fate == Fate::kAnswerLost ||
-      (c.crossing != nullptr && c.crossing->far != nullptr))
+      (c.crossing != nullptr && c.crossing->far != nullptr && c.crossing->route.size() > 1))
     return false;
   const std::string clues = addressing_clues(c, judgement);
   const std::size_t elsewhere = c.setting.neighbours.answered_qps();

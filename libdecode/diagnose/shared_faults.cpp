@@ -261,6 +261,8 @@ class Finder {
         edges.insert(edges.end(),
                      {{episode.time, 1}, {episode.time + std::min(episode.cost, 4 * round_trip) + 2 * round_trip, -1}});
     }
+    // A tap before the queue sees no marks.
+    for (const HopReport& hop : report_.hops) total.ce_marks += hop.ce_marked;
     if (with_naks * 4 < members.size()) return;
     const std::size_t together = std::min(most_at_once(edges).first, members.size());
     const std::string what = fmt::format("{} of {} QPs {} lost packets, in {} ({})", members.size(), scope.all.size(),
@@ -280,7 +282,7 @@ class Finder {
                     signalled
                         ? fmt::format("{} and {} show a queue that filled, and no pause stopped it from overflowing.",
                                       counted(total.ce_marks, "CE mark"), counted(total.cnps, "CNP"))
-                        : "That is how a full queue drops; no CE mark or CNP came first, so ECN seems to be off."));
+                        : "That is how a full queue drops; the capture shows no CE mark or CNP."));
   }
 
   // Connections that failed alike, whatever the reason.

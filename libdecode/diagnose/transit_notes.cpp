@@ -38,6 +38,7 @@ void TransitNotes::add(const std::array<const taps::Transit*, 2>& transits, Conn
 
 void TransitNotes::add(const taps::Transit& transit, ConnectionReport& connection) {
   const taps::Route route = run_.routes.route(transit.key.source, transit.key.destination);
+  if (route.size() == 1) unshared_[route.front()] += transit.halves[route.front()]->packets;
   if (route.size() < 2) return;
   if (!routes_.contains({transit.key.destination, transit.key.source}))
     routes_[{transit.key.source, transit.key.destination}] = route;
@@ -120,8 +121,8 @@ void TransitNotes::add_changes(const taps::Transit& transit, const taps::Route& 
 void TransitNotes::finish(CaptureReport& report) {
   for (std::size_t tap = 0; tap < run_.taps.size(); ++tap) {
     const flow::Census& census = run_.taps[tap].input.tracker->census();
-    report.taps.push_back({census.packets, census.count(wire::Kind::kRdma), missed_[tap], run_.routes.clock(tap),
-                           run_.matcher.clocks()[tap].offset});
+    report.taps.push_back({census.packets, census.count(wire::Kind::kRdma), missed_[tap], unshared_[tap],
+                           run_.routes.clock(tap), run_.matcher.clocks()[tap].offset});
     if (tap > 0 && !run_.is_linked(tap) && census.count(wire::Kind::kRdma) > 0 &&
         run_.taps[0].input.tracker->census().count(wire::Kind::kRdma) > 0) {
       report.warnings.push_back(

@@ -25,6 +25,7 @@ class TransitNotes {
   std::map<taps::Hop, HopReport> hops_;
   std::map<std::pair<wire::Address, wire::Address>, taps::Route> routes_;
   std::array<std::uint64_t, taps::kMostTaps> missed_{};
+  std::array<std::uint64_t, taps::kMostTaps> unshared_{};
 };
 
 }  // namespace rocescope::diagnose

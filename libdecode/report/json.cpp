@@ -142,11 +142,8 @@ json::object connection_json(const ConnectionReport& connection) {
 }
 
 json::value tap_json(const TapReport& tap) {
-  json::object object{{"packets", tap.packets},
-                      {"rdma_packets", tap.rdma_packets},
-                      {"missed", tap.missed},
-                      {"offset_ns", tap.offset},
-                      {"clock", nullptr}};
+  json::object object{{"packets", tap.packets},   {"rdma_packets", tap.rdma_packets}, {"missed", tap.missed},
+                      {"unshared", tap.unshared}, {"offset_ns", tap.offset},          {"clock", nullptr}};
   if (const auto& clock = tap.clock) {
     object["clock"] = {{"reference", clock->reference},
                        {"offset_ns", clock->offset},

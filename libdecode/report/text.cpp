@@ -104,15 +104,11 @@ void write_finding(const CaptureReport& capture, const Finding& finding, Page& p
       page.inked(finding.severity == Severity::kNote ? Ink::kBold : ink, wire::upper_case(name_of(finding.severity))),
       page.inked(Ink::kBold, finding.cause)));
   page.field("What", finding.summary);
-  std::vector<std::string> ends;
-  for (const std::size_t index : finding.connections) {
-    if (ends.size() == kEndsNamed) {
-      ends.push_back(fmt::format("and {} more", finding.connections.size() - kEndsNamed));
-      break;
-    }
-    ends.push_back(connection_text(capture.connections.at(index)));
+  for (std::size_t rank = 0; rank < std::min(finding.connections.size(), kEndsNamed); ++rank) {
+    page.field(rank == 0 ? "Affects" : "", connection_text(capture.connections.at(finding.connections[rank])));
   }
-  page.field("Affects", joined(ends));
+  if (finding.connections.size() > kEndsNamed)
+    page.field("", fmt::format("and {} more", finding.connections.size() - kEndsNamed));
   page.field("Frames", frames_text(capture, finding.frames, finding.file));
   page.field("Next", finding.next_step);
 }
@@ -191,6 +187,9 @@ void write_taps(const CaptureReport& capture, const std::vector<std::string>& na
     if (tap.missed > 0)
       page.field("Missed",
                  fmt::format("{} lacks {} that a later tap has", names[index], counted(tap.missed, "packet")));
+    if (tap.unshared > 0)
+      page.field("Alone", fmt::format("{} has {} between hosts that no other tap saw", names[index],
+                                      counted(tap.unshared, "packet")));
     if (!tap.clock) continue;
     page.field("Clock",
                fmt::format("{} is {} {} {}, to within {}{}", names[index], duration_text(std::abs(tap.clock->offset)),
@@ -262,7 +261,9 @@ void write_connection(const CaptureReport& capture, const ConnectionReport& conn
     page.field("Why", verdict->summary);
     page.field("Frames", frames_text(capture, verdict->frames, connection.file));
     page.field("Cost", cost_text(connection));
-    page.field("Next", verdict->next_step);
+    const auto shared = std::ranges::find(capture.findings, verdict->next_step, &Finding::next_step);
+    const bool told = detail == Detail::kBrief && shared != capture.findings.end() && !shared->connections.empty();
+    page.field("Next", told ? fmt::format("As for {} above.", shared->cause) : verdict->next_step);
   }
   for (const Finding& finding : connection.findings) {
     if (connection.verdict && finding.cause == connection.verdict->cause) continue;
