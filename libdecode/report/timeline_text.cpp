@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "libdecode/diagnose/connection_frames.h"
 #include "libdecode/report/packet_text.h"
 #include "libdecode/report/text.h"
-#include "libdecode/wire/text.h"
 
 namespace rocescope::report {
 namespace {
@@ -15,9 +15,7 @@ std::string meaning_of(const wire::Segment& segment, const flow::Annotation& ann
   constexpr unsigned kHarmless = flow::kMissedByCapture | flow::kDuplicate | flow::kOutOfOrder;
   std::string text = fields_text(segment);
   if ((annotation.marks & (flow::kNak | flow::kRnr)) != 0) text = page.inked(Ink::kRed, text);
-  if (annotation.span > 1) text += fmt::format(", {} PSNs", annotation.span);
-  if (annotation.answers != 0) text += fmt::format("; completes frame {}", annotation.answers);
-  if (annotation.round_trip >= 0) text += " in " + wire::duration_text(annotation.round_trip);
+  text += completion_text(annotation);
   const std::string marks = marks_text(annotation.marks);
   if (marks.empty()) return text;
   return fmt::format("{}{}{}", text, text.empty() ? "" : " ",
@@ -34,20 +32,15 @@ void write_timeline(const diagnose::CaptureReport& capture, const diagnose::Conn
                                                "Packet", "PSN", "Meaning")));
   const std::vector<wire::FrameNumber> evidence =
       connection.verdict ? connection.verdict->frames : std::vector<wire::FrameNumber>{};
-  std::vector<flow::HalfId> halves;
-  for (const auto& direction : connection.directions) {
-    if (direction) halves.push_back(direction->half);
-  }
   const auto& forward = connection.directions[0];
-  for (const wire::FrameNumber frame : timeline.frames_of(halves)) {
+  for (const wire::FrameNumber frame : timeline.frames_of(diagnose::halves_of(connection))) {
     const wire::Segment& segment = timeline.segment(frame);
     const flow::Annotation annotation = timeline.annotation(frame).value_or(flow::Annotation{});
-    const std::string opcode = wire::opcode_name(segment.opcode);
     page.line(fmt::format("{:>8}{} {:>12.6f}  {}  {:<23} {:>8}  {}", segment.frame,
                           std::ranges::binary_search(evidence, segment.frame) ? '*' : ' ',
                           static_cast<double>(segment.time - capture.first_time) / wire::kSecond,
                           forward && forward->half == annotation.half ? "A->B" : "A<-B",
-                          opcode.substr(opcode.find(' ') + 1), segment.psn.value(),
+                          short_opcode_name(segment.opcode), segment.psn.value(),
                           meaning_of(segment, annotation, page)));
   }
   page.line();
