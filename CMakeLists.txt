@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(rocescope VERSION 0.1.0 DESCRIPTION "RoCE capture analyzer and debugger" LANGUAGES CXX)
 
+option(ROCESCOPE_PLUGIN "Build the Wireshark plugin" OFF)
 option(ROCESCOPE_TESTS "Build the tests" OFF)
 option(ROCESCOPE_WERROR "Treat compiler warnings as errors" OFF)
 
@@ -30,6 +31,9 @@ pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET libarchive)
 
 add_subdirectory(libdecode)
 add_subdirectory(app/cli)
+if(ROCESCOPE_PLUGIN)
+  add_subdirectory(plugin)
+endif()
 
 if(ROCESCOPE_TESTS)
   enable_testing()

@@ -3,6 +3,8 @@
 set -euo pipefail
 root=$(dirname "$(readlink -f "$0")")
 
+[ "${1-}" != plugin ] || exec "$root/plugin/install.sh" "${@:2}"
+
 "$root/scripts/install-packages.sh" cli
 "$root/scripts/build.sh" release rocescope
 exec "$root/build/release/bin/rocescope" "$@"

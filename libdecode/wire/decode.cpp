@@ -100,12 +100,11 @@ class Walk {
   Next erf() {
     constexpr std::uint8_t kMoreHeaders = 0x80;
     if (!has(16)) return kDone;
-    const int type = u8(8) & ~kMoreHeaders;
+    const std::optional<LinkType> inside = link_inside_erf(u8(8));
     bool more = (u8(8) & kMoreHeaders) != 0;
     for (at_ += 16; more && has(8) && at_ < kFurthestHeader; at_ += 8) more = (u8(0) & kMoreHeaders) != 0;
-    if (type == 21) return infiniband();
-    const bool ethernet = type == 2 || type == 11 || type == 16 || type == 20;
-    return ethernet ? skip(2, kEtherBridged) : kDone;
+    if (inside == LinkType::kInfiniBand) return infiniband();
+    return inside ? skip(2, kEtherBridged) : kDone;
   }
 
   Next infiniband() {

@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "plugin/analysis.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "libdecode/diagnose/diagnose.h"
+#include "libdecode/diagnose/log.h"
+#include "libdecode/flow/timeline.h"
+#include "libdecode/report/text.h"
+#include "libdecode/site/context_file.h"
+#include "libdecode/wire/aeth.h"
+#include "libdecode/wire/decode.h"
+#include "plugin/frame_numbers.h"
+
+namespace rocescope::plugin {
+namespace {
+
+using flow::HalfId;
+using wire::FrameNumber;
+
+// A diagnosis in mid-capture costs in proportion to the halves. Each packet pays a share of that, so that a storm of
+// NAKs cannot slow Wireshark down; the advance covers small captures entirely.
+constexpr std::uint64_t kPacketsPerHalfJudged = 100;
+constexpr std::uint64_t kAdvance = 1'000'000;
+constexpr unsigned kTrouble = flow::kNak | flow::kRnr | flow::kTimeout | flow::kImpliedNak;
+constexpr std::uint32_t kUnnumbered = UINT32_MAX;
+
+// A diagnosis annotates packets again by pairings that assume the capture ends there. In mid-capture it may not.
+class Gate final : public flow::Observer {
+ public:
+  explicit Gate(flow::Observer& next) : next_(next) {}
+
+  void annotate(const wire::Segment& segment, const flow::Annotation& annotation) override {
+    if (open) next_.annotate(segment, annotation);
+  }
+  void revise(FrameNumber frame, std::uint16_t set, std::uint16_t clear) override {
+    if (open) next_.revise(frame, set, clear);
+  }
+
+  bool open = true;
+
+ private:
+  flow::Observer& next_;
+};
+
+template <typename Load>
+auto load_optional(const std::string& name, std::vector<std::string>& complaints, Load load)
+    -> std::optional<decltype(load(name))> {
+  try {
+    if (!name.empty()) return load(name);
+  } catch (const std::runtime_error& error) {
+    complaints.emplace_back(error.what());
+  }
+  return std::nullopt;
+}
+
+site::Log load_log(const std::string& path) {
+  if (path == "-") throw std::runtime_error("the log must be a file");
+  return site::load_logs({&path, 1});
+}
+
+}  // namespace
+
+struct Analysis::State {
+  explicit State(const Settings& settings)
+      : options{settings.udp_port},
+        context(load_optional(settings.context_file, complaints, site::load_context)),
+        log(load_optional(settings.log_file, complaints, load_log)),
+        tracker(context ? &*context : nullptr, &gate, settings.udp_port) {}
+
+  void take(const wire::Frame& frame) {
+    wire::decode(frame, options, packet);
+    tracker.add(packet);
+    ++credit;
+    complete = false;
+    const flow::Timeline::Entry* entry = timeline.find(frame.number);
+    if (entry == nullptr) return;
+    number(tracker.half(entry->half()));
+    stale = true;
+    if (entry->has(kTrouble) && !entry->has(flow::kDuplicate)) diagnose_if_affordable();
+  }
+
+  // A connection keeps the number that its first half got, so filters mean the same in every pass.
+  void number(const flow::Half& half) {
+    const HalfId other = half.partner != nullptr ? half.partner->id : half.id;
+    if (std::max(half.id, other) >= numbers.size())
+      numbers.resize(std::size_t{std::max(half.id, other)} + 1, kUnnumbered);
+    if (numbers[half.id] == kUnnumbered && numbers[other] == kUnnumbered && half.packets > 0)
+      numbers[half.id] = next_number++;
+    join(half.id, other);
+  }
+
+  void join(HalfId a, HalfId b) {
+    numbers[a] = numbers[b] = std::min(numbers[a], numbers[b]);
+    if (a != b) timeline.pair(a, b);
+  }
+
+  void diagnose_if_affordable() {
+    const std::uint64_t cost = (numbers.size() + 1) * kPacketsPerHalfJudged;
+    if (credit < cost) return;
+    credit -= cost;
+    gate.open = false;
+    conclusions = Conclusions(diagnose::diagnose(tracker, context ? &*context : nullptr), false);
+    gate.open = true;
+    stale = false;
+  }
+
+  void finish() {
+    diagnose::CaptureReport report = diagnose::diagnose(tracker, context ? &*context : nullptr);
+    if (log) diagnose::apply_log(report, *log);
+    for (const diagnose::ConnectionReport& connection : report.connections) {
+      const auto& [forward, backward] = connection.directions;
+      if (forward && backward && std::max(forward->half, backward->half) < numbers.size())
+        join(forward->half, backward->half);
+    }
+    conclusions = Conclusions(std::move(report), true);
+    resends.clear();
+    for (HalfId half = 0; half < numbers.size(); ++half) {
+      for (const std::uint32_t resend : timeline.frames(half, flow::Timeline::List::kSentAgain))
+        resends.emplace_back(timeline.original_of(resend), resend);
+    }
+    std::ranges::sort(resends);
+    rows.assign(numbers.size(), {});
+    complete = true;
+    stale = false;
+  }
+
+  std::optional<std::uint32_t> connection_of(HalfId half) const {
+    return numbers[half] == kUnnumbered ? std::nullopt : std::optional(numbers[half]);
+  }
+
+  std::optional<std::uint32_t> source_qp_of(HalfId id) const {
+    if (const diagnose::ConnectionReport* connection = complete ? conclusions.connection_of(id) : nullptr)
+      return connection->ends[connection->directions[0] && connection->directions[0]->half == id ? 0 : 1].qpn;
+    const flow::Half& half = tracker.half(id);
+    if (half.service == wire::Service::kUd) return half.key.source_qp;
+    return half.partner != nullptr ? std::optional(half.partner->key.dest_qp) : std::nullopt;
+  }
+
+  std::vector<std::string> complaints;
+  wire::DecodeOptions options;
+  std::optional<site::Context> context;
+  std::optional<site::Log> log;
+  flow::Timeline timeline;
+  Gate gate{timeline};
+  flow::Tracker tracker;
+  FrameNumbers frames;
+  std::vector<std::uint32_t> numbers;  // Of connections, by half.
+  std::uint32_t next_number = 0;
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> resends;  // Each after its original.
+  Conclusions conclusions;
+  std::uint64_t credit = kAdvance;
+  bool stale = false;
+  bool complete = false;
+  wire::Packet packet;  // The latest that was decoded.
+  std::array<std::string, 256> syndromes;
+  std::vector<std::string> rows;  // By half.
+};
+
+Analysis::Analysis(const Settings& settings) : state_(std::make_unique<State>(settings)) {}
+Analysis::~Analysis() = default;
+
+const std::vector<std::string>& Analysis::complaints() const { return state_->complaints; }
+const Conclusions& Analysis::conclusions() const { return state_->conclusions; }
+std::uint32_t Analysis::shown_number(FrameNumber frame) const { return state_->frames.shown(frame); }
+
+void Analysis::finish() {
+  if (!state_->complete) state_->finish();
+}
+
+Summary Analysis::visit(wire::Frame frame, bool first_visit) {
+  State& s = *state_;
+  const auto shown = static_cast<std::uint32_t>(frame.number);
+  frame.number = first_visit ? s.frames.add(shown) : s.frames.in_file(shown);
+  if (first_visit) {
+    s.take(frame);
+  } else if (s.stale) {
+    s.diagnose_if_affordable();  // A live capture is being looked at.
+  }
+  Summary summary{.evidence = s.conclusions.on(frame.number)};
+  if (const flow::Timeline::Entry* entry = s.timeline.find(frame.number)) {
+    summary.is_rdma = true;
+    summary.half = entry->half();
+    summary.marks = entry->marks();
+    summary.fatal_nak = entry->has(flow::kNak) && wire::is_fatal_nak(entry->syndrome()) &&
+                        !entry->has(flow::kDuplicate | flow::kStray | flow::kBadIcrc);
+    return summary;
+  }
+  if (!first_visit && s.tracker.census().count(wire::Kind::kRdma) == 0) return summary;
+  if (!first_visit) wire::decode(frame, s.options, s.packet);
+  summary.is_rdma = s.packet.kind == wire::Kind::kRdma;
+  return summary;
+}
+
+Details Analysis::details(const wire::Frame& shown_frame) {
+  State& s = *state_;
+  wire::Frame frame = shown_frame;
+  frame.number = s.frames.in_file(static_cast<std::uint32_t>(shown_frame.number));
+  if (s.packet.frame != frame.number) wire::decode(frame, s.options, s.packet);
+  const wire::Packet& packet = s.packet;
+  const wire::OpcodeInfo& info = packet.info();
+  Details details{.icrc = packet.icrc};
+  if (info.has(wire::kAeth) && packet.extensions_captured) {
+    std::string& text = s.syndromes[packet.syndrome];
+    if (text.empty()) text = wire::syndrome_text(packet.syndrome);
+    details.syndrome = text.c_str();
+  }
+  const std::optional<flow::Annotation> annotation = s.timeline.annotation(frame.number);
+  if (!annotation) return details;
+  details.connection = s.connection_of(annotation->half);
+  details.source_qp = s.source_qp_of(annotation->half);
+  if (const auto* connection = s.complete ? s.conclusions.connection_of(annotation->half) : nullptr)
+    details.state = name_of(connection->state).data();
+  if ((annotation->marks & flow::kCnp) != 0) return details;
+
+  details.relative_psn = annotation->position;
+  if (annotation->message != 0) details.message = annotation->message;
+  if ((annotation->marks & flow::kDuplicate) != 0 || info.service == wire::Service::kUd) return details;
+  if (info.is_request())
+    details.expected_psn =
+        (packet.psn + static_cast<std::int32_t>(annotation->expected - annotation->position)).value();
+  if (info.is_reliable()) details.in_flight = annotation->in_flight;
+  if (annotation->round_trip >= 0) details.round_trip = annotation->round_trip;
+  details.response_in = s.frames.shown(s.timeline.response_to(frame.number));
+  details.request_in = s.frames.shown(s.timeline.request_of(frame.number));
+  details.original_in = s.frames.shown(s.timeline.original_of(frame.number));
+  const auto resend =
+      std::ranges::lower_bound(s.resends, frame.number, {}, [](const auto& each) { return FrameNumber{each.first}; });
+  if (resend != s.resends.end() && resend->first == frame.number) details.resent_in = s.frames.shown(resend->second);
+  return details;
+}
+
+std::optional<std::uint32_t> Analysis::connection_at(std::uint32_t shown) const {
+  const flow::Timeline::Entry* entry = state_->timeline.find(state_->frames.in_file(shown));
+  return entry != nullptr ? state_->connection_of(entry->half()) : std::nullopt;
+}
+
+Row Analysis::row(HalfId half) {
+  State& s = *state_;
+  const diagnose::ConnectionReport* connection = s.conclusions.connection_of(half);
+  if (connection == nullptr) return {};
+  s.rows.resize(s.numbers.size());
+  std::string& text = s.rows.at(half);
+  if (text.empty() || !s.complete) {
+    text = fmt::format("#{} {}", s.numbers[half], report::connection_text(*connection));
+    if (connection->verdict) text += ": " + outcome_text(*connection->verdict);
+  }
+  return {name_of(connection->state).data(), text.c_str()};
+}
+
+}  // namespace rocescope::plugin

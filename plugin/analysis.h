@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "libdecode/wire/frame.h"
+#include "libdecode/wire/packet.h"
+#include "plugin/conclusions.h"
+
+// The side of the plugin that knows libdecode and nothing of Wireshark. It may throw.
+namespace rocescope::plugin {
+
+struct Settings {
+  std::string context_file;
+  std::string log_file;
+  std::string profile;
+  std::uint16_t udp_port = 0;
+};
+
+// What every dissection of a frame needs.
+struct Summary {
+  bool is_rdma = false;
+  std::optional<flow::HalfId> half;
+  std::uint16_t marks = 0;
+  bool fatal_nak = false;
+  std::span<const Conclusions::Evidence> evidence;
+};
+
+// What only the packet details and filters need. Frames are Wireshark's, or 0. Texts last until the next call.
+struct Details {
+  std::optional<std::uint32_t> connection;
+  const char* state = nullptr;
+  std::optional<std::uint32_t> source_qp;
+  std::optional<std::int64_t> relative_psn;
+  std::optional<std::uint32_t> expected_psn;
+  std::optional<std::uint64_t> message;
+  std::optional<std::uint32_t> in_flight;
+  std::uint32_t response_in = 0;
+  std::uint32_t request_in = 0;
+  std::uint32_t original_in = 0;
+  std::uint32_t resent_in = 0;
+  std::optional<wire::Nanoseconds> round_trip;
+  const char* syndrome = nullptr;
+  wire::Icrc icrc = wire::Icrc::kNotChecked;
+};
+
+// One connection's row in the statistics. Texts last until the next call.
+struct Row {
+  const char* group = nullptr;
+  const char* text = nullptr;
+};
+
+// One capture, from its first frame until it is closed or dissected anew.
+class Analysis {
+ public:
+  explicit Analysis(const Settings& settings);
+  Analysis(const Analysis&) = delete;
+  Analysis& operator=(const Analysis&) = delete;
+  ~Analysis();
+
+  // Why a file in the settings was not used.
+  const std::vector<std::string>& complaints() const;
+
+  // `frame.number` is Wireshark's. A frame's first visit comes in order; later ones come in any.
+  Summary visit(wire::Frame frame, bool first_visit);
+  Details details(const wire::Frame& frame);
+  // The last frame has had its first visit.
+  void finish();
+
+  const Conclusions& conclusions() const;
+  std::uint32_t shown_number(wire::FrameNumber frame) const;
+  std::optional<std::uint32_t> connection_at(std::uint32_t shown) const;
+  Row row(flow::HalfId half);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace rocescope::plugin

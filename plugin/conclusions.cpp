@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "plugin/conclusions.h"
+
+#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "libdecode/report/text.h"
+#include "libdecode/wire/text.h"
+
+namespace rocescope::plugin {
+namespace {
+
+using diagnose::Severity;
+using diagnose::State;
+
+std::vector<std::string> split_sentences(std::string_view text) {
+  std::vector<std::string> sentences;
+  while (!text.empty()) {
+    const std::size_t size = std::min(text.find(". "), text.size() - 1) + 1;
+    sentences.emplace_back(text.substr(0, size));
+    text.remove_prefix(std::min(size + 1, text.size()));
+  }
+  return sentences;
+}
+
+Conclusion conclusion_of(const diagnose::Finding& finding) {
+  return {.severity = finding.severity,
+          .headline = finding.summary,
+          .tag = finding.severity == Severity::kNote ? "" : finding.cause,
+          .cause = finding.cause,
+          .why = split_sentences(finding.summary),
+          .next_step = split_sentences(finding.next_step),
+          .frames = finding.frames};
+}
+
+Conclusion conclusion_of(const diagnose::ConnectionReport& connection) {
+  const diagnose::Verdict& verdict = *connection.verdict;
+  const State state = connection.state;
+  Conclusion conclusion{
+      .is_verdict = true,
+      .severity = state == State::kFailed ? Severity::kError : Severity::kWarning,
+      .headline = fmt::format("{} {}: {}", report::connection_text(connection), name_of(state), outcome_text(verdict)),
+      .state = std::string(name_of(state)),
+      .confidence = std::string(name_of(verdict.confidence)),
+      .cause = verdict.cause,
+      .why = split_sentences(verdict.summary),
+      .next_step = split_sentences(verdict.next_step),
+      .frames = verdict.frames};
+  for (const diagnose::Scenario scenario : verdict.candidates) conclusion.scenarios.emplace_back(info_of(scenario).id);
+  if (verdict.wc_status) {
+    conclusion.wc_status = info_of(*verdict.wc_status).name;
+    conclusion.status_basis = name_of(verdict.status_basis);
+  }
+  if (state == State::kInconclusive) return conclusion;
+  const std::span<const std::string> named(conclusion.scenarios);
+  const bool ambiguous = verdict.confidence == diagnose::Confidence::kAmbiguous;
+  conclusion.tag = fmt::format(
+      "{}: {}", state == State::kFailed ? "FAILED" : "recovered",
+      named.empty() ? verdict.cause : fmt::format("{}", fmt::join(ambiguous ? named : named.first(1), "/")));
+  return conclusion;
+}
+
+}  // namespace
+
+std::string outcome_text(const diagnose::Verdict& verdict) {
+  const std::string status = report::status_text(verdict);
+  return status + (status.empty() ? "" : "; ") + report::cause_text(verdict);
+}
+
+Conclusions::Conclusions(diagnose::CaptureReport report, bool complete) : report_(std::move(report)) {
+  for (std::uint32_t number = 0; diagnose::ConnectionReport & connection : report_.connections) {
+    ++number;
+    if (!complete && connection.state == State::kFailed &&
+        connection.verdict->status_basis == diagnose::StatusBasis::kInferred) {
+      connection.state = State::kInconclusive;
+      connection.verdict->wc_status.reset();
+    }
+    for (const auto& direction : connection.directions) {
+      if (!direction) continue;
+      if (direction->half >= by_half_.size()) by_half_.resize(std::size_t{direction->half} + 1);
+      by_half_[direction->half] = number;
+    }
+    if (connection.verdict) add(conclusion_of(connection), connection.first_frame);
+    for (const diagnose::Finding& finding : connection.findings) {
+      const bool repeats_verdict = connection.verdict && finding.cause == connection.verdict->cause;
+      if (complete && !repeats_verdict) add(conclusion_of(finding), connection.first_frame);
+    }
+  }
+  // A capture without RDMA is none of this plugin's business.
+  if (complete && report_.rdma_packets > 0) {
+    for (const diagnose::Finding& finding : report_.findings)
+      add(conclusion_of(finding), report_.connections.empty() ? 1 : report_.connections.front().first_frame);
+  }
+  std::ranges::stable_sort(evidence_, {}, &Evidence::frame);
+}
+
+void Conclusions::add(Conclusion conclusion, wire::FrameNumber fallback) {
+  if (conclusion.frames.empty()) conclusion.frames = {fallback};
+  std::ranges::sort(conclusion.frames);
+  for (const wire::FrameNumber frame : conclusion.frames) evidence_.push_back({frame, all_.size()});
+  all_.push_back(std::move(conclusion));
+}
+
+std::span<const Conclusions::Evidence> Conclusions::on(wire::FrameNumber frame) const {
+  return std::ranges::equal_range(evidence_, frame, {}, &Evidence::frame);
+}
+
+const diagnose::ConnectionReport* Conclusions::connection_of(flow::HalfId half) const {
+  return half < by_half_.size() && by_half_[half] != 0 ? &report_.connections[by_half_[half] - 1] : nullptr;
+}
+
+}  // namespace rocescope::plugin

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "libdecode/diagnose/result.h"
+
+namespace rocescope::plugin {
+
+// A verdict or a finding, in the words that Wireshark shows. Empty texts are left out.
+struct Conclusion {
+  bool is_verdict = false;
+  diagnose::Severity severity = diagnose::Severity::kNote;
+  std::string headline;
+  std::string tag;  // For the Info column.
+  std::string state;
+  std::vector<std::string> scenarios;
+  std::string confidence;
+  std::string wc_status;
+  std::string status_basis;
+  std::string cause;
+  std::vector<std::string> why;  // A sentence each, since Wireshark cuts long lines.
+  std::vector<std::string> next_step;
+  std::vector<wire::FrameNumber> frames;  // Ascending, and never empty. The last one gets the expert item.
+};
+
+// A report, indexed by frame and by half.
+class Conclusions {
+ public:
+  struct Evidence {
+    wire::FrameNumber frame;
+    std::size_t conclusion;
+  };
+
+  Conclusions() = default;
+  // Unless `complete`, more frames may follow: resends that are unanswered so far are no failure yet.
+  Conclusions(diagnose::CaptureReport report, bool complete);
+
+  std::span<const Evidence> on(wire::FrameNumber frame) const;
+  const Conclusion& operator[](const Evidence& evidence) const { return all_[evidence.conclusion]; }
+  const diagnose::CaptureReport& report() const { return report_; }
+  const diagnose::ConnectionReport* connection_of(flow::HalfId half) const;
+
+ private:
+  void add(Conclusion conclusion, wire::FrameNumber fallback);
+
+  diagnose::CaptureReport report_;
+  std::vector<Conclusion> all_;
+  std::vector<Evidence> evidence_;      // By frame.
+  std::vector<std::uint32_t> by_half_;  // Connections, from 1.
+};
+
+// "IBV_WC_RETRY_EXC_ERR (12), inferred; S1 request loss (likely)"
+std::string outcome_text(const diagnose::Verdict& verdict);
+
+}  // namespace rocescope::plugin

@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "plugin/fields.h"
+
+#include <epan/expert.h>
+
+#include <algorithm>
+#include <array>
+
+#include "libdecode/flow/annotation.h"
+
+namespace rocescope::plugin {
+namespace {
+
+enum Field {
+  kConnection,
+  kState,
+  kSourceQp,
+  kRelativePsn,
+  kExpectedPsn,
+  kMessage,
+  kInFlight,
+  kResponseIn,
+  kRequestIn,
+  kOriginalIn,
+  kResentIn,
+  kRtt,
+  kSyndrome,
+  kIcrcStatus,
+  kFlags,
+  kVerdict,
+  kFinding,
+  kScenario,
+  kConfidence,
+  kWcStatus,
+  kStatusBasis,
+  kCause,
+  kWhy,
+  kNextStep,
+  kEvidence,
+  kFieldCount
+};
+
+// The numbers of Wireshark's own checksum statuses.
+constexpr std::array<value_string, 4> kIcrcNames{{{PROTO_CHECKSUM_E_BAD, "Bad"},
+                                                  {PROTO_CHECKSUM_E_GOOD, "Good"},
+                                                  {PROTO_CHECKSUM_E_UNVERIFIED, "Unverified"},
+                                                  {0, nullptr}}};
+
+struct FieldRow {
+  Field field;
+  const char* filter;
+  const char* name;
+  ftenum type;
+  int display = BASE_NONE;
+  const void* strings = nullptr;
+};
+
+const std::array<FieldRow, kFieldCount> kFields{{
+    {kConnection, "rocescope.connection", "Connection", FT_UINT32, BASE_DEC},
+    {kState, "rocescope.state", "State of the connection", FT_STRING},
+    {kSourceQp, "rocescope.source_qp", "Source QP", FT_UINT24, BASE_HEX},
+    {kRelativePsn, "rocescope.relative_psn", "Relative PSN", FT_INT64, BASE_DEC},
+    {kExpectedPsn, "rocescope.expected_psn", "Expected PSN", FT_UINT24, BASE_DEC},
+    {kMessage, "rocescope.message", "Message number", FT_UINT64, BASE_DEC},
+    {kInFlight, "rocescope.in_flight", "Packets in flight", FT_UINT32, BASE_DEC},
+    {kResponseIn, "rocescope.response_in", "ACK or response in frame", FT_FRAMENUM, BASE_NONE,
+     FRAMENUM_TYPE(FT_FRAMENUM_RESPONSE)},
+    {kRequestIn, "rocescope.request_in", "Request in frame", FT_FRAMENUM, BASE_NONE,
+     FRAMENUM_TYPE(FT_FRAMENUM_REQUEST)},
+    {kOriginalIn, "rocescope.original_in", "Original in frame", FT_FRAMENUM, BASE_NONE,
+     FRAMENUM_TYPE(FT_FRAMENUM_RETRANS_PREV)},
+    {kResentIn, "rocescope.resent_in", "First resend in frame", FT_FRAMENUM, BASE_NONE,
+     FRAMENUM_TYPE(FT_FRAMENUM_RETRANS_NEXT)},
+    {kRtt, "rocescope.rtt", "Round-trip time", FT_RELATIVE_TIME},
+    {kSyndrome, "rocescope.syndrome", "Syndrome", FT_STRING},
+    {kIcrcStatus, "rocescope.icrc.status", "ICRC status", FT_UINT8, BASE_NONE, kIcrcNames.data()},
+    {kFlags, "rocescope.analysis.flags", "Analysis flags", FT_NONE},
+    {kVerdict, "rocescope.verdict", "Verdict", FT_STRING},
+    {kFinding, "rocescope.finding", "Finding", FT_STRING},
+    {kScenario, "rocescope.scenario", "Scenario", FT_STRING},
+    {kConfidence, "rocescope.confidence", "Confidence", FT_STRING},
+    {kWcStatus, "rocescope.wc_status", "Completion status", FT_STRING},
+    {kStatusBasis, "rocescope.status_basis", "Basis of the status", FT_STRING},
+    {kCause, "rocescope.cause", "Cause", FT_STRING},
+    {kWhy, "rocescope.why", "Why", FT_STRING},
+    {kNextStep, "rocescope.next_step", "Next", FT_STRING},
+    {kEvidence, "rocescope.evidence", "Evidence in frame", FT_FRAMENUM},
+}};
+
+// A bit beside flow::Mark's.
+constexpr unsigned kFatalNak = 1U << 16;
+
+struct ExpertRow {
+  const char* filter;
+  int severity;
+  const char* text;
+  unsigned mark = 0;
+  const char* tag = nullptr;
+  int group = PI_SEQUENCE;
+};
+
+// The Info column gets the first tag that applies. What a capture alone can cause is only a note.
+constexpr std::array kMarks{
+    ExpertRow{"rocescope.analysis.duplicate", PI_CHAT, "Copy of an earlier frame", flow::kDuplicate, "Duplicate"},
+    ExpertRow{"rocescope.analysis.fatal_nak", PI_ERROR, "The responder refused the request, which stops both QPs",
+              kFatalNak, "Fatal NAK", PI_RESPONSE_CODE},
+    ExpertRow{"rocescope.analysis.nak", PI_WARN, "NAK", flow::kNak, "NAK"},
+    ExpertRow{"rocescope.analysis.rnr", PI_WARN, "RNR NAK: the responder has no receive posted", flow::kRnr, "RNR NAK"},
+    ExpertRow{"rocescope.analysis.implied_nak", PI_WARN, "Resent because a READ or atomic response is missing",
+              flow::kImpliedNak, "Implied NAK"},
+    ExpertRow{"rocescope.analysis.timeout", PI_WARN, "Resent after an ACK timeout", flow::kTimeout, "Timeout"},
+    ExpertRow{"rocescope.analysis.retransmission", PI_NOTE, "Retransmission", flow::kRetransmission, "Retransmission"},
+    ExpertRow{"rocescope.analysis.missed_by_capture", PI_NOTE,
+              "The peer had the missing PSNs: only the capture lacks them", flow::kMissedByCapture,
+              "Missed by capture"},
+    ExpertRow{"rocescope.analysis.gap", PI_NOTE, "PSNs before this packet were not seen", flow::kGap, "Gap"},
+    ExpertRow{"rocescope.analysis.out_of_order", PI_NOTE, "Out of order", flow::kOutOfOrder, "Out of order"},
+    ExpertRow{"rocescope.analysis.stray", PI_NOTE, "Answers nothing that was sent", flow::kStray, "Stray response"},
+    ExpertRow{"rocescope.analysis.bad_icrc", PI_NOTE, "Bad ICRC: damaged, miscomputed, or rewritten by the capture",
+              flow::kBadIcrc, "Bad ICRC", PI_CHECKSUM},
+    ExpertRow{"rocescope.analysis.cnp", PI_NOTE, "Congestion notification", flow::kCnp, "CNP"},
+    ExpertRow{"rocescope.analysis.ce", PI_CHAT, "Marked ECN Congestion Experienced", flow::kCongestion, "CE"},
+};
+
+// Findings by diagnose::Severity, and then verdicts.
+constexpr std::array kConclusions{
+    ExpertRow{"rocescope.expert.note", PI_NOTE, "Note"},
+    ExpertRow{"rocescope.expert.warning", PI_WARN, "Warning"},
+    ExpertRow{"rocescope.expert.error", PI_ERROR, "Error"},
+    ExpertRow{"rocescope.expert.troubled", PI_WARN, "The connection had trouble"},
+    ExpertRow{"rocescope.expert.failed", PI_ERROR, "The connection failed"},
+};
+constexpr std::size_t kVerdictOffset = 2;
+
+enum Subtree { kRootTree, kFlagsTree, kConclusionTree, kSubtreeCount };
+
+std::array<int, kFieldCount> field_ids;
+std::array<int, kSubtreeCount> subtree_ids;
+std::array<expert_field, kMarks.size() + kConclusions.size()> expert_ids;
+
+proto_item* generated(proto_item* item) {
+  proto_item_set_generated(item);
+  return item;
+}
+
+proto_tree* under(proto_item* item, Subtree kind) { return proto_item_add_subtree(item, subtree_ids[kind]); }
+
+// Adds fields that have a value.
+struct Writer {
+  tvbuff_t* tvb;
+  proto_tree* tree;
+
+  proto_item* text(Field field, const char* value) const {
+    if (value == nullptr || *value == '\0') return nullptr;
+    return generated(proto_tree_add_string(tree, field_ids[field], tvb, 0, 0, value));
+  }
+  void texts(Field field, const std::vector<std::string>& values) const {
+    for (const std::string& value : values) text(field, value.c_str());
+  }
+  void number(Field field, std::optional<std::uint32_t> value) const {
+    if (value) generated(proto_tree_add_uint(tree, field_ids[field], tvb, 0, 0, *value));
+  }
+  void frame(Field field, std::uint32_t value) const {
+    if (value != 0) number(field, value);
+  }
+};
+
+void add_tag(packet_info* pinfo, const char* tag) { col_prepend_fence_fstr(pinfo->cinfo, COL_INFO, "[%s] ", tag); }
+
+}  // namespace
+
+void register_fields(int protocol) {
+  static std::array<hf_register_info, kFieldCount> fields;
+  field_ids.fill(-1);
+  for (const FieldRow& row : kFields)
+    fields[row.field] = {&field_ids[row.field],
+                         {row.name, row.filter, row.type, row.display, row.strings, 0, nullptr, HFILL}};
+  proto_register_field_array(protocol, fields.data(), fields.size());
+
+  subtree_ids.fill(-1);
+  for (int& id : subtree_ids) {
+    int* const address = &id;
+    proto_register_subtree_array(&address, 1);
+  }
+
+  static std::array<ei_register_info, expert_ids.size()> experts;
+  for (std::size_t index = 0; index < experts.size(); ++index) {
+    const ExpertRow& row = index < kMarks.size() ? kMarks[index] : kConclusions[index - kMarks.size()];
+    expert_ids[index] = EI_INIT;
+    experts[index] = {&expert_ids[index], {row.filter, row.group, row.severity, row.text, EXPFILL}};
+  }
+  expert_register_field_array(expert_register_protocol(protocol), experts.data(), experts.size());
+}
+
+void add_details(const Details& details, tvbuff_t* tvb, proto_item* root) {
+  const Writer out{tvb, under(root, kRootTree)};
+  out.number(kConnection, details.connection);
+  out.text(kState, details.state);
+  out.number(kSourceQp, details.source_qp);
+  if (details.relative_psn)
+    generated(proto_tree_add_int64(out.tree, field_ids[kRelativePsn], tvb, 0, 0, *details.relative_psn));
+  out.number(kExpectedPsn, details.expected_psn);
+  if (details.message) generated(proto_tree_add_uint64(out.tree, field_ids[kMessage], tvb, 0, 0, *details.message));
+  out.number(kInFlight, details.in_flight);
+  out.frame(kResponseIn, details.response_in);
+  out.frame(kRequestIn, details.request_in);
+  out.frame(kOriginalIn, details.original_in);
+  out.frame(kResentIn, details.resent_in);
+  if (details.round_trip) {
+    const nstime_t time{*details.round_trip / wire::kSecond, static_cast<int>(*details.round_trip % wire::kSecond)};
+    generated(proto_tree_add_time(out.tree, field_ids[kRtt], tvb, 0, 0, &time));
+  }
+  out.text(kSyndrome, details.syndrome);
+  constexpr std::array kByIcrc{PROTO_CHECKSUM_E_UNVERIFIED, PROTO_CHECKSUM_E_GOOD, PROTO_CHECKSUM_E_BAD};
+  out.number(kIcrcStatus, kByIcrc[static_cast<std::size_t>(details.icrc)]);
+}
+
+void add_marks(const Summary& summary, tvbuff_t* tvb, packet_info* pinfo, proto_item* root) {
+  const unsigned marks = summary.marks | (summary.fatal_nak ? kFatalNak : 0);
+  if (marks == 0) return;
+  proto_item* flags = generated(proto_tree_add_item(under(root, kRootTree), field_ids[kFlags], tvb, 0, 0, ENC_NA));
+  proto_tree* tree = under(flags, kFlagsTree);
+  const char* tag = nullptr;
+  for (std::size_t index = 0; index < kMarks.size(); ++index) {
+    if ((marks & kMarks[index].mark) == 0) continue;
+    expert_add_info(pinfo, tree, &expert_ids[index]);
+    if (tag == nullptr) tag = kMarks[index].tag;
+  }
+  if (tag != nullptr) add_tag(pinfo, tag);
+}
+
+void add_conclusions(const Summary& summary, const Analysis& analysis, tvbuff_t* tvb, packet_info* pinfo,
+                     proto_item* root) {
+  for (const Conclusions::Evidence& evidence : summary.evidence) {
+    const Conclusion& conclusion = analysis.conclusions()[evidence];
+    proto_item* item = Writer{tvb, under(root, kRootTree)}.text(
+        conclusion.is_verdict ? kVerdict : kFinding,
+        conclusion.is_verdict ? conclusion.state.c_str() : conclusion.cause.c_str());
+    const Writer out{tvb, under(item, kConclusionTree)};
+    out.text(kWcStatus, conclusion.wc_status.c_str());
+    out.text(kStatusBasis, conclusion.status_basis.c_str());
+    out.texts(kScenario, conclusion.scenarios);
+    out.text(kConfidence, conclusion.confidence.c_str());
+    out.text(kCause, conclusion.cause.c_str());
+    out.texts(kWhy, conclusion.why);
+    out.texts(kNextStep, conclusion.next_step);
+    std::uint32_t last_shown = 0;
+    for (const wire::FrameNumber frame : conclusion.frames) {
+      out.frame(kEvidence, analysis.shown_number(frame));
+      last_shown = std::max(last_shown, analysis.shown_number(frame));
+    }
+    if (last_shown != pinfo->num) continue;
+    const std::size_t row =
+        static_cast<std::size_t>(conclusion.severity) + (conclusion.is_verdict ? kVerdictOffset : 0);
+    expert_add_info_format(pinfo, out.tree, &expert_ids[kMarks.size() + row], "%s", conclusion.headline.c_str());
+    if (!conclusion.tag.empty()) add_tag(pinfo, conclusion.tag.c_str());
+  }
+}
+
+}  // namespace rocescope::plugin

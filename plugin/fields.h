@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include "plugin/analysis.h"
+#include "plugin/wireshark.h"
+
+// What the plugin adds to a packet's details, expert items and Info column.
+namespace rocescope::plugin {
+
+void register_fields(int protocol);
+
+void add_details(const Details& details, tvbuff_t* tvb, proto_item* root);
+// `root` is null when Wireshark builds no tree.
+void add_marks(const Summary& summary, tvbuff_t* tvb, packet_info* pinfo, proto_item* root);
+void add_conclusions(const Summary& summary, const Analysis& analysis, tvbuff_t* tvb, packet_info* pinfo,
+                     proto_item* root);
+
+}  // namespace rocescope::plugin

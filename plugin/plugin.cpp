@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "plugin/wireshark.h"
+// After wireshark.h.
+#include <epan/conversation_filter.h>
+#include <epan/prefs.h>
+#include <epan/tap.h>
+#include <wiretap/wtap.h>
+#if ROCESCOPE_WIRESHARK_AT_LEAST(4, 4)
+#include <wsutil/plugins.h>
+#endif
+
+#include <algorithm>
+
+#include "libdecode/wire/decode.h"
+#include "plugin/fields.h"
+#include "plugin/session.h"
+#include "plugin/statistics.h"
+
+namespace rocescope::plugin {
+namespace {
+
+using wire::LinkType;
+
+int protocol = -1;
+const char* context_file = "";
+const char* log_file = "";
+const char* profile = "";
+unsigned udp_port = wire::kRocePort;
+unsigned redirected_port = 0;
+
+std::optional<LinkType> link_of(const packet_info* pinfo) {
+  if (pinfo->rec->rec_type != REC_TYPE_PACKET) return std::nullopt;
+  switch (pinfo->rec->rec_header.packet_header.pkt_encap) {
+    case WTAP_ENCAP_ETHERNET: return LinkType::kEthernet;
+    case WTAP_ENCAP_SLL: return LinkType::kLinuxSll;
+    case WTAP_ENCAP_SLL2: return LinkType::kLinuxSll2;
+    case WTAP_ENCAP_NULL:
+    case WTAP_ENCAP_LOOP: return LinkType::kNull;
+    case WTAP_ENCAP_RAW_IP:
+    case WTAP_ENCAP_RAW_IP4:
+    case WTAP_ENCAP_RAW_IP6: return LinkType::kRaw;
+    case WTAP_ENCAP_INFINIBAND: return LinkType::kInfiniBand;
+    // Wireshark has taken the ERF headers off.
+    case WTAP_ENCAP_ERF: return wire::link_inside_erf(pinfo->pseudo_header->erf.phdr.type);
+    default: return std::nullopt;
+  }
+}
+
+int dissect(tvbuff_t* tvb, packet_info* pinfo, proto_tree* tree, void* /*data*/) {
+  const unsigned size = tvb_captured_length(tvb);
+  const std::optional<LinkType> link = size > 0 ? link_of(pinfo) : std::nullopt;
+  // Even a frame that cannot be RDMA is counted.
+  const wire::Frame frame{
+      .number = pinfo->num,
+      .time = wire::Nanoseconds{std::clamp<std::int64_t>(pinfo->abs_ts.secs, 0, UINT32_MAX)} * wire::kSecond +
+              pinfo->abs_ts.nsecs,
+      .bytes = link ? wire::Bytes(tvb_get_ptr(tvb, 0, static_cast<int>(size)), size) : wire::Bytes(),
+      .wire_length = tvb_reported_length(tvb),
+      .link = link.value_or(LinkType::kEthernet)};
+  Summary summary;
+  with_analysis([&](Analysis& analysis) { summary = analysis.visit(frame, !PINFO_FD_VISITED(pinfo)); });
+  if (!summary.is_rdma && summary.evidence.empty()) return 0;
+
+  if (summary.half) count_in_statistics(pinfo, *summary.half);
+  const bool wants_details = summary.is_rdma && proto_field_is_referenced(tree, protocol);
+  if (!wants_details && summary.marks == 0 && summary.evidence.empty()) return 0;
+  Details details;
+  if (wants_details && !with_analysis([&](Analysis& analysis) { details = analysis.details(frame); })) return 0;
+  proto_item* root = proto_tree_add_item(tree, protocol, tvb, 0, 0, ENC_NA);
+  if (wants_details) add_details(details, tvb, root);
+  add_marks(summary, tvb, pinfo, root);
+  add_conclusions(summary, *current_analysis(), tvb, pinfo, root);
+  // No bytes are claimed, which also leaves frame.protocols as it was.
+  return 0;
+}
+
+// Wireshark's own InfiniBand dissector should follow to the other port.
+void redirect_port(unsigned port) {
+  if (redirected_port != 0) dissector_reset_uint("udp.port", redirected_port);
+  dissector_handle_t roce = dissector_get_uint_handle(find_dissector_table("udp.port"), wire::kRocePort);
+  redirected_port = roce != nullptr && port != wire::kRocePort && port <= UINT16_MAX ? port : 0;
+  if (redirected_port != 0) dissector_change_uint("udp.port", port, roce);
+}
+
+void begin_capture() {
+  redirect_port(udp_port);
+  open_session(context_file, log_file, profile, udp_port);
+}
+
+std::optional<std::uint32_t> connection_of(const packet_info* pinfo) {
+  std::optional<std::uint32_t> connection;
+  with_analysis([&](Analysis& analysis) { connection = analysis.connection_at(pinfo->num); });
+  return connection;
+}
+
+// The callbacks' types differ between releases, so they are taken from the argument.
+template <typename Truth, typename... UserData>
+void register_connection_filter(Truth (* /*model*/)(packet_info*, UserData...)) {
+  register_conversation_filter(
+      "rocescope", "RDMA connection",
+      [](packet_info* pinfo, UserData...) -> Truth { return connection_of(pinfo).has_value(); },
+      [](packet_info* pinfo, UserData...) {
+        return g_strdup_printf("rocescope.connection == %u", connection_of(pinfo).value_or(0));
+      },
+      UserData{}...);
+}
+
+void register_preferences() {
+  module_t* module = prefs_register_protocol(protocol, nullptr);
+  prefs_register_filename_preference(module, "context_file", "Context file",
+                                     "QP attributes and memory regions, as YAML or JSON", &context_file, false);
+  prefs_register_filename_preference(module, "log_file", "Log file", "A program's or kernel's log with RDMA errors",
+                                     &log_file, false);
+  prefs_register_uint_preference(module, "udp_port", "UDP port", "Taken as RoCEv2, beside 4791", 10, &udp_port);
+}
+
+void register_protocol() {
+  protocol = proto_register_protocol("RDMA Connection Analysis (rocescope)", "rocescope", "rocescope");
+  register_fields(protocol);
+  register_preferences();
+  register_statistics_tap();
+  register_connection_filter(is_filter_valid_func{});
+  register_postdissector(register_dissector("rocescope", dissect, protocol));
+  register_init_routine(begin_capture);
+  register_postseq_cleanup_routine([] { with_analysis([](Analysis& analysis) { analysis.finish(); }); });
+  register_cleanup_routine(close_session);
+}
+
+}  // namespace
+}  // namespace rocescope::plugin
+
+#pragma GCC visibility push(default)
+extern "C" {
+extern const char plugin_version[] = ROCESCOPE_VERSION;
+extern const int plugin_want_major = WIRESHARK_VERSION_MAJOR;
+extern const int plugin_want_minor = WIRESHARK_VERSION_MINOR;
+
+void plugin_register() {
+  static const proto_plugin kProtocol{rocescope::plugin::register_protocol, nullptr};
+  static const tap_plugin kTap{rocescope::plugin::register_statistics_tree};
+  proto_register_plugin(&kProtocol);
+  tap_register_plugin(&kTap);
+}
+
+#if ROCESCOPE_WIRESHARK_AT_LEAST(4, 4)
+std::uint32_t plugin_describe() { return WS_PLUGIN_DESC_DISSECTOR; }
+#endif
+}
+#pragma GCC visibility pop
