@@ -1,0 +1,204 @@
+#include "libdecode/site/profile.h"
+
+#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <array>
+#include <filesystem>
+
+#include "libdecode/site/context_file.h"
+#include "libdecode/wire/text.h"
+
+namespace rocescope::site {
+namespace {
+
+struct BuiltIn {
+  std::string_view name;
+  const char* text;
+};
+
+constexpr std::array<BuiltIn, 4> kBuiltIn{{
+    {"generic", "{}"},
+    {"rdma-ip", R"(
+queue_pair: {mtu: 1024, max_dest_rd_atomic: 16}
+pkey: 0xFFFF
+mig_req: false
+reserved_bits_zero: true
+retry_7_is_unlimited: false
+adaptive_retransmission: false
+timer_tolerance_percent: 10
+msn_counts_writes: true
+enforces_read_limit: true
+checks_send_size: true
+duplicates_count_against_read_limit: true
+read_limit_nak: 0x64
+window_types: 2
+congestion_control: [dcqcn, rttcc]
+logs_ibv_prefix: false
+)"},
+    {"softroce", R"(
+mig_req: false
+reserved_bits_zero: true
+ack_request_interval: 66
+retry_7_is_unlimited: true
+adaptive_retransmission: false
+selective_repeat: false
+read_gap_is_implied_nak: false
+trusts_any_ack: true
+bad_lkey_status: LOC_QP_OP_ERR
+coalesces_acks: false
+acks_every_duplicate: true
+advertises_credits: false
+sequence_nak_after_rnr: true
+resumed_read_starts_with_first: false
+enforces_read_limit: false
+checks_send_size: false
+qp_access_nak: 0x61
+send_too_long_nak: [0x63, 0x61]
+congestion_control: none
+)"},
+    {"connectx", R"(
+mig_req: [true, false]
+ack_request_interval: 256
+retry_7_is_unlimited: false
+timeout_floor: 16
+msn_counts_writes: true
+checks_send_size: true
+send_too_long_nak: 0x61
+)"},
+}};
+
+template <typename Value>
+struct Field {
+  std::string_view key;
+  Value Profile::*member;
+  std::uint32_t most = 0;
+};
+
+constexpr std::array<Field<bool>, 8> kFlags{{
+    {"reserved_bits_zero", &Profile::reserved_bits_zero},
+    {"read_gap_is_implied_nak", &Profile::read_gap_is_implied_nak},
+    {"trusts_any_ack", &Profile::trusts_any_ack},
+    {"coalesces_acks", &Profile::coalesces_acks},
+    {"acks_every_duplicate", &Profile::acks_every_duplicate},
+    {"advertises_credits", &Profile::advertises_credits},
+    {"duplicates_count_against_read_limit", &Profile::duplicates_count_against_read_limit},
+    {"logs_ibv_prefix", &Profile::logs_ibv_prefix},
+}};
+constexpr std::array<Field<OneOf<bool>>, 9> kTraits{{
+    {"mig_req", &Profile::mig_req},
+    {"retry_7_is_unlimited", &Profile::retry_7_is_unlimited},
+    {"adaptive_retransmission", &Profile::adaptive_retransmission},
+    {"selective_repeat", &Profile::selective_repeat},
+    {"msn_counts_writes", &Profile::msn_counts_writes},
+    {"sequence_nak_after_rnr", &Profile::sequence_nak_after_rnr},
+    {"resumed_read_starts_with_first", &Profile::resumed_read_starts_with_first},
+    {"enforces_read_limit", &Profile::enforces_read_limit},
+    {"checks_send_size", &Profile::checks_send_size},
+}};
+constexpr std::array<Field<OneOf<std::uint8_t>>, 3> kNaks{{
+    {"read_limit_nak", &Profile::read_limit_nak},
+    {"qp_access_nak", &Profile::qp_access_nak},
+    {"send_too_long_nak", &Profile::send_too_long_nak},
+}};
+constexpr std::array<Field<std::uint32_t>, 3> kNumbers{{
+    {"ack_request_interval", &Profile::ack_request_interval, 1 << 16},
+    {"timeout_floor", &Profile::timeout_floor, 31},
+    {"timer_tolerance_percent", &Profile::timer_tolerance_percent, 100},
+}};
+
+std::vector<std::string_view> all_keys() {
+  std::vector<std::string_view> keys{"name",         "base", "queue_pair", "pkey", "bad_lkey_status", "congestion_control",
+                                     "window_types"};
+  const auto add = [&](const auto& fields) {
+    for (const auto& field : fields) keys.push_back(field.key);
+  };
+  add(kFlags);
+  add(kTraits);
+  add(kNaks);
+  add(kNumbers);
+  return keys;
+}
+
+template <typename Value, typename Read>
+void read_one_of(const Yaml& map, std::string_view key, OneOf<Value>& field, Read read) {
+  const auto list = map.find(key);
+  if (!list) return;
+  field.values.clear();
+  for (const Yaml& item : list->items()) field.values.push_back(static_cast<Value>(read(item)));
+  if (field.values.empty()) list->fail(fmt::format("{} needs at least one value", key));
+}
+
+std::uint8_t read_fatal_nak(const Yaml& value) {
+  const auto syndrome = static_cast<std::uint8_t>(value.number(UINT8_MAX));
+  if (!wire::is_fatal_nak(syndrome)) value.fail("the NAKs that refuse a request are 0x61 to 0x64");
+  return syndrome;
+}
+
+std::optional<Profile> built_in(std::string_view name) {
+  std::string wanted = wire::lower_case(name);
+  std::ranges::replace(wanted, '_', '-');
+  const auto* found = std::ranges::find(kBuiltIn, wanted, &BuiltIn::name);
+  if (found == kBuiltIn.end()) return std::nullopt;
+  Profile profile = read_profile(Yaml::parse(found->text, wanted));
+  profile.name = wanted;
+  return profile;
+}
+
+}  // namespace
+
+std::vector<std::string_view> profile_names() {
+  std::vector<std::string_view> names(kBuiltIn.size());
+  std::ranges::transform(kBuiltIn, names.begin(), &BuiltIn::name);
+  return names;
+}
+
+Profile read_profile(const Yaml& value, const Profile& base) {
+  const auto named = [](const Yaml& name) { return *built_in(kBuiltIn.at(name.choice(profile_names())).name); };
+  if (!value.is_map()) return named(value);
+  value.allow_keys(all_keys());
+  Profile profile = value.find("base") ? named(value.at("base")) : base;
+  if (const auto name = value.find("name")) profile.name = wire::printable(name->text());
+  if (const auto defaults = value.find("queue_pair")) {
+    defaults->allow_keys(with_qp_setting_keys({}));
+    QpSettings settings = read_qp_settings(*defaults);
+    settings.complete_from(profile.queue_pair);
+    profile.queue_pair = settings;
+  }
+  if (const auto pkey = value.find("pkey"))
+    profile.pkey = wire::lower_case(pkey->text()) == "any" ? std::nullopt : std::optional(pkey->number(UINT16_MAX));
+  if (const auto name = value.find("bad_lkey_status")) {
+    const auto status = wire::wc_status_named(name->text());
+    if (!status) name->fail("bad_lkey_status must be a completion status, such as LOC_PROT_ERR");
+    profile.bad_lkey_status = *status;
+  }
+  for (const auto& field : kFlags) {
+    if (const auto flag = value.find(field.key)) profile.*field.member = flag->flag();
+  }
+  for (const auto& field : kNumbers) {
+    if (const auto number = value.find(field.key)) profile.*field.member = number->number(field.most);
+  }
+  for (const auto& field : kTraits)
+    read_one_of(value, field.key, profile.*field.member, [](const Yaml& item) { return item.flag(); });
+  for (const auto& field : kNaks) read_one_of(value, field.key, profile.*field.member, read_fatal_nak);
+  read_one_of(value, "window_types", profile.window_types, [](const Yaml& item) {
+    return item.choice({"1", "2"}) + 1;
+  });
+  read_one_of(value, "congestion_control", profile.congestion_control, [](const Yaml& item) {
+    return item.choice({"none", "dcqcn", "rttcc"});
+  });
+  return profile;
+}
+
+Profile load_profile(const std::string& name_or_path) {
+  if (auto profile = built_in(name_or_path)) return *profile;
+  if (std::error_code error; !std::filesystem::exists(name_or_path, error))
+    throw FileError(fmt::format("{}: no such file, and the built-in profiles are {}", name_or_path,
+                                fmt::join(profile_names(), ", ")));
+  const Yaml file = Yaml::load(name_or_path);
+  Profile profile = read_profile(file);
+  if (file.is_map() && !file.find("name")) profile.name = wire::printable(name_or_path);
+  return profile;
+}
+
+}  // namespace rocescope::site
