@@ -23,6 +23,11 @@ unsigned usable_cores() {
 
 AnalysisSettings::AnalysisSettings(const Options& options) {
   if (const auto path = options.text("context")) context_ = std::make_unique<site::Context>(site::load_context(*path));
+  if (const auto name = options.text("profile")) {
+    profile_ = site::load_profile(*name);
+    if (!context_) context_ = std::make_unique<site::Context>();
+    site::complete_from_profile(*context_, profile_);
+  }
   options_.context = context_.get();
   options_.decode.udp_port =
       static_cast<std::uint16_t>(options.number("udp-port", 1, UINT16_MAX).value_or(wire::kRocePort));
@@ -37,6 +42,14 @@ std::optional<site::Log> read_logs(const Options& options) {
   site::Log log = site::load_logs(paths);
   for (const std::string& warning : log.warnings) complain("warning: " + warning);
   return log;
+}
+
+std::optional<wire::Address> host_option(const Options& options, const std::string& name) {
+  const auto text = options.text(name);
+  if (!text) return std::nullopt;
+  const auto host = wire::Address::parse(*text);
+  if (!host) throw UsageError("--" + name + " takes an IP address, a GID or lid:N");
+  return host;
 }
 
 ExitStatus report_problems(const diagnose::CaptureReport& capture) {

@@ -4,6 +4,7 @@
 
 #include "app/cli/options.h"
 #include "libdecode/diagnose/analyze.h"
+#include "libdecode/site/profile.h"
 #include "libdecode/site/log.h"
 
 // What the commands that read captures have in common.
@@ -11,6 +12,8 @@ namespace rocescope::cli {
 
 inline constexpr Option kContextOption{"context", "FILE", "QP attributes and memory regions, as YAML or JSON"};
 inline constexpr Option kLogOption{"log", "FILE", "a program's or kernel's log with RDMA errors; may be repeated"};
+inline constexpr Option kProfileOption{"profile", "NAME|FILE",
+                                       "the device: generic (default), rdma-ip, softroce, connectx, or a YAML file"};
 inline constexpr Option kUdpPortOption{"udp-port", "PORT", "take this UDP port as RoCEv2, beside 4791"};
 inline constexpr Option kJobsOption{"jobs,j", "N",
                                     "threads to use (default: one for each core); the result is the same"};
@@ -21,14 +24,18 @@ class AnalysisSettings {
   explicit AnalysisSettings(const Options& options);
 
   const diagnose::AnalysisOptions& get() const { return options_; }
+  const site::Profile& profile() const { return profile_; }
 
  private:
+  site::Profile profile_;
   std::unique_ptr<site::Context> context_;
   diagnose::AnalysisOptions options_;
 };
 
 // Reads every --log, and prints the warnings. Empty without the option.
 std::optional<site::Log> read_logs(const Options& options);
+
+std::optional<wire::Address> host_option(const Options& options, const std::string& name);
 
 // Prints the capture's error and warnings on standard error. kTrouble if it has an error.
 ExitStatus report_problems(const diagnose::CaptureReport& capture);

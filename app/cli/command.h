@@ -24,5 +24,8 @@ using Arguments = std::span<const std::string>;
 ExitStatus run_analyze(Arguments arguments);
 ExitStatus run_timeline(Arguments arguments);
 ExitStatus run_explain(Arguments arguments);
+ExitStatus run_check(Arguments arguments);
+ExitStatus run_simulate(Arguments arguments);
+ExitStatus run_pipeline(Arguments arguments);
 
 }  // namespace rocescope::cli

@@ -23,7 +23,8 @@ constexpr double kRttIncrease = 0.02;    // Of the line rate, for each sample wi
 
 void CcModule::recover(Picoseconds now) {
   for (; next_increase_ <= now; next_increase_ += kPeriod) {
-    if (++stage_ > kFastRecoveryStages) target_ += stage_ > 2 * kFastRecoveryStages ? kHyperIncrease : kAdditiveIncrease;
+    if (++stage_ > kFastRecoveryStages)
+      target_ += stage_ > 2 * kFastRecoveryStages ? kHyperIncrease : kAdditiveIncrease;
     rate_ = std::min(line_rate_, (rate_ + target_) / 2);
     if (rate_ < line_rate_) continue;
     next_increase_ = kNever;
@@ -58,7 +59,8 @@ void CcModule::on_cnp(Picoseconds now) {
 void CcModule::on_round_trip(Picoseconds round_trip, Picoseconds now) {
   if (algorithm_ != CongestionControl::kRttcc) return;
   shortest_round_trip_ = std::min(shortest_round_trip_, round_trip);
-  const double excess = 1 - kTolerableDelay * static_cast<double>(shortest_round_trip_) / static_cast<double>(round_trip);
+  const double excess =
+      1 - kTolerableDelay * static_cast<double>(shortest_round_trip_) / static_cast<double>(round_trip);
   if (excess > 0) return cut(excess / 2, now);
   rate_ = std::min(line_rate_, rate_ + kRttIncrease * line_rate_);
 }

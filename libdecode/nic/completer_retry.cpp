@@ -44,6 +44,7 @@ void CompleterRetry::go_back() {
 void CompleterRetry::on_deadline() {
   deadline_ = kNever;
   if (qp_.waiting_for_receiver) {
+    ++qp_.device.counters.rnr_waits;
     qp_.waiting_for_receiver = false;
     go_back();
   } else if (qp_.acked < qp_.sent) {

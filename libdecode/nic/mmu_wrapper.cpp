@@ -106,22 +106,24 @@ void MmuWrapper::fill_pattern(std::uint64_t address, std::span<std::uint8_t> out
 }
 
 void MmuWrapper::read(std::uint64_t address, std::span<std::uint8_t> out) const {
-  for_each_page(address, out.size(), [&](std::uint64_t page, std::uint64_t offset, std::uint64_t done, std::uint64_t size) {
-    const auto frame = pages_.find(page);
-    if (frame == pages_.end()) return fill_pattern(address + done, out.subspan(done, size));
-    std::copy_n(frame->second->data() + offset, size, out.data() + done);
-  });
+  for_each_page(address, out.size(),
+                [&](std::uint64_t page, std::uint64_t offset, std::uint64_t done, std::uint64_t size) {
+                  const auto frame = pages_.find(page);
+                  if (frame == pages_.end()) return fill_pattern(address + done, out.subspan(done, size));
+                  std::copy_n(frame->second->data() + offset, size, out.data() + done);
+                });
 }
 
 void MmuWrapper::write(std::uint64_t address, wire::Bytes bytes) {
-  for_each_page(address, bytes.size(), [&](std::uint64_t page, std::uint64_t offset, std::uint64_t done, std::uint64_t size) {
-    std::unique_ptr<Page>& frame = pages_[page];
-    if (!frame) {
-      frame = std::make_unique<Page>();
-      fill_pattern(page * kPageSize, *frame);
-    }
-    std::copy_n(bytes.data() + done, size, frame->data() + offset);
-  });
+  for_each_page(address, bytes.size(),
+                [&](std::uint64_t page, std::uint64_t offset, std::uint64_t done, std::uint64_t size) {
+                  std::unique_ptr<Page>& frame = pages_[page];
+                  if (!frame) {
+                    frame = std::make_unique<Page>();
+                    fill_pattern(page * kPageSize, *frame);
+                  }
+                  std::copy_n(bytes.data() + done, size, frame->data() + offset);
+                });
 }
 
 }  // namespace rocescope::nic

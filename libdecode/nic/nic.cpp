@@ -69,8 +69,7 @@ Nic::QueuePair& Nic::at(std::uint32_t qpn) const {
 const QpContext& Nic::qp(std::uint32_t qpn) const { return at(qpn).context; }
 
 void Nic::create_qp(std::uint32_t qpn, wire::Service service, std::uint32_t pd) {
-  if (qpn <= wire::kManagementQpn || qpn >= wire::Psn::kRing - 1)
-    throw VerbError("a QP number is from 2 to 0xfffffe");
+  if (qpn <= wire::kManagementQpn || qpn >= wire::Psn::kRing - 1) throw VerbError("a QP number is from 2 to 0xfffffe");
   if (by_number_.contains(qpn)) throw VerbError(fmt::format("{} has a QP {:#x} already", device_.address.text(), qpn));
   const CcModule cc(device_.profile.congestion_control.usual(), device_.line_rate);
   qps_.emplace_back(new QueuePair{{device_, qpn, service, pd, cc}, static_cast<std::uint32_t>(qps_.size())});
@@ -112,8 +111,9 @@ void Nic::post_send(std::uint32_t qpn, const WorkRequest& request) {
   QpContext& context = qp.context;
   if (context.state < QpState::kRts)
     throw VerbError(fmt::format("a QP in {} takes no work requests", name_of(context.state)));
-  const bool supported = context.is_reliable() || (!request.needs_response() && !request.invalidate &&
-                                                   (context.service == wire::Service::kUc || request.operation == Operation::kSend));
+  const bool supported =
+      context.is_reliable() || (!request.needs_response() && !request.invalidate &&
+                                (context.service == wire::Service::kUc || request.operation == Operation::kSend));
   if (!supported)
     throw VerbError(fmt::format("{} has no such {}", service_name(context.service), operation_name(request.operation)));
   if (request.count == 0) return;
@@ -167,9 +167,11 @@ void Nic::advance(Picoseconds now) {
 bool Nic::accepts(const QueuePair& qp, const Packet& packet) const {
   const QpContext& context = qp.context;
   const wire::OpcodeInfo& info = packet.info();
-  if (packet.icrc == wire::Icrc::kBad || packet.rare.version != 0 || !pkeys_match(packet.rare.pkey, context.attributes.pkey))
+  if (packet.icrc == wire::Icrc::kBad || packet.rare.version != 0 ||
+      !pkeys_match(packet.rare.pkey, context.attributes.pkey))
     return false;
-  if (context.state < (info.is_request() ? QpState::kRtr : QpState::kRts) || context.state == QpState::kErr) return false;
+  if (context.state < (info.is_request() ? QpState::kRtr : QpState::kRts) || context.state == QpState::kErr)
+    return false;
   if (info.operation == Operation::kCnp) return true;
   const bool implemented = info.is_response() || (info.is_request() && info.operation <= Operation::kFetchAdd);
   if (!implemented || info.service != context.service) return false;

@@ -43,6 +43,7 @@ void QpContext::restart_at(Position start) {
 
 void QpContext::flush_receives() {
   for (const ReceiveRequest& request : receive_queue) {
+    if (request.count >= ReceiveRequest::kEndless) continue;
     for (std::uint64_t index = 0; index < std::min(request.count, kQueueDepth); ++index)
       complete({.queue = Completion::Queue::kReceive, .id = request.id + index, .status = WcStatus::kWrFlushErr});
   }

@@ -33,11 +33,12 @@ struct QpAttributes {
 };
 
 struct Counters {
-  std::uint64_t drop1 = 0;  // Responses whose PSN is not outstanding.
-  std::uint64_t drop2 = 0;  // Responses that are not the next that the oldest READ or atomic needs.
-  std::uint64_t drop3 = 0;  // Responses of the wrong kind or length, or whose local memory is refused.
+  std::uint64_t drop1 = 0;      // Responses whose PSN is not outstanding.
+  std::uint64_t drop2 = 0;      // Responses that are not the next that the oldest READ or atomic needs.
+  std::uint64_t drop3 = 0;      // Responses of the wrong kind or length, or whose local memory is refused.
   std::uint64_t discarded = 0;  // For their ICRC, QP, P_Key, Q_Key, service or the QP's state.
   std::uint64_t timeouts = 0;
+  std::uint64_t rnr_waits = 0;
   std::uint64_t implied_naks = 0;
   std::uint64_t page_faults = 0;
   std::uint64_t delivered_bytes = 0;  // Payload placed in this host's memory.

@@ -9,9 +9,9 @@
 namespace rocescope::nic {
 
 struct PipelineSettings {
-  double clock = 250e6;                // Hz.
+  double clock = 250e6;                    // Hz.
   std::uint32_t initiation_interval = 11;  // Cycles from one packet's start to the next's.
-  std::uint32_t buffer = 64;           // Packets that can wait.
+  std::uint32_t buffer = 64;               // Packets that can wait.
 
   double cycles(Picoseconds time) const { return static_cast<double>(time) * clock / 1e12; }
 };

@@ -99,12 +99,13 @@ Answers ResponderFrontend::examine(const Packet& packet, std::uint64_t& address)
     }
   } else if (names_memory(packet) || (!first && message_.open == Operation::kWrite)) {
     const std::uint32_t length = first ? packet.dma_length : message_.remaining;
-    const auto memory = device.mmu.translate(first ? packet.rkey : message_.rkey, qp_.pd, qp_.qpn,
-                                             wire::access_needed(info.operation),
-                                             first ? packet.address : message_.address, length);
+    const auto memory =
+        device.mmu.translate(first ? packet.rkey : message_.rkey, qp_.pd, qp_.qpn, wire::access_needed(info.operation),
+                             first ? packet.address : message_.address, length);
     facts.key = memory.check;
     address = memory.address;
-    if (first && memory.on_demand && memory.check.passes == Known::kYes && !device.mmu.touch(address, length, device.now)) {
+    if (first && memory.on_demand && memory.check.passes == Known::kYes &&
+        !device.mmu.touch(address, length, device.now)) {
       facts.pages_present = Known::kNo;
       ++device.counters.page_faults;
     }
@@ -142,7 +143,8 @@ void ResponderFrontend::execute(const Packet& packet, std::uint64_t address) {
   const Position position = expected_;
   expected_ += info.operation == Operation::kRead ? wire::packets_for(packet.dma_length, qp_.attributes.mtu) : 1;
   last_executed_ = expected_ - 1;
-  if (info.starts_message()) message_ = {.address = packet.address, .rkey = packet.rkey, .remaining = packet.dma_length};
+  if (info.starts_message())
+    message_ = {.address = packet.address, .rkey = packet.rkey, .remaining = packet.dma_length};
   if (info.needs_receive() && !receive_) receive_ = take_one(receives_for(packet));
   message_.open = open_after(info);
   message_.address += packet.payload_length;
@@ -178,7 +180,8 @@ void ResponderFrontend::on_duplicate(const Packet& packet, Position position) {
                   profile.read_limit_nak.usual(), wire::ResponderFlag::kOp, {});
   MmuWrapper::Translation memory;
   if (!info.is_atomic() && names_memory(packet)) {
-    memory = qp_.device.mmu.translate(packet.rkey, qp_.pd, qp_.qpn, wire::kRemoteRead, packet.address, packet.dma_length);
+    memory =
+        qp_.device.mmu.translate(packet.rkey, qp_.pd, qp_.qpn, wire::kRemoteRead, packet.address, packet.dma_length);
     answers.require(memory.check.passes, wire::kNakRemoteAccess, memory.check.flag, {});
   }
   if (!wire::is_ack(answers.usual)) return refuse(packet, position, answers);
@@ -200,7 +203,8 @@ void ResponderFrontend::refuse(const Packet& packet, Position position, const An
                 .operation = info.operation,
                 .status = *wire::status_of_nak(answers.usual),
                 .flag = answers.flag});
-  const bool receive_at_fault = info.operation == Operation::kSend && (!answers.flag || answers.flag == wire::ResponderFlag::kRange);
+  const bool receive_at_fault =
+      info.operation == Operation::kSend && (!answers.flag || answers.flag == wire::ResponderFlag::kRange);
   if (receive_at_fault && !receive_ && !receives_for(packet).empty()) receive_ = take_one(receives_for(packet));
   if (receive_) {
     const WcStatus status = answers.flag ? WcStatus::kLocLenErr : WcStatus::kLocProtErr;
@@ -241,7 +245,8 @@ void ResponderFrontend::send_nak(std::uint8_t syndrome, Position position) {
 
 void ResponderFrontend::send_read(const Packet& packet, Position position, std::uint64_t address, bool holds_resource,
                                   bool continues) {
-  responses_.push_back({wire::kReadResponseOnly, position, credit_code(), msn_, holds_resource, continues, packet.dma_length});
+  responses_.push_back(
+      {wire::kReadResponseOnly, position, credit_code(), msn_, holds_resource, continues, packet.dma_length});
   reads_in_progress_ += holds_resource ? 1 : 0;
   if (!qp_.device.moves_data) return;
   responses_.back().data.resize(packet.dma_length);

@@ -27,9 +27,9 @@ Known if_enforced(Known passes, const site::OneOf<bool>& enforced, Latitude lati
 }
 
 std::string_view key_failure(ResponderFlag flag) {
-  constexpr std::array<std::string_view, 4> kFailures{
-      "the region lacks that right", "the range leaves the region", "the key belongs to another protection domain",
-      "the key names no region"};
+  constexpr std::array<std::string_view, 4> kFailures{"the region lacks that right", "the range leaves the region",
+                                                      "the key belongs to another protection domain",
+                                                      "the key names no region"};
   return kFailures.at(static_cast<std::size_t>(flag));
 }
 
@@ -86,7 +86,8 @@ Answers answers_to(const wire::Segment& request, const ResponderFacts& facts, co
   if (info.operation == Operation::kSend ? info.starts_message() : info.has(wire::kImmDt))
     answers.require(facts.receive_posted, wire::kRnrNak, std::nullopt, "no receive is posted");
 
-  Known size = test(facts.mtu, [&](std::uint32_t mtu) { return payload_range(info, mtu).holds(request.payload_length); });
+  Known size =
+      test(facts.mtu, [&](std::uint32_t mtu) { return payload_range(info, mtu).holds(request.payload_length); });
   if (info.operation == Operation::kSend) size = if_enforced(size, profile.checks_send_size, latitude);
   answers.require(size, kNakInvalidRequest, ResponderFlag::kRange, "the payload does not fit the MTU");
   answers.require(known(request.dma_length <= kLongestMessage), kNakInvalidRequest, ResponderFlag::kRange,
@@ -110,7 +111,8 @@ Answers answers_to(const wire::Segment& request, const ResponderFacts& facts, co
   }
   answers.require(facts.receive_is_valid, wire::kNakRemoteOperation, std::nullopt, "the responder's own memory is bad");
   if (info.has(wire::kIeth))
-    answers.require(facts.may_invalidate, wire::kNakRemoteAccess, ResponderFlag::kRkey, "the key cannot be invalidated");
+    answers.require(facts.may_invalidate, wire::kNakRemoteAccess, ResponderFlag::kRkey,
+                    "the key cannot be invalidated");
   answers.require(facts.pages_present, wire::kRnrNak, std::nullopt, "a page is not present");
   return answers;
 }

@@ -36,7 +36,7 @@ constexpr Operation open_after(const wire::OpcodeInfo& info) {
 }
 
 // `remaining` is the DMA length less the message's earlier packets.
-constexpr bool fits_write(const wire::Segment& packet, std::uint32_t remaining) {
+inline bool fits_write(const wire::Segment& packet, std::uint32_t remaining) {
   return packet.info().ends_message() ? packet.payload_length == remaining : packet.payload_length < remaining;
 }
 
@@ -79,7 +79,7 @@ constexpr bool pkeys_match(std::uint16_t one, std::uint16_t other) {
   return (one & 0x7FFF) != 0 && ((one ^ other) & 0x7FFF) == 0 && ((one | other) & 0x8000) != 0;
 }
 
-constexpr bool names_memory(const wire::Segment& request) {
+inline bool names_memory(const wire::Segment& request) {
   return request.info().has(wire::kReth | wire::kAtomicEth) && request.dma_length != 0;
 }
 

@@ -67,6 +67,9 @@ struct WorkRequest {
 };
 
 struct ReceiveRequest {
+  // From this count on, it stands for a program that posts receives as they are needed, and none is flushed.
+  static constexpr std::uint64_t kEndless = 1ULL << 61;
+
   std::uint64_t id = 0;
   std::uint64_t address = 0;
   std::uint32_t length = 0;

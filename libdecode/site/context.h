@@ -50,6 +50,8 @@ struct MemoryRegion {
 struct Context {
   std::map<wire::Endpoint, QueuePair> queue_pairs;
   std::vector<MemoryRegion> memory_regions;  // Complete for each host that it names.
+  QpSettings defaults;  // From a device profile: for what neither a QP's entry nor the CM exchange states.
+  bool retry_7_is_unlimited = false;
 
   const QueuePair* queue_pair(const wire::Endpoint& end) const;
   const MemoryRegion* region(const wire::Address& host, std::uint32_t rkey) const;

@@ -108,8 +108,8 @@ constexpr std::array<Field<std::uint32_t>, 3> kNumbers{{
 }};
 
 std::vector<std::string_view> all_keys() {
-  std::vector<std::string_view> keys{"name",         "base", "queue_pair", "pkey", "bad_lkey_status", "congestion_control",
-                                     "window_types"};
+  std::vector<std::string_view> keys{
+      "name", "base", "queue_pair", "pkey", "bad_lkey_status", "congestion_control", "window_types"};
   const auto add = [&](const auto& fields) {
     for (const auto& field : fields) keys.push_back(field.key);
   };
@@ -146,6 +146,17 @@ std::optional<Profile> built_in(std::string_view name) {
 }
 
 }  // namespace
+
+QpSettings assumed_settings(const Profile& profile) {
+  QpSettings settings = profile.queue_pair;
+  settings.mtu.reset();
+  return settings;
+}
+
+void complete_from_profile(Context& context, const Profile& profile) {
+  context.defaults = assumed_settings(profile);
+  context.retry_7_is_unlimited = !profile.retry_7_is_unlimited.allows(false);
+}
 
 std::vector<std::string_view> profile_names() {
   std::vector<std::string_view> names(kBuiltIn.size());

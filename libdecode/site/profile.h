@@ -62,6 +62,10 @@ struct Profile {
   bool logs_ibv_prefix = true;
 };
 
+// The profile's defaults without its MTU: each program chooses its own, and the packets show it.
+QpSettings assumed_settings(const Profile& profile);
+void complete_from_profile(Context& context, const Profile& profile);
+
 std::vector<std::string_view> profile_names();
 // A built-in profile's name, or else a file. Throws FileError.
 Profile load_profile(const std::string& name_or_path);

@@ -1,0 +1,77 @@
+#include "app/cli/analysis_options.h"
+#include "app/cli/output.h"
+#include "app/cli/terminal.h"
+#include "libdecode/report/check_report.h"
+
+namespace rocescope::cli {
+namespace {
+
+Syntax syntax() {
+  return {
+      "Usage: rocescope check [OPTIONS] PATH...\n\n"
+      "Replays captures through a model of an RDMA NIC, and names each packet at which a device left the protocol.",
+      {kProfileOption,
+       {"device", "ADDRESS", "the profile describes only this host; the others are generic"},
+       {"at", "ADDRESS", "the capture is from this host's own port, which lets more be checked"},
+       kContextOption,
+       {"log", "FILE", "compare the device's completions with the model's; may be repeated"},
+       {"expect", "OUTCOME", "S1 to S9, healthy, recovered, or a completion status"},
+       {"format,f", "FORMAT", "text (default), json or junit"},
+       kOutputOption,
+       kUdpPortOption,
+       kJobsOption},
+      "Examples:\n"
+      "  rocescope check device.pcap\n"
+      "  rocescope check --profile rdma-ip --context context.yaml --log wc.log --expect S6 requester.pcap\n\n"
+      "Exit status: 0 no violation; 1 a violation, or --expect was not met; 2 bad usage, a bad input or a failed "
+      "write."};
+}
+
+}  // namespace
+
+ExitStatus run_check(Arguments arguments) {
+  const auto options = Options::parse(syntax(), arguments);
+  if (!options) return kDone;
+  if (options->operands().empty()) throw UsageError("name a capture file or a folder");
+  const std::string format = options->choice("format", {"text", "json", "junit"});
+  const AnalysisSettings settings(*options);
+  const std::optional<site::Log> log = read_logs(*options);
+  replay::CheckRequest request{
+      .options = {settings.profile(), host_option(*options, "device"), host_option(*options, "at"),
+                  settings.get().context, settings.get().decode.udp_port},
+      .log = log ? &*log : nullptr,
+      .jobs = settings.get().jobs};
+  if (const auto name = options->text("expect")) {
+    request.expectation = replay::expectation_named(*name);
+    if (!request.expectation) throw UsageError("--expect takes S1 to S9, healthy, recovered, or a completion status");
+  }
+
+  const std::vector<capture::Input> inputs = capture::find_inputs(options->operands());
+  const Output output(options->text("output"), options->operands());
+  std::vector<replay::CheckReport> reports;
+  {
+    ProgressBar bar;
+    for (double done = 0; const capture::Input& input : inputs) {
+      auto report = replay::check_input(
+          input, request, [&](double share) { bar.show((done + share) / static_cast<double>(inputs.size())); });
+      if (report) reports.push_back(std::move(*report));
+      ++done;
+    }
+  }
+  if (reports.empty()) throw std::runtime_error("there is no capture to check");
+
+  ExitStatus status = kDone;
+  for (const replay::CheckReport& report : reports) {
+    const ExitStatus trouble =
+        report_problems({.files = {report.file}, .error = report.error, .warnings = report.warnings});
+    status = std::max({status, trouble, report.passed() ? kDone : kMatched});
+  }
+  output.write([&](std::ostream& out) {
+    if (format == "json") return report::write_check_json(reports, out);
+    if (format == "junit") return report::write_check_junit(reports, out);
+    report::write_check_text(reports, output.style(), out);
+  });
+  return status;
+}
+
+}  // namespace rocescope::cli

@@ -1,0 +1,58 @@
+#include <fmt/core.h>
+
+#include <iostream>
+
+#include "app/cli/analysis_options.h"
+#include "app/cli/terminal.h"
+#include "libdecode/replay/built_in.h"
+#include "libdecode/replay/scenario_file.h"
+#include "libdecode/replay/simulate_files.h"
+#include "libdecode/report/simulation_text.h"
+
+namespace rocescope::cli {
+namespace {
+
+Syntax syntax() {
+  return {
+      "Usage: rocescope simulate SCENARIO --output DIR [OPTIONS]\n\n"
+      "Runs a software RDMA NIC, and writes a capture for each host, wc.log and context.yaml.\n"
+      "A SCENARIO is healthy, S1 to S9, ecn, pfc, pipeline, or a YAML file.",
+      {{"output,o", "DIR", "the folder to write"},
+       kProfileOption,
+       {"seed", "N", "for faults with a rate, and for ECN marks"},
+       {"show", "", "print a built-in scenario as a file to start from, and run nothing"}},
+      "Examples:\n"
+      "  rocescope simulate S6 --profile rdma-ip --output s6\n"
+      "  rocescope simulate S2 --show > mine.yaml\n\n"
+      "Exit status: 0 done, also if the simulated job failed; 2 bad usage, a bad scenario or a failed write."};
+}
+
+}  // namespace
+
+ExitStatus run_simulate(Arguments arguments) {
+  const auto options = Options::parse(syntax(), arguments);
+  if (!options) return kDone;
+  if (options->operands().size() != 1) throw UsageError("name one scenario");
+  const std::string& name = options->operands().front();
+  std::optional<site::Profile> profile;
+  if (const auto chosen = options->text("profile")) profile = site::load_profile(*chosen);
+  if (options->has("show")) {
+    const auto text = replay::built_in_scenario(name, profile.value_or(site::Profile{}));
+    if (!text) throw UsageError("--show takes a built-in scenario");
+    std::cout << *text;
+    return kDone;
+  }
+  const auto folder = options->text("output");
+  if (!folder) throw UsageError("name the folder to write with --output");
+
+  replay::Scenario scenario = replay::load_scenario(name, profile);
+  scenario.seed = options->number("seed", 0, UINT64_MAX).value_or(scenario.seed);
+  const replay::Outcome outcome = replay::simulate_into(scenario, *folder);
+  for (std::size_t fault = 0; fault < outcome.fault_hits.size(); ++fault) {
+    if (outcome.fault_hits[fault] == 0) complain(fmt::format("warning: fault {} hit no packet", fault + 1));
+  }
+  report::write_simulation_text(scenario, outcome, standard_output_style(), std::cout);
+  return kDone;
+}
+
+}  // namespace rocescope::cli

@@ -1,0 +1,206 @@
+#pragma once
+
+#include <boost/container/devector.hpp>
+#include <vector>
+
+#include "libdecode/nic/rules.h"
+#include "libdecode/replay/ledger.h"
+#include "libdecode/replay/model_state.h"
+#include "libdecode/replay/msn_check.h"
+
+namespace rocescope::replay {
+
+using nic::Position;
+
+// The context's memory regions, for quick lookup.
+struct Regions {
+  std::map<std::pair<wire::Address, std::uint32_t>, const site::MemoryRegion*> by_key;
+  std::set<wire::Address> hosts;
+};
+
+// Checks one PSN space: one QP's requests, and the responses to them. Unless an end is at the tap, a packet that was
+// seen may not have arrived, and one that was not seen may have been sent; so much is first only suspected.
+// The code is split by input: lane_check_requests, lane_check_resends and lane_check_responses.
+class LaneCheck {
+ public:
+  LaneCheck(Ledger& ledger, const Regions& regions, const Party& requester, const Party& responder,
+            std::size_t capacity);
+
+  // `flawed`: the packet broke a rule already, so its content proves nothing more.
+  void on_request(const wire::Segment& packet, bool flawed);
+  void on_damaged_request(const wire::Segment& packet);
+  void on_response(const wire::Segment& packet, std::uint64_t original_value, bool flawed);
+  // `sender_has_good_icrcs` tells a damaged packet from rewritten headers.
+  void finish(bool sender_has_good_icrcs);
+
+  const Party& requester() const { return requester_; }
+  const Party& responder() const { return responder_; }
+  bool has_requests() const { return now_.started; }
+  bool saw_start() const { return now_.saw_start; }
+  bool was_never_accepted() const { return !now_.answered && now_.rewinds > 0; }
+  ModelState state() const;
+
+ private:
+  // Less than this may be a capture's own reordering, or a device's reaction time.
+  static constexpr Nanoseconds kSlack = wire::kMillisecond;
+  static constexpr Position kFar = 1 << 20;
+  static constexpr Position kNowhere = INT64_MIN;
+
+  struct Request {
+    Position position;
+    FrameNumber frame;  // Of its latest transmission, like the time.
+    Nanoseconds time;
+    std::uint64_t address;
+    std::uint32_t rkey;
+    std::uint32_t dma_length;
+    MessageCount count;   // With this packet.
+    std::uint32_t epoch;  // The stretch without gaps that the count belongs to; 0 for none.
+    std::uint16_t payload_length;
+    std::uint8_t opcode;
+    std::uint8_t transmissions = 1;
+    bool whole = true;  // Its headers were captured, and it broke no rule.
+    bool in_order = false;
+    bool counted = false;  // Among reads_outstanding.
+    bool resumed = false;
+    bool must_be_refused = false;
+
+    const wire::OpcodeInfo& info() const { return wire::opcode_info(opcode); }
+    wire::Segment segment() const;
+  };
+
+  struct Suspicion {
+    Violation violation;
+    Position position;
+    Nanoseconds time;
+    std::uint32_t msn;
+  };
+
+  struct Seen {
+    Position position = kNowhere;
+    FrameNumber frame = 0;
+    Nanoseconds time = 0;
+    std::uint16_t ip_id = 0;
+
+    static Seen of(const wire::Segment& packet, Position position) {
+      return {position, packet.frame, packet.time, packet.ip_id};
+    }
+  };
+
+  // Everything that ends when the QPs are reset. What each packet touches comes first.
+  struct Incarnation {
+    bool started = false;
+    bool answered = false;
+    bool heard_since_rewind = false;
+    bool saw_start = false;
+    std::optional<wire::Operation> open;
+    std::optional<std::uint32_t> write_remaining;
+    std::uint32_t mtu = 0;
+    std::uint32_t epoch = 1;
+    std::uint32_t reads_outstanding = 0;
+    MessageCount count;
+    Position next = 0;    // One past the highest PSN seen; after a READ of unknown MTU, the least that it can be.
+    Position cursor = 0;  // One past the latest request.
+    Position acked = 0;
+    boost::container::devector<Request> requests;  // By position: the unacknowledged, and the last few before them.
+    std::size_t retired = 0;                       // How many of them are acknowledged.
+    std::vector<Suspicion> suspicions;             // At most one for each rule.
+    Seen fatal;
+    Seen gap;  // The oldest that is still open: its first PSN, and the packet after it.
+    Seen last_progress;
+    MsnCheck msn;
+    std::optional<std::uint32_t> last_msn;
+    FrameNumber last_frame = 0;
+    std::uint32_t rewinds_since_progress = 0;
+    std::uint32_t rnr_resends = 0;  // That certainly followed an RNR NAK.
+    bool lost_track = false;        // An old request that it no longer knows may be a new connection's.
+
+    Position first = 0;
+    Position last_gap_end = kNowhere;
+    bool gap_is_only_trouble = false;  // When it opened, the responder was waiting for nothing else.
+    bool had_gap = false;
+    bool is_skewed = false;  // A response was captured before its request.
+    bool had_timeout = false;
+    std::uint64_t rewinds = 0;
+    Seen rewind;
+    Nanoseconds rewind_interval = 0;
+    std::uint32_t silent_rewinds = 0;  // In a row to one PSN, with no response between them.
+    std::uint32_t spent_retries = 0;
+    Seen nak;  // The latest sequence NAK.
+    std::uint32_t naks_for_it = 0;
+    std::uint64_t rewinds_at_nak = 0;
+    std::uint32_t naks_since_rewind = 0;
+    Seen rnr;
+    std::uint8_t rnr_syndrome = 0;
+    std::uint32_t rnr_naks = 0;
+    bool rnr_pending = false;
+    bool rnr_with_sequence_nak = false;
+    std::uint8_t fatal_syndrome = 0;
+    std::optional<wire::ResponderFlag> fatal_flag;
+    bool resent_after_fatal = false;
+    std::vector<std::pair<Position, std::uint64_t>> atomic_results;
+  };
+
+  // lane_check.cpp
+  void restart();
+  void settle_at_end(bool sender_has_good_icrcs);
+  void list_missing_inputs() const;
+  Violation blame(Rule rule, Side side, const wire::Segment& packet, std::string expected, std::string actual) const;
+  void suspect(Violation violation, Position position, const wire::Segment& packet);
+  Suspicion* suspicion(Rule rule);
+  void dismiss(Rule rule);
+  void confirm(Rule rule);
+  Position span_of(const Request& request) const;
+  bool span_is_known(const Request& request) const;
+  Request* covering(Position position);
+  void learn_mtu(std::uint32_t mtu);
+  nic::Answers answers_for(const Request& request, bool as_it_arrived) const;
+  static bool was_sent_after(const Seen& earlier, const wire::Segment& packet, const Party& sender);
+
+  // lane_check_requests.cpp
+  void begin(const wire::Segment& packet);
+  bool check_payload(const wire::Segment& packet);
+  void take_new(const wire::Segment& packet, Position position, bool flawed);
+  void lose_count();
+  void take_gap(const wire::Segment& packet);
+  bool check_sequence(const wire::Segment& packet, Position position);
+  void settle_by_request(const wire::Segment& packet, Position position);
+  void check_read_depth(const wire::Segment& packet);
+  void suspect_or_report(Violation violation, Position position, const wire::Segment& packet);
+  Request record(const wire::Segment& packet, Position position, bool flawed) const;
+
+  // lane_check_resends.cpp
+  void take_old(const wire::Segment& packet, Position position, bool flawed);
+  void fill_gap(const wire::Segment& packet, Position position, bool flawed);
+  bool continues_read(const wire::Segment& packet, Position position, Request& read);
+  void take_reuse(const wire::Segment& packet, Position position, Request& earlier, bool flawed);
+  void take_rewind(const wire::Segment& packet, Position position, const Request* earlier);
+  void check_resend_start(const wire::Segment& packet, Position position);
+  void check_timeout(const wire::Segment& packet, Position position, const Request* earlier);
+  void check_rnr_resend(const wire::Segment& packet, const Request& earlier);
+  Nanoseconds shortest_timeout() const;
+  void check_request_after_fatal(const wire::Segment& packet, Position position);
+
+  // lane_check_responses.cpp
+  void take_response_after_fatal(const wire::Segment& packet, Position position);
+  void take_response_ahead(const wire::Segment& packet, Position position);
+  void check_msn(const wire::Segment& packet, const Request& request, bool completes_it);
+  void check_data(const wire::Segment& packet, Position position, const Request& request);
+  void check_atomic_result(const wire::Segment& packet, Position position, std::uint64_t original_value);
+  void take_sequence_nak(const wire::Segment& packet, Position position);
+  void take_refusal(const wire::Segment& packet, Position position, const Request* request);
+  void excuse_refused_lengths();
+  void acknowledge(const wire::Segment& packet, Position end);
+  void settle_by_progress(const wire::Segment& packet, Position end);
+  void report_unrefused(const wire::Segment& packet, const Request& request);
+
+  Incarnation now_;
+  std::size_t capacity_;
+  bool knows_rights_;
+  bool lacked_length_ = false;
+  Ledger* ledger_;
+  const Regions* regions_;
+  Party requester_;
+  Party responder_;
+};
+
+}  // namespace rocescope::replay

@@ -1,0 +1,111 @@
+#include "libdecode/replay/ledger.h"
+
+namespace rocescope::replay {
+namespace {
+
+constexpr std::size_t kMostOfOneKind = 10;
+constexpr std::size_t kRecentInvalidations = 1 << 15;
+
+}  // namespace
+
+Violation violation_of(Rule rule, Side side, const wire::Endpoint& guilty, const wire::Endpoint& peer,
+                       const wire::Segment& packet, std::string expected, std::string actual) {
+  const nic::Wrapper frontend =
+      side == Side::kRequester ? nic::Wrapper::kRequesterFrontend : nic::Wrapper::kResponderFrontend;
+  return {rule,
+          packet.frame,
+          side,
+          info_of(rule).wrapper.value_or(frontend),
+          guilty,
+          peer,
+          packet.psn,
+          std::move(expected),
+          std::move(actual)};
+}
+
+void Ledger::report(Violation violation) {
+  const std::tuple key{violation.rule, violation.guilty.host, violation.peer};
+  if (const auto found = series_.find(key); found != series_.end()) {
+    Series& series = found->second;
+    // A late pairing makes the checker follow packets a second time.
+    if (violation.frame <= series.last_frame && violation.rule != Rule::kAccessNotRefused) return;
+    series.last_frame = violation.frame;
+    Violation& latest = findings_.violations[series.index];
+    if (info_of(violation.rule).systematic || latest.psn == violation.psn || series.listed == kMostOfOneKind) {
+      ++latest.repeats;
+      return;
+    }
+  }
+  if (findings_.violations.size() == kMostViolations) {
+    ++findings_.unlisted;
+    return;
+  }
+  Series& series = series_[key];
+  series = {findings_.violations.size(), series.listed + 1, violation.frame};
+  findings_.violations.push_back(std::move(violation));
+  if (on_violation_) on_violation_(findings_.violations.back());
+}
+
+void Ledger::report_unless_capture_is_lossy(Violation violation) {
+  if (fragile_.size() < kMostViolations) fragile_.push_back(std::move(violation));
+}
+
+void Ledger::report_unless_regions_changed(Violation violation, const wire::Segment& request, bool key_is_listed) {
+  const std::uint32_t rkey = request.rkey;
+  const wire::Address host = violation.guilty.host;
+  if (accesses_.size() == kMostViolations || (!key_is_listed && refusing_hosts_.contains(host))) return;
+  if (const auto died = invalidated_.find({host, rkey}); died != invalidated_.end() && died->second > request.frame)
+    return;
+  const auto [entry, is_new] = accesses_.try_emplace({host, rkey}, Access{std::move(violation), key_is_listed});
+  if (!is_new) ++entry->second.violation.repeats;
+}
+
+// The answer to an access may come after the SEND that invalidates its key, so recent invalidations are kept.
+void Ledger::on_invalidation(const wire::Address& host, std::uint32_t rkey, FrameNumber frame) {
+  accesses_.erase({host, rkey});
+  if (invalidated_.size() >= 2 * kRecentInvalidations) {
+    std::erase_if(invalidated_, [&](const auto& each) { return each.second <= middle_invalidation_; });
+    middle_invalidation_ = frame;
+  }
+  if (invalidated_.size() <= kRecentInvalidations) middle_invalidation_ = frame;
+  invalidated_[{host, rkey}] = frame;
+}
+
+void Ledger::on_refusal(const wire::Endpoint& responder, std::uint32_t rkey) {
+  accesses_.erase({responder.host, rkey});
+  if (!refusing_hosts_.insert(responder.host).second) return;
+  std::erase_if(accesses_,
+                [&](const auto& entry) { return entry.first.first == responder.host && !entry.second.key_is_listed; });
+}
+
+void Ledger::note(std::string_view cause, FrameNumber frame, std::string_view summary, std::uint64_t count) {
+  auto note = std::ranges::find(findings_.notes, cause, &Note::cause);
+  if (note == findings_.notes.end())
+    note = findings_.notes.insert(note, {std::string(cause), frame, 0, std::string(summary)});
+  note->frame = std::min(note->frame, frame);
+  note->count += count;
+}
+
+void Ledger::lacks(Rule rule, std::string_view reason) {
+  std::string_view& known = lacking_.at(static_cast<std::size_t>(rule));
+  if (known.empty()) known = reason;
+}
+
+Findings Ledger::finish() {
+  for (Violation& violation : fragile_) {
+    if (capture_is_lossy_) {
+      lacks(violation.rule, "the capture missed packets");
+    } else {
+      report(std::move(violation));
+    }
+  }
+  for (auto& [key, access] : accesses_) report(std::move(access.violation));
+  std::ranges::stable_sort(findings_.violations, {}, &Violation::frame);
+  for (std::size_t rule = 0; rule < kRuleCount; ++rule) {
+    if (!lacking_[rule].empty())
+      findings_.not_checked.push_back({static_cast<Rule>(rule), std::string(lacking_[rule])});
+  }
+  return std::move(findings_);
+}
+
+}  // namespace rocescope::replay

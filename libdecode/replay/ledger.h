@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "libdecode/replay/violation.h"
+#include "libdecode/site/profile.h"
+
+namespace rocescope::replay {
+
+// One end of a connection, as the rules know it.
+struct Party {
+  wire::Endpoint end;
+  const site::Profile* profile = nullptr;
+  site::QpSettings settings;
+  bool at_tap = false;  // Nothing lies between it and the capture.
+};
+
+Violation violation_of(Rule rule, Side side, const wire::Endpoint& guilty, const wire::Endpoint& peer,
+                       const wire::Segment& packet, std::string expected, std::string actual);
+
+struct Findings {
+  std::vector<Violation> violations;  // By frame.
+  std::uint64_t unlisted = 0;         // Beyond Ledger::kMostViolations.
+  std::vector<Note> notes;
+  std::vector<NotChecked> not_checked;
+};
+
+// Collects what the rules find in one capture, and holds back what later packets may yet excuse.
+class Ledger {
+ public:
+  static constexpr std::size_t kMostViolations = 10'000;
+
+  explicit Ledger(std::function<void(const Violation&)> on_violation) : on_violation_(std::move(on_violation)) {}
+
+  void report(Violation violation);
+  // For a violation that rests on a packet's absence.
+  void report_unless_capture_is_lossy(Violation violation);
+  void mark_capture_lossy() { capture_is_lossy_ = true; }
+
+  // The context's regions are those at the time of the error, so an access that they forbid may have been lawful
+  // before. A refusal or an invalidation shows that they changed.
+  void report_unless_regions_changed(Violation violation, const wire::Segment& request, bool key_is_listed);
+  void on_refusal(const wire::Endpoint& responder, std::uint32_t rkey);
+  void on_invalidation(const wire::Address& host, std::uint32_t rkey, FrameNumber frame);
+
+  void note(std::string_view cause, FrameNumber frame, std::string_view summary, std::uint64_t count = 1);
+  void lacks(Rule rule, std::string_view reason);
+
+  Findings finish();
+
+ private:
+  struct Access {
+    Violation violation;
+    bool key_is_listed;
+  };
+  struct Series {
+    std::size_t index = 0;  // Of its latest violation.
+    std::size_t listed = 0;
+    FrameNumber last_frame = 0;
+  };
+
+  std::function<void(const Violation&)> on_violation_;
+  Findings findings_;
+  // By rule, sender and the QP that it sends to: unlike the sender's own, that is known from the first packet.
+  std::map<std::tuple<Rule, wire::Address, wire::Endpoint>, Series> series_;
+  std::vector<Violation> fragile_;
+  std::map<std::pair<wire::Address, std::uint32_t>, Access> accesses_;
+  std::map<std::pair<wire::Address, std::uint32_t>, FrameNumber> invalidated_;
+  FrameNumber middle_invalidation_ = 0;
+  std::set<wire::Address> refusing_hosts_;
+  std::array<std::string_view, kRuleCount> lacking_;
+  bool capture_is_lossy_ = false;
+};
+
+}  // namespace rocescope::replay

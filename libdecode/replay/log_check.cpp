@@ -1,0 +1,131 @@
+#include "libdecode/replay/log_check.h"
+
+#include <fmt/core.h>
+
+#include "libdecode/diagnose/log_reading.h"
+
+namespace rocescope::replay {
+namespace {
+
+using wire::WcStatus;
+using Errors = std::multimap<std::uint32_t, const site::LoggedError*>;  // By QP number.
+
+std::string status_name(WcStatus status) { return std::string(wire::info_of(status).name); }
+
+class Comparison {
+ public:
+  Comparison(std::span<const ModelState> states, const site::Log& log, const std::optional<wire::Address>& at,
+             Findings& findings)
+      : log_(log), at_(at), findings_(findings) {
+    for (const ModelState& state : states) {
+      if (state.requester.qpn) ++requesters_[*state.requester.qpn][state.requester.host];
+      ++responders_[*state.responder.qpn][state.responder.host];
+    }
+    for (const site::LoggedError& error : log.errors) {
+      if (error.qpn && !error.qpn_of_either_end && !error.is_flush()) errors_.emplace(*error.qpn, &error);
+    }
+  }
+
+  void check_requester(const ModelState& state) {
+    bool ambiguous = !state.requester.qpn;
+    const site::LoggedError* logged =
+        first_of(state.requester, requesters_, ambiguous, [](const site::LoggedError& error) {
+          return error.status && !error.flag && error.side != site::Side::kResponder;
+        });
+    if (ambiguous) return lacks("a QP's lines cannot be told from another's");
+    // A log may lack successes, or be the other host's; and a local error puts nothing on the wire.
+    if (logged == nullptr) {
+      if (state.fatal_status) report_missing(state);
+      return;
+    }
+    if (!diagnose::is_remote(*logged) && !state.fatal_status) return;
+    const std::string expected = expected_unless(state, *logged->status);
+    if (!expected.empty()) report(state, Side::kRequester, expected, *logged);
+  }
+
+  void check_responder(const ModelState& state) {
+    bool ambiguous = false;
+    const site::LoggedError* logged = first_of(state.responder, responders_, ambiguous,
+                                               [](const site::LoggedError& error) { return error.flag.has_value(); });
+    if (logged == nullptr || ambiguous || !state.flag || state.flag == logged->flag) return;
+    report(state, Side::kResponder, fmt::format("{}, by the context", name_of(*state.flag)), *logged);
+  }
+
+ private:
+  using Owners = std::map<std::uint32_t, std::map<wire::Address, unsigned>>;
+
+  template <typename Wanted>
+  const site::LoggedError* first_of(const wire::Endpoint& end, Owners& owners, bool& ambiguous, Wanted wanted) const {
+    if (!end.qpn) return nullptr;
+    for (auto [each, last] = errors_.equal_range(*end.qpn); each != last; ++each) {
+      const site::LoggedError& error = *each->second;
+      if (!wanted(error) || error.address.value_or(end.host) != end.host) continue;
+      ambiguous = owners[*end.qpn][end.host] > 1 || (!error.address && owners[*end.qpn].size() > 1);
+      return &error;
+    }
+    return nullptr;
+  }
+
+  // Empty if the packets allow that status.
+  std::string expected_unless(const ModelState& state, WcStatus status) const {
+    const bool at_requester = at_ == state.requester.host;
+    if (state.fatal_status) {
+      const bool nak_may_be_lost = state.resent_after_fatal || (!at_requester && state.retry_cnt.value_or(0) == 0);
+      if (status == state.fatal_status || (status == WcStatus::kRetryExcErr && nak_may_be_lost)) return {};
+      return fmt::format("{}, for the NAK in frame {}", status_name(*state.fatal_status), state.fatal_frame);
+    }
+    // The error may have come after the capture's end, unless the capture ends in the trouble that led to it.
+    const bool exhausted = (state.retry_cnt && state.retries >= std::max(*state.retry_cnt, 1U)) ||
+                           (state.rnr_retry && state.rnr_retries >= std::max(*state.rnr_retry, 1U));
+    if (!exhausted || state.outstanding_psns == 0 || !state.epsn) return {};
+    if (status == WcStatus::kRnrRetryExcErr && state.saw_rnr_nak) return {};
+    if (status == WcStatus::kRetryExcErr && (state.retries > 0 || !at_requester)) return {};
+    if (state.retries == 0) return status_name(WcStatus::kRnrRetryExcErr) + ", since RNR NAKs used up rnr_retry";
+    // NAKs that are lost before the tap spend no counter, and fatal ones leave no trace.
+    return status_name(WcStatus::kRetryExcErr) + ", since the resends got no such answer";
+  }
+
+  void report_missing(const ModelState& state) {
+    findings_.notes.push_back({"error_not_logged", state.fatal_frame, 1,
+                               fmt::format("The NAK gives {} {}, which the log does not have.", state.requester.text(),
+                                           status_name(*state.fatal_status))});
+  }
+
+  void report(const ModelState& state, Side side, const std::string& expected, const site::LoggedError& logged) {
+    const bool requester = side == Side::kRequester;
+    const wire::Segment where{.frame = state.fatal_status ? state.fatal_frame : state.last_frame,
+                              .psn = state.epsn.value_or(state.next_psn)};
+    Violation violation =
+        violation_of(Rule::kCompletionStatus, side, requester ? state.requester : state.responder,
+                     requester ? state.responder : state.requester, where, expected,
+                     fmt::format("{} at {}", diagnose::what_was_logged(logged), diagnose::where_logged(log_, logged)));
+    if (!requester) violation.wrapper = nic::Wrapper::kResponderFrontend;
+    findings_.violations.push_back(std::move(violation));
+  }
+
+  void lacks(const char* reason) {
+    if (std::ranges::count(findings_.not_checked, Rule::kCompletionStatus, &NotChecked::rule) == 0)
+      findings_.not_checked.push_back({Rule::kCompletionStatus, reason});
+  }
+
+  const site::Log& log_;
+  const std::optional<wire::Address>& at_;
+  Findings& findings_;
+  Errors errors_;
+  Owners requesters_;
+  Owners responders_;
+};
+
+}  // namespace
+
+void check_log(std::span<const ModelState> states, const site::Log& log, const std::optional<wire::Address>& at,
+               Findings& findings) {
+  Comparison comparison(states, log, at, findings);
+  for (const ModelState& state : states) {
+    comparison.check_requester(state);
+    comparison.check_responder(state);
+  }
+  std::ranges::stable_sort(findings.violations, {}, &Violation::frame);
+}
+
+}  // namespace rocescope::replay
