@@ -24,6 +24,7 @@ Syntax syntax() {
        {"fail-on", "STATE", "exit with 1 if a connection is 'failed'; with 'recovered', if any is not healthy"},
        {"taps", "", "the files are one run seen at several points, in any order"},
        kContextOption,
+       kProfileOption,
        kLogOption,
        kUdpPortOption,
        kJobsOption},

@@ -15,6 +15,7 @@ site::QpSettings settings_of(const Setting& setting, const wire::Endpoint& end, 
   const site::QueuePair* stated = setting.context != nullptr ? setting.context->queue_pair(end) : nullptr;
   site::QpSettings settings = stated != nullptr ? stated->settings : site::QpSettings{};
   if (sent != nullptr && sent->extras) settings.complete_from(sent->extras->agreed.value_or(site::QpSettings{}));
+  if (setting.context != nullptr) settings.complete_from(setting.context->defaults);
   return settings;
 }
 

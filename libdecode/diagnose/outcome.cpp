@@ -20,6 +20,8 @@ Outcome open_ended(std::string remark) {
 Outcome after_resends(const Case& c, const Episode& episode) {
   const auto budget = c.requester_settings.retry_cnt;
   const std::uint32_t spent = episode.resends - episode.rnr_resends;
+  if (budget == wire::kMostRetries && c.setting.context != nullptr && c.setting.context->retry_7_is_unlimited)
+    return open_ended("This device takes retry_cnt 7 as unlimited, so the job hangs instead of failing.");
   if (budget && spent < *budget)
     return open_ended(fmt::format("The capture ends with {} of {} retries spent.", spent, *budget));
   // One resend that a NAK prompted is routine, and a capture may end anywhere.

@@ -18,20 +18,24 @@ class Comparison {
              Findings& findings)
       : log_(log), at_(at), findings_(findings) {
     for (const ModelState& state : states) {
-      if (state.requester.qpn) ++requesters_[*state.requester.qpn][state.requester.host];
-      ++responders_[*state.responder.qpn][state.responder.host];
+      for (const wire::Endpoint& end : {state.requester, state.responder}) {
+        if (end.qpn) hosts_[*end.qpn].insert(end.host);
+      }
+      ++lives_[{state.requester, state.responder}];
     }
     for (const site::LoggedError& error : log.errors) {
-      if (error.qpn && !error.qpn_of_either_end && !error.is_flush()) errors_.emplace(*error.qpn, &error);
+      if (error.qpn && !error.is_flush()) errors_.emplace(*error.qpn, &error);
     }
   }
 
   void check_requester(const ModelState& state) {
-    bool ambiguous = !state.requester.qpn;
-    const site::LoggedError* logged =
-        first_of(state.requester, requesters_, ambiguous, [](const site::LoggedError& error) {
-          return error.status && !error.flag && error.side != site::Side::kResponder;
-        });
+    const site::LoggedError* logged = first_of(state.requester, [](const site::LoggedError& error) {
+      return error.status && error.side != site::Side::kResponder;
+    });
+    // A test bench may log the requester's status beside the responder's QP number and flag.
+    if (logged == nullptr)
+      logged = first_of(state.responder, [](const site::LoggedError& error) { return error.status && error.flag; });
+    const bool ambiguous = !state.requester.qpn || (logged != nullptr && is_ambiguous(state, *logged));
     if (ambiguous) return lacks("a QP's lines cannot be told from another's");
     // A log may lack successes, or be the other host's; and a local error puts nothing on the wire.
     if (logged == nullptr) {
@@ -39,31 +43,35 @@ class Comparison {
       return;
     }
     if (!diagnose::is_remote(*logged) && !state.fatal_status) return;
+    if (logged->flag && !state.fatal_status) return;
     const std::string expected = expected_unless(state, *logged->status);
     if (!expected.empty()) report(state, Side::kRequester, expected, *logged);
   }
 
   void check_responder(const ModelState& state) {
-    bool ambiguous = false;
-    const site::LoggedError* logged = first_of(state.responder, responders_, ambiguous,
-                                               [](const site::LoggedError& error) { return error.flag.has_value(); });
-    if (logged == nullptr || ambiguous || !state.flag || state.flag == logged->flag) return;
+    const auto has_flag = [](const site::LoggedError& error) { return error.flag.has_value(); };
+    const site::LoggedError* logged = first_of(state.responder, has_flag);
+    if (logged == nullptr) logged = first_of(state.requester, has_flag);
+    if (logged == nullptr || !state.flag || state.flag == logged->flag || is_ambiguous(state, *logged)) return;
     report(state, Side::kResponder, fmt::format("{}, by the context", name_of(*state.flag)), *logged);
   }
 
  private:
-  using Owners = std::map<std::uint32_t, std::map<wire::Address, unsigned>>;
-
   template <typename Wanted>
-  const site::LoggedError* first_of(const wire::Endpoint& end, Owners& owners, bool& ambiguous, Wanted wanted) const {
+  const site::LoggedError* first_of(const wire::Endpoint& end, Wanted wanted) const {
     if (!end.qpn) return nullptr;
     for (auto [each, last] = errors_.equal_range(*end.qpn); each != last; ++each) {
-      const site::LoggedError& error = *each->second;
-      if (!wanted(error) || error.address.value_or(end.host) != end.host) continue;
-      ambiguous = owners[*end.qpn][end.host] > 1 || (!error.address && owners[*end.qpn].size() > 1);
-      return &error;
+      if (wanted(*each->second) && each->second->address.value_or(end.host) == end.host) return each->second;
     }
     return nullptr;
+  }
+
+  // Two hosts have that QP number, or the QPs were connected more than once and this is not the time that failed.
+  bool is_ambiguous(const ModelState& state, const site::LoggedError& error) const {
+    const bool both_ends =
+        state.requester.qpn == state.responder.qpn && !lives_.contains({state.responder, state.requester});
+    if (!error.address && hosts_.at(*error.qpn).size() > (both_ends ? 2U : 1U)) return true;
+    return lives_.at({state.requester, state.responder}) > 1 && state.fatal_status != error.status;
   }
 
   // Empty if the packets allow that status.
@@ -112,8 +120,8 @@ class Comparison {
   const std::optional<wire::Address>& at_;
   Findings& findings_;
   Errors errors_;
-  Owners requesters_;
-  Owners responders_;
+  std::map<std::uint32_t, std::set<wire::Address>> hosts_;  // By QP number.
+  std::map<std::pair<wire::Endpoint, wire::Endpoint>, unsigned> lives_;
 };
 
 }  // namespace

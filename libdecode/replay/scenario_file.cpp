@@ -148,7 +148,6 @@ class Reader {
       if (other.address.is_ipv4() != host.address.is_ipv4()) map.fail("the hosts must be all IPv4 or all IPv6");
     }
     scenario_.hosts.push_back(std::move(host));
-    next_qpn_.push_back(0x11 + index);
   }
 
   void read_link(const Yaml& map) {
@@ -309,7 +308,7 @@ class Reader {
       const site::Profile& profile = scenario_.hosts[end->host].profile;
       apply(profile.queue_pair, *end);
       end->attributes.pkey = profile.pkey.value_or(end->attributes.pkey);
-      end->qpn = next_qpn_[end->host];
+      end->qpn = next_qpn_ + (end == &responder ? 1 : 0);
       read_attributes(map, *end);
     }
     std::swap(responder.attributes.sq_psn, responder.attributes.rq_psn);
@@ -347,7 +346,8 @@ class Reader {
       map.fail(fmt::format("more than {} connections, or {} items of work and receives", kMostConnections, kMostPosts));
     for (; count > 0; --count) {
       scenario_.connections.push_back(connection);
-      for (End* end : {&requester, &responder}) next_qpn_[end->host] = std::max(next_qpn_[end->host], ++end->qpn);
+      next_qpn_ = std::max({next_qpn_, requester.qpn + 1, responder.qpn + 1});
+      for (End* end : {&requester, &responder}) end->qpn += 2;
       for (std::uint32_t* psn : {&requester.attributes.sq_psn, &responder.attributes.rq_psn})
         *psn = (*psn + psn_step) & kLargest24;
     }
@@ -388,7 +388,7 @@ class Reader {
   }
 
   Scenario scenario_;
-  std::vector<std::uint32_t> next_qpn_;
+  std::uint32_t next_qpn_ = 0x11;  // Unique among all hosts, so that a log line names one QP.
   std::uint64_t posts_ = 0;
 };
 

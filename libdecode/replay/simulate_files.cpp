@@ -48,18 +48,17 @@ std::string log_line(const Host& host, const nic::Completion& completion) {
   using Queue = nic::Completion::Queue;
   std::string_view status = wire::info_of(completion.status).name;
   if (!host.profile.logs_ibv_prefix) status.remove_prefix(std::string_view("IBV_").size());
-  std::string line = fmt::format("{}ns: host={} qp_num={:#x}", completion.time / nic::kNanosecond, host.address.text(),
-                                 completion.qpn);
+  std::string line = fmt::format("{}ns: {}: ", completion.time / nic::kNanosecond, host.name);
   if (completion.queue == Queue::kResponder) {
-    line += " responder";
+    line += fmt::format("refused qp_num={:#x} status={}", completion.qpn, status);
   } else {
-    line += fmt::format(" queue={} wr_id={}", completion.queue == Queue::kSend ? "send" : "recv", completion.id);
+    line += fmt::format("wc queue={} qp_num={:#x} wr_id={} status={}",
+                        completion.queue == Queue::kSend ? "send" : "recv", completion.qpn, completion.id, status);
   }
   if (completion.operation != wire::Operation::kUnknown)
     line.append(" op=").append(operation_name(completion.operation));
   if (completion.status == wire::WcStatus::kSuccess) line += fmt::format(" byte_len={}", completion.length);
   if (completion.immediate) line += fmt::format(" imm_data={:#x}", *completion.immediate);
-  line.append(" ").append(status);
   if (completion.flag) line.append(" ").append(name_of(*completion.flag));
   return line;
 }
