@@ -10,6 +10,9 @@ if ! command -v apt-get >/dev/null; then
   exit 0
 fi
 
+# Only Debian 12 has a Boost that is too old, and 1.81 under other names.
+grep -qs '^12\.' /etc/debian_version || wanted=("${wanted[@]/1.81-dev/-dev}")
+
 installed=$(dpkg-query --show --showformat='${db:Status-Status} ${Package}\n' "${wanted[@]}" 2>/dev/null || true)
 missing=()
 for package in "${wanted[@]}"; do

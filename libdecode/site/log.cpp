@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/replace.hpp>
 #include <cstring>
 
 #include "libdecode/capture/byte_source.h"
@@ -39,18 +40,28 @@ class Anchors {
 
   void find(LogLine line, std::vector<Hit>& hits) const {
     const std::string_view text = line.lower;
-    for (std::size_t at = 0; at + kGram <= text.size(); ++at) {
+    if (text.size() < kGram) return;
+#pragma GCC unroll 8
+    for (std::size_t at = 0; at < text.size() - kGram + 1; ++at) {
       const std::uint8_t bucket = bucket_of_[hash(text.data() + at)];
-      if (bucket == 0 || (at > 0 && text[at - 1] == '_')) continue;
-      for (const auto& [lead, shape] : buckets_[bucket]) {
-        if (text.substr(at).starts_with(lead) && shape->anchor.matches_at(line, at)) hits.push_back({shape, at});
-      }
+      if (bucket != 0) [[unlikely]]
+        try_leads(bucket, line, at, hits);
     }
   }
 
  private:
   static constexpr std::size_t kGram = LogPattern::kShortestLead;
   static constexpr unsigned kHashBits = 14;
+
+  [[gnu::noinline]] void try_leads(std::uint8_t bucket, const LogLine& line, std::size_t at,
+                                   std::vector<Hit>& hits) const {
+    if (at > 0 && line.lower[at - 1] == '_') return;
+    const std::string_view rest = line.lower.substr(at);
+    for (const auto& [lead, shape] : buckets_[bucket]) {
+      const bool leads = rest.size() >= lead.size() && rest[lead.size() - 1] == lead.back() && rest.starts_with(lead);
+      if (leads && shape->anchor.matches_at(line, at)) hits.push_back({shape, at});
+    }
+  }
 
   static std::size_t hash(const char* text) {
     std::uint32_t gram = 0;
@@ -62,12 +73,18 @@ class Anchors {
   std::vector<std::vector<std::pair<std::string, const LogShape*>>> buckets_{1};
 };
 
-// wire::lower_case goes through the locale, a byte at a time; this loop is vectorised.
+// Many times faster than wire::lower_case. `into` has room for 16 bytes more than the text.
 void lower_ascii(std::string_view text, char* into) {
-  constexpr std::size_t kStep = 16;
-  std::memcpy(into, text.data(), text.size());
-  for (char* block = into; block < into + text.size(); block += kStep) {
-    for (std::size_t at = 0; at < kStep; ++at) block[at] += block[at] >= 'A' && block[at] <= 'Z' ? 'a' - 'A' : 0;
+  using Block [[gnu::vector_size(16)]] = signed char;
+  for (std::size_t at = 0; at < text.size(); at += sizeof(Block)) {
+    Block block{};
+    if (at + sizeof block <= text.size()) {
+      std::memcpy(&block, text.data() + at, sizeof block);
+    } else {
+      std::memcpy(&block, text.data() + at, text.size() - at);
+    }
+    block += (block >= 'A') & (block <= 'Z') & ('a' - 'A');
+    std::memcpy(into + at, &block, sizeof block);
   }
 }
 
@@ -85,6 +102,8 @@ class Reader {
     // Crashed writers leave runs of NULs, and in UTF-16 every other byte of these messages is one.
     if (bytes.find('\0') != kNowhere)
       pending_.erase(std::remove(pending_.begin() + old_size, pending_.end(), '\0'), pending_.end());
+    // A log that was pasted from a web page or a chat has no-break spaces.
+    if (pending_.find("\xC2\xA0") != kNowhere) boost::replace_all(pending_, "\xC2\xA0", " ");
     std::string_view rest = pending_;
     while (true) {
       const std::string_view window = rest.substr(0, kLongestLogLine + 1);

@@ -164,7 +164,8 @@ std::size_t status_name(LogLine rest, LoggedError* into) {
 
 std::size_t status_text(LogLine rest, LoggedError* into) {
   for (const auto& [text, status] : status_words().texts) {
-    if (!rest.lower.starts_with(text)) continue;
+    if (rest.lower.size() < text.size() || rest.lower[text.size() - 1] != text.back() || !rest.lower.starts_with(text))
+      continue;
     const std::string_view after = rest.lower.substr(text.size());
     if (after.starts_with('s') || is_zero_count(after)) return 0;
     if (into != nullptr) into->status = status;

@@ -99,7 +99,8 @@ TEST(LogShapes, EachExampleGivesItsFieldsHoweverItIsSaved) {
     for (const char c : example.text()) utf16 += {c, '\0'};
     for (const std::string& text :
          {example.text(), "\xEF\xBB\xBF" + example.text("", "\r\n"), example.text("", "\r"), utf16,
-          example.text("\x1b[1;31m", "\x1b[0m\n"), example.text("[1,3]<stderr>: "), example.text("12: ", " \n\n"),
+          boost::replace_all_copy(example.text(), " ", "\xC2\xA0"), example.text("\x1b[1;31m", "\x1b[0m\n"),
+          example.text("[1,3]<stderr>: "), example.text("12: ", " \n\n"),
           example.text("(Worker pid=7) ", "\nepoch 3: loss 0.25\n")}) {
       EXPECT_THAT(read(text), ElementsAre(example.fields)) << wire::printable(text);
     }
