@@ -8,6 +8,7 @@
 #include "libdecode/diagnose/diagnose.h"
 #include "libdecode/diagnose/log.h"
 #include "libdecode/flow/timeline.h"
+#include "libdecode/replay/checker.h"
 #include "libdecode/report/text.h"
 #include "libdecode/site/context_file.h"
 #include "libdecode/wire/aeth.h"
@@ -56,6 +57,13 @@ auto load_optional(const std::string& name, std::vector<std::string>& complaints
   return std::nullopt;
 }
 
+std::optional<site::Context> load_context(const Settings& settings, const std::optional<site::Profile>& profile,
+                                          std::vector<std::string>& complaints) {
+  std::optional<site::Context> context = load_optional(settings.context_file, complaints, site::load_context);
+  if (profile) site::complete_from_profile(context ? *context : context.emplace(), *profile);
+  return context;
+}
+
 site::Log load_log(const std::string& path) {
   if (path == "-") throw std::runtime_error("the log must be a file");
   return site::load_logs({&path, 1});
@@ -66,13 +74,26 @@ site::Log load_log(const std::string& path) {
 struct Analysis::State {
   explicit State(const Settings& settings)
       : options{settings.udp_port},
-        context(load_optional(settings.context_file, complaints, site::load_context)),
+        profile(load_optional(settings.profile, complaints, site::load_profile)),
+        context(load_context(settings, profile, complaints)),
         log(load_optional(settings.log_file, complaints, load_log)),
-        tracker(context ? &*context : nullptr, &gate, settings.udp_port) {}
+        tracker(context ? &*context : nullptr, &gate, settings.udp_port) {
+    checker.emplace(replay::CheckOptions{.profile = profile.value_or(site::Profile{}),
+                                         .context = context ? &*context : nullptr,
+                                         .roce_port = settings.udp_port},
+                    [this](const replay::Violation& violation) { keep(violation); });
+  }
+
+  void keep(const replay::Violation& violation) {
+    violations.insert(std::ranges::upper_bound(violations, violation.frame, {}, &Violation::frame),
+                      {violation.frame, std::string(info_of(violation.rule).name), violation.expected, violation.actual,
+                       violation.repeats});
+  }
 
   void take(const wire::Frame& frame) {
     wire::decode(frame, options, packet);
     tracker.add(packet);
+    if (checker) checker->add(packet);
     ++credit;
     complete = false;
     const flow::Timeline::Entry* entry = timeline.find(frame.number);
@@ -108,6 +129,12 @@ struct Analysis::State {
   }
 
   void finish() {
+    if (checker) {
+      const replay::Findings findings = checker->finish();
+      checker.reset();
+      violations.clear();
+      for (const replay::Violation& violation : findings.violations) keep(violation);
+    }
     diagnose::CaptureReport report = diagnose::diagnose(tracker, context ? &*context : nullptr);
     if (log) diagnose::apply_log(report, *log);
     for (const diagnose::ConnectionReport& connection : report.connections) {
@@ -141,11 +168,14 @@ struct Analysis::State {
 
   std::vector<std::string> complaints;
   wire::DecodeOptions options;
+  std::optional<site::Profile> profile;
   std::optional<site::Context> context;
   std::optional<site::Log> log;
   flow::Timeline timeline;
   Gate gate{timeline};
   flow::Tracker tracker;
+  std::optional<replay::Checker> checker;  // Until the capture ends.
+  std::vector<Violation> violations;       // By frame.
   FrameNumbers frames;
   std::vector<std::uint32_t> numbers;  // Of connections, by half.
   std::uint32_t next_number = 0;
@@ -179,7 +209,8 @@ Summary Analysis::visit(wire::Frame frame, bool first_visit) {
   } else if (s.stale) {
     s.diagnose_if_affordable();  // A live capture is being looked at.
   }
-  Summary summary{.evidence = s.conclusions.on(frame.number)};
+  Summary summary{.evidence = s.conclusions.on(frame.number),
+                  .violations = std::ranges::equal_range(s.violations, frame.number, {}, &Violation::frame)};
   if (const flow::Timeline::Entry* entry = s.timeline.find(frame.number)) {
     summary.is_rdma = true;
     summary.half = entry->half();

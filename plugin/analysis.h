@@ -19,6 +19,15 @@ struct Settings {
   std::uint16_t udp_port = 0;
 };
 
+// A rule of the protocol or of the device profile that a packet breaks.
+struct Violation {
+  wire::FrameNumber frame = 0;
+  std::string rule;
+  std::string expected;
+  std::string actual;
+  std::uint64_t repeats = 0;
+};
+
 // What every dissection of a frame needs.
 struct Summary {
   bool is_rdma = false;
@@ -26,6 +35,9 @@ struct Summary {
   std::uint16_t marks = 0;
   bool fatal_nak = false;
   std::span<const Conclusions::Evidence> evidence;
+  std::span<const Violation> violations;
+
+  bool is_plain() const { return marks == 0 && evidence.empty() && violations.empty(); }
 };
 
 // What only the packet details and filters need. Frames are Wireshark's, or 0. Texts last until the next call.

@@ -37,6 +37,10 @@ enum Field {
   kWhy,
   kNextStep,
   kEvidence,
+  kViolation,
+  kViolationExpected,
+  kViolationActual,
+  kViolationRepeats,
   kFieldCount
 };
 
@@ -85,6 +89,10 @@ const std::array<FieldRow, kFieldCount> kFields{{
     {kWhy, "rocescope.why", "Why", FT_STRING},
     {kNextStep, "rocescope.next_step", "Next", FT_STRING},
     {kEvidence, "rocescope.evidence", "Evidence in frame", FT_FRAMENUM},
+    {kViolation, "rocescope.violation", "Violation", FT_STRING},
+    {kViolationExpected, "rocescope.violation.expected", "Expected", FT_STRING},
+    {kViolationActual, "rocescope.violation.actual", "Actual", FT_STRING},
+    {kViolationRepeats, "rocescope.violation.repeats", "Later packets with the same fault", FT_UINT32, BASE_DEC},
 }};
 
 // A bit beside flow::Mark's.
@@ -122,13 +130,14 @@ constexpr std::array kMarks{
     ExpertRow{"rocescope.analysis.ce", PI_CHAT, "Marked ECN Congestion Experienced", flow::kCongestion, "CE"},
 };
 
-// Findings by diagnose::Severity, and then verdicts.
+// Findings by diagnose::Severity, then verdicts, then violations.
 constexpr std::array kConclusions{
     ExpertRow{"rocescope.expert.note", PI_NOTE, "Note"},
     ExpertRow{"rocescope.expert.warning", PI_WARN, "Warning"},
     ExpertRow{"rocescope.expert.error", PI_ERROR, "Error"},
     ExpertRow{"rocescope.expert.troubled", PI_WARN, "The connection had trouble"},
     ExpertRow{"rocescope.expert.failed", PI_ERROR, "The connection failed"},
+    ExpertRow{"rocescope.expert.violation", PI_WARN, "Violation", 0, nullptr, PI_PROTOCOL},
 };
 constexpr std::size_t kVerdictOffset = 2;
 
@@ -227,6 +236,19 @@ void add_marks(const Summary& summary, tvbuff_t* tvb, packet_info* pinfo, proto_
     if (tag == nullptr) tag = kMarks[index].tag;
   }
   if (tag != nullptr) add_tag(pinfo, tag);
+}
+
+void add_violations(const Summary& summary, tvbuff_t* tvb, packet_info* pinfo, proto_item* root) {
+  for (const Violation& violation : summary.violations) {
+    proto_item* item = Writer{tvb, under(root, kRootTree)}.text(kViolation, violation.rule.c_str());
+    const Writer out{tvb, under(item, kConclusionTree)};
+    out.text(kViolationExpected, violation.expected.c_str());
+    out.text(kViolationActual, violation.actual.c_str());
+    if (violation.repeats > 0) out.number(kViolationRepeats, violation.repeats);
+    expert_add_info_format(pinfo, out.tree, &expert_ids.back(), "%s: expected %s, got %s", violation.rule.c_str(),
+                           violation.expected.c_str(), violation.actual.c_str());
+  }
+  if (!summary.violations.empty()) add_tag(pinfo, "Violation");
 }
 
 void add_conclusions(const Summary& summary, const Analysis& analysis, tvbuff_t* tvb, packet_info* pinfo,

@@ -59,16 +59,16 @@ int dissect(tvbuff_t* tvb, packet_info* pinfo, proto_tree* tree, void* /*data*/)
       .link = link.value_or(LinkType::kEthernet)};
   Summary summary;
   with_analysis([&](Analysis& analysis) { summary = analysis.visit(frame, !PINFO_FD_VISITED(pinfo)); });
-  if (!summary.is_rdma && summary.evidence.empty()) return 0;
 
   if (summary.half) count_in_statistics(pinfo, *summary.half);
   const bool wants_details = summary.is_rdma && proto_field_is_referenced(tree, protocol);
-  if (!wants_details && summary.marks == 0 && summary.evidence.empty()) return 0;
+  if (!wants_details && summary.is_plain()) return 0;
   Details details;
   if (wants_details && !with_analysis([&](Analysis& analysis) { details = analysis.details(frame); })) return 0;
   proto_item* root = proto_tree_add_item(tree, protocol, tvb, 0, 0, ENC_NA);
   if (wants_details) add_details(details, tvb, root);
   add_marks(summary, tvb, pinfo, root);
+  add_violations(summary, tvb, pinfo, root);
   add_conclusions(summary, *current_analysis(), tvb, pinfo, root);
   // No bytes are claimed, which also leaves frame.protocols as it was.
   return 0;
@@ -111,6 +111,9 @@ void register_preferences() {
                                      "QP attributes and memory regions, as YAML or JSON", &context_file, false);
   prefs_register_filename_preference(module, "log_file", "Log file", "A program's or kernel's log with RDMA errors",
                                      &log_file, false);
+  prefs_register_string_preference(
+      module, "profile", "Device profile",
+      "What violations are judged by: a built-in profile's name, or a file. Empty means generic", &profile);
   prefs_register_uint_preference(module, "udp_port", "UDP port", "Taken as RoCEv2, beside 4791", 10, &udp_port);
 }
 

@@ -8,6 +8,7 @@
 
 #include "libdecode/diagnose/analyze.h"
 #include "libdecode/flow/timeline.h"
+#include "libdecode/replay/checker.h"
 #include "tests/plugin/tshark.h"
 #include "tests/support/recording.h"
 
@@ -222,6 +223,26 @@ TEST(Plugin, AnotherPortIsLeftAloneUntilAPreferenceNamesIt) {
   EXPECT_EQ(tshark.run({"-2", "-r", path, "-Y", "rocescope"}).out, "");
   const std::string out = tshark.run({"-2", "-r", path, "-o", "rocescope.udp_port:4800"}).out;
   EXPECT_THAT(out, testing::ContainsRegex("FAILED: S8.* RC Acknowledge"));
+}
+
+TEST(Plugin, ViolationsAreTheCheckersAndFollowTheProfile) {
+  const Tshark tshark;
+  const std::filesystem::path capture = sample("healthy-mixed");
+  EXPECT_THAT(tshark.fields(capture, {"violation"}, {"-2", "-Y", "rocescope.violation"}), testing::IsEmpty());
+
+  const std::string profile = tshark.scratch().write("profile.yaml", "pkey: 0x8001\n");
+  replay::Checker checker({.profile = site::load_profile(profile)});
+  for (wire::FrameNumber number = 0; const Recorded& each : load(capture)) checker.add(each.packet(++number));
+  std::vector<Fields> expected;
+  for (const replay::Violation& violation : checker.finish().violations)
+    expected.push_back(
+        {{".frame.number", std::to_string(violation.frame)}, {"violation", std::string(info_of(violation.rule).name)}});
+  ASSERT_FALSE(expected.empty());
+  for (const char* passes : {"-n", "-2"}) {
+    EXPECT_EQ(tshark.fields(capture, {".frame.number", "violation"},
+                            {passes, "-Y", "rocescope.violation", "-o", "rocescope.profile:" + profile}),
+              expected);
+  }
 }
 
 TEST(Plugin, SeesEveryLinkType) {
