@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(rocescope VERSION 0.1.0 DESCRIPTION "RoCE capture analyzer and debugger" LANGUAGES CXX)
 
+option(ROCESCOPE_GUI "Build the Qt 6 GUI" OFF)
 option(ROCESCOPE_PLUGIN "Build the Wireshark plugin" OFF)
 option(ROCESCOPE_TESTS "Build the tests" OFF)
 option(ROCESCOPE_WERROR "Treat compiler warnings as errors" OFF)
@@ -31,6 +32,9 @@ pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET libarchive)
 
 add_subdirectory(libdecode)
 add_subdirectory(app/cli)
+if(ROCESCOPE_GUI)
+  add_subdirectory(app/gui)
+endif()
 if(ROCESCOPE_PLUGIN)
   add_subdirectory(plugin)
 endif()

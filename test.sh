@@ -3,6 +3,6 @@
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")"
 
-scripts/install-packages.sh cli plugin test
+scripts/install-packages.sh cli gui plugin test
 scripts/build.sh test
 ctest --preset test --parallel "$(nproc)" "$@"

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "libdecode/taps/routes.h"
+#include "libdecode/wire/aeth.h"
 #include "libdecode/wire/cm.h"
 
 namespace rocescope::diagnose {
@@ -13,6 +15,23 @@ bool same_ends(const std::array<wire::Endpoint, 2>& a, const wire::Endpoint& fir
     return x.host == y.host && (!x.qpn || !y.qpn || x.qpn == y.qpn);
   };
   return agrees(a[0], first) && agrees(a[1], second) && ((a[0].qpn && first.qpn) || (a[1].qpn && second.qpn));
+}
+
+bool fell_short(const CaptureReport& report, const wire::Address& from, const wire::Address& to, taps::TapSet seen_at) {
+  for (const RouteReport& known : report.routes) {
+    if (std::minmax(known.from, known.to) != std::minmax(from, to)) continue;
+    taps::Route route = known.taps;
+    if (known.from != from) std::ranges::reverse(route);
+    return taps::hop_where_lost(route, seen_at).has_value();
+  }
+  return false;
+}
+
+// The next resend after `frame`; 0 if there is none.
+FrameNumber next_resend(const flow::Timeline& timeline, flow::HalfId half, FrameNumber frame) {
+  const flow::Timeline::Frames resends = timeline.frames(half, flow::Timeline::List::kSentAgain);
+  const auto next = std::ranges::upper_bound(resends, frame);
+  return next != resends.end() ? *next : 0;
 }
 
 }  // namespace
@@ -72,6 +91,44 @@ std::vector<std::uint32_t> connection_frames(const ConnectionReport& connection,
   const auto middle = frames.insert(frames.end(), setup.begin(), setup.end());
   std::inplace_merge(frames.begin(), middle, frames.end());
   return frames;
+}
+
+ConnectionFinder::ConnectionFinder(const CaptureReport& report) : report_(report) {
+  for (std::size_t index = 0; index < report.connections.size(); ++index) {
+    const auto& [a, b] = report.connections[index].ends;
+    by_way_.emplace(std::pair(a.host, b), index);
+    by_way_.emplace(std::pair(b.host, a), index);
+  }
+}
+
+std::optional<std::size_t> ConnectionFinder::find(const wire::Packet& packet, std::size_t tap) const {
+  // QP numbers are used again: take the connection that was alive then, or nearest to it.
+  const auto distance = [&](const auto& entry) {
+    const ConnectionReport& connection = report_.connections[entry.second];
+    const Nanoseconds time = packet.time - report_.taps.at(tap).offset + report_.taps.at(connection.file).offset;
+    return std::max({Nanoseconds{0}, connection.first_time - time, time - connection.last_time});
+  };
+  const auto [first, last] = by_way_.equal_range({packet.source, {packet.destination, packet.dest_qp}});
+  if (first == last) return std::nullopt;
+  return std::ranges::min_element(first, last, {}, distance)->second;
+}
+
+bool was_lost(const CaptureReport& report, const ConnectionReport& connection, const wire::Address& source,
+              const flow::Timeline& timeline, FrameNumber frame, taps::TapSet seen_at) {
+  const flow::Timeline::Entry* entry = timeline.find(frame);
+  const wire::Address& destination = connection.ends[connection.ends[0].host == source ? 1 : 0].host;
+  if (entry == nullptr || connection.state == State::kHealthy || !fell_short(report, source, destination, seen_at))
+    return false;
+  if (entry->info().is_request()) {
+    const FrameNumber resend = next_resend(timeline, entry->half(), frame);
+    const FrameNumber answer = timeline.response_to(frame);
+    if (answer == 0) return resend != 0 || connection.state >= State::kInconclusive;
+    return timeline[answer].syndrome() == wire::kNakSequence ||
+           (resend != 0 && resend < answer && timeline[resend].position() <= entry->position());
+  }
+  const std::optional<flow::HalfId> requester = timeline.peer_of(entry->half());
+  const FrameNumber resend = requester ? next_resend(timeline, *requester, frame) : 0;
+  return resend != 0 ? timeline[resend].position() <= entry->position() : connection.state == State::kFailed;
 }
 
 }  // namespace rocescope::diagnose

@@ -6,6 +6,7 @@
 
 #include "libdecode/diagnose/result.h"
 #include "libdecode/flow/timeline.h"
+#include "libdecode/taps/transit.h"
 
 // Which frames of a capture make up a connection.
 namespace rocescope::diagnose {
@@ -38,5 +39,22 @@ std::vector<flow::HalfId> halves_of(const ConnectionReport& connection);
 // Its packets in both directions and its CM exchange, ascending.
 std::vector<std::uint32_t> connection_frames(const ConnectionReport& connection, const flow::Timeline& timeline,
                                              const CmExchanges& exchanges);
+
+// With several taps, a connection's halves are numbered as at its own `file`. This finds it from any tap.
+class ConnectionFinder {
+ public:
+  explicit ConnectionFinder(const CaptureReport& report);
+  // `packet` is the first of its half at `tap`.
+  std::optional<std::size_t> find(const wire::Packet& packet, std::size_t tap) const;
+
+ private:
+  const CaptureReport& report_;
+  std::multimap<std::pair<wire::Address, wire::Endpoint>, std::size_t> by_way_;  // By sender and receiver.
+};
+
+// For a packet that only the taps `seen_at` have: whether the network lost it, rather than a capture. That takes a
+// consequence. `timeline` is that of the tap where the packet is `frame`, and `source` sent it.
+bool was_lost(const CaptureReport& report, const ConnectionReport& connection, const wire::Address& source,
+              const flow::Timeline& timeline, FrameNumber frame, taps::TapSet seen_at);
 
 }  // namespace rocescope::diagnose

@@ -89,6 +89,11 @@ void Timeline::pair(HalfId a, HalfId b) {
   lists_of(b).peer = a;
 }
 
+std::optional<HalfId> Timeline::peer_of(HalfId half) const {
+  if (half >= halves_.size() || halves_[half].peer == kNoPeer) return std::nullopt;
+  return halves_[half].peer;
+}
+
 std::optional<Annotation> Timeline::annotation(FrameNumber frame) const {
   const Entry* entry = find(frame);
   if (entry == nullptr) return std::nullopt;

@@ -83,6 +83,8 @@ class Timeline final : public Observer {
   const wire::Segment& segment(FrameNumber frame) const;  // Needs Keep::kSegments.
   std::optional<Nanoseconds> round_trip(const Entry& response) const;
 
+  std::size_t half_count() const { return halves_.size(); }
+  std::optional<HalfId> peer_of(HalfId half) const;
   // Valid until the next packet.
   Frames frames(HalfId half, List list) const;
   std::vector<std::uint32_t> frames_of(std::span<const HalfId> halves) const;  // All their lists, merged.

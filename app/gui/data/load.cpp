@@ -1,0 +1,229 @@
+#include "app/gui/data/load.h"
+
+#include "libdecode/capture/error.h"
+#include "libdecode/diagnose/analyze_taps.h"
+#include "libdecode/diagnose/log.h"
+#include "libdecode/replay/scenario_file.h"
+#include "libdecode/replay/simulate_files.h"
+#include "libdecode/site/context_file.h"
+#include "libdecode/wire/control.h"
+
+namespace rocescope::gui {
+namespace {
+
+site::Profile profile_of(const Inputs& inputs) {
+  return inputs.profile.empty() ? site::Profile() : site::load_profile(inputs.profile);
+}
+
+std::unique_ptr<site::Context> context_of(const Inputs& inputs) {
+  if (inputs.context.empty() && inputs.profile.empty()) return nullptr;
+  auto context =
+      std::make_unique<site::Context>(inputs.context.empty() ? site::Context() : site::load_context(inputs.context));
+  if (!inputs.profile.empty()) site::complete_from_profile(*context, profile_of(inputs));
+  return context;
+}
+
+diagnose::AnalysisOptions options_of(const Inputs& inputs, const site::Context* context) {
+  return {.decode = inputs.decode, .context = context, .jobs = std::max(1U, std::thread::hardware_concurrency())};
+}
+
+class Loader {
+ public:
+  Loader(Document& document, Progress& progress) : document_(document), report_(document.report), progress_(progress) {}
+
+  void run() {
+    const Inputs& inputs = document_.inputs;
+    document_.context = context_of(inputs);
+    document_.profile = profile_of(inputs);
+    if (!inputs.logs.empty()) document_.log = site::load_logs(inputs.logs);
+    std::vector<std::string> paths;
+    std::vector<std::unique_ptr<capture::FrameSource>> sources;
+    for (const capture::Input& input : capture::find_inputs(inputs.paths)) {
+      if (auto source = add_tap(input)) {
+        paths.push_back(input.path);
+        sources.push_back(std::move(source));
+      }
+    }
+    if (inputs.taps || sources.empty()) {
+      analyze_taps(paths, sources);
+    } else {
+      report_ = diagnose::analyze(std::move(sources[0]), paths[0], options_of(inputs, document_.context.get()),
+                                  subscription(*document_.taps[0]));
+      if (report_.error) report_.error = paths[0] + ": " + *report_.error;
+    }
+    if (report_.error && report_.packets == 0) throw capture::ReadError(*report_.error);
+    if (document_.log) {
+      diagnose::apply_log(report_, *document_.log);
+      std::ranges::copy(document_.log->warnings, std::back_inserter(report_.warnings));
+    }
+    for (const auto& tap : document_.taps) tap->frames.finish();
+    set_origins();
+    link_connections();
+    find_losses();
+  }
+
+ private:
+  struct Absent {
+    taps::Sighting sighting;
+    taps::TapSet seen_at;
+  };
+
+  // Null for a file that a folder merely happens to hold.
+  std::unique_ptr<capture::FrameSource> add_tap(const capture::Input& input) {
+    try {
+      if (!input.error.empty()) throw capture::ReadError(input.error);
+      auto tap = std::make_unique<Tap>();
+      auto source = tap->frames.open(input.path);
+      document_.taps.push_back(std::move(tap));
+      return source;
+    } catch (const capture::ReadError& error) {
+      if (input.from_folder && dynamic_cast<const capture::NotACapture*>(&error) != nullptr) return nullptr;
+      throw capture::ReadError(input.path + ": " + error.what());
+    }
+  }
+
+  diagnose::Subscription subscription(Tap& tap) {
+    return {&tap.timeline, [this, &tap](const capture::PacketBatch& batch) {
+              progress_.report(&tap == document_.taps[0].get() ? batch.progress.value_or(0) : progress_.share());
+              if (batch.frames.back().number > INT32_MAX)
+                throw std::runtime_error("a capture of over 2 billion frames needs the command-line tool");
+              tap.frames.add(batch, batch.packets);
+              for (const wire::Packet& packet : batch.packets) {
+                tap.exchanges.add(packet);
+                if (packet.kind != wire::Kind::kPause) continue;
+                const auto pause = wire::decode_pause(packet);
+                if (pause && pause->quanta != wire::Pause().quanta) tap.pauses.push_back({packet.frame, packet.time});
+              }
+              return true;
+            }};
+  }
+
+  void analyze_taps(const std::vector<std::string>& paths,
+                    std::vector<std::unique_ptr<capture::FrameSource>>& sources) {
+    diagnose::TapSubscriptions subscriptions;
+    subscriptions.on_absence = [&](taps::Sighting sighting, taps::TapSet seen_at) {
+      absent_.push_back({sighting, seen_at});
+    };
+    for (std::size_t index = 0; index < sources.size(); ++index) {
+      subscriptions.taps.push_back(subscription(*document_.taps[index]));
+      // The comparison opens the files by itself, so a compressed one is spooled beforehand.
+      try {
+        for (capture::FrameBatch batch; document_.taps[index]->frames.spooled() && sources[index]->next(batch);)
+          progress_.report(sources[index]->progress().value_or(0));
+      } catch (const capture::ReadError& error) {
+        throw capture::ReadError(paths[index] + ": " + error.what());
+      }
+    }
+    report_ = diagnose::analyze_taps(paths, options_of(document_.inputs, document_.context.get()), subscriptions);
+  }
+
+  // All taps count from the earliest frame of any.
+  void set_origins() {
+    const auto offset = [&](std::size_t tap) { return tap < report_.taps.size() ? report_.taps[tap].offset : 0; };
+    std::optional<Nanoseconds> start;
+    for (std::size_t tap = 0; tap < document_.taps.size(); ++tap) {
+      const FrameStore& frames = document_.taps[tap]->frames;
+      if (frames.size() > 0) start = std::min(start.value_or(INT64_MAX), frames.record(1).time - offset(tap));
+    }
+    for (std::size_t tap = 0; tap < document_.taps.size(); ++tap)
+      document_.taps[tap]->origin = start.value_or(0) + offset(tap);
+  }
+
+  void link_connections() {
+    for (const auto& tap : document_.taps)
+      tap->connection_of_half.assign(tap->timeline.half_count(), Tap::kNoConnection);
+    for (std::size_t index = 0; index < report_.connections.size(); ++index) {
+      const diagnose::ConnectionReport& connection = report_.connections[index];
+      Tap& tap = *document_.taps.at(connection.file);
+      const std::vector<flow::HalfId> halves = diagnose::halves_of(connection);
+      if (halves.size() == 2) tap.timeline.pair(halves[0], halves[1]);
+      for (const flow::HalfId half : halves) {
+        if (half < tap.connection_of_half.size()) tap.connection_of_half[half] = static_cast<std::uint32_t>(index);
+      }
+    }
+    if (document_.taps.size() < 2) return;
+    const diagnose::ConnectionFinder finder(report_);
+    for (std::size_t tap = 0; tap < document_.taps.size(); ++tap) link_other_halves(finder, tap);
+  }
+
+  // Those of connections that another tap speaks for.
+  void link_other_halves(const diagnose::ConnectionFinder& finder, std::size_t index) {
+    Tap& tap = *document_.taps[index];
+    std::map<std::size_t, flow::HalfId> first_half;
+    std::vector<wire::Address>& sources = sources_.emplace_back(tap.connection_of_half.size());
+    for (flow::HalfId half = 0; half < tap.connection_of_half.size(); ++half) {
+      FrameNumber first = 0;
+      for (const auto list : flow::Timeline::kLists) {
+        if (first == 0 && !tap.timeline.frames(half, list).empty()) first = tap.timeline.frames(half, list).front();
+      }
+      if (first == 0) continue;
+      const Fetched fetched = document_.fetch({index, first});
+      sources[half] = fetched.packet.source;
+      const auto found = finder.find(fetched.packet, index);
+      if (!found || tap.connection_of_half[half] != Tap::kNoConnection) continue;
+      tap.connection_of_half[half] = static_cast<std::uint32_t>(*found);
+      const auto [other, is_first] = first_half.try_emplace(*found, half);
+      if (!is_first && sources[other->second] != sources[half]) tap.timeline.pair(other->second, half);
+    }
+  }
+
+  void find_losses() {
+    for (const auto& [sighting, seen_at] : absent_) {
+      Tap& tap = *document_.taps[sighting.tap];
+      const auto connection = document_.connection_of({sighting.tap, sighting.frame});
+      if (connection && diagnose::was_lost(report_, report_.connections[*connection],
+                                           sources_[sighting.tap][tap.timeline[sighting.frame].half()], tap.timeline,
+                                           sighting.frame, seen_at))
+        tap.lost.push_back(static_cast<std::uint32_t>(sighting.frame));
+    }
+    for (const auto& tap : document_.taps) std::ranges::sort(tap->lost);
+  }
+
+  Document& document_;
+  diagnose::CaptureReport& report_;
+  Progress& progress_;
+  std::vector<Absent> absent_;
+  std::vector<std::vector<wire::Address>> sources_;  // By tap and half.
+};
+
+}  // namespace
+
+std::shared_ptr<const Document> load_document(const Inputs& inputs, Progress& progress) {
+  auto document = std::make_shared<Document>();
+  document->inputs = inputs;
+  Loader(*document, progress).run();
+  return document;
+}
+
+diagnose::Report survey(const Inputs& inputs, Progress& progress) {
+  const std::unique_ptr<site::Context> context = context_of(inputs);
+  const site::Log log = site::load_logs(inputs.logs);
+  const std::vector<capture::Input> files = capture::find_inputs(inputs.paths);
+  diagnose::Report all;
+  // One file at a time, which keeps the cancelling exception on this thread.
+  for (std::size_t index = 0; index < files.size(); ++index) {
+    diagnose::Report one =
+        diagnose::analyze_files({&files[index], 1}, options_of(inputs, context.get()), [&](double share) {
+          progress.report((static_cast<double>(index) + share) / static_cast<double>(files.size()));
+        });
+    std::ranges::move(one.captures, std::back_inserter(all.captures));
+    all.skipped_files += one.skipped_files;
+  }
+  if (all.captures.empty()) throw std::runtime_error(inputs.paths.at(0) + ": the folder holds no capture");
+  if (!inputs.logs.empty()) diagnose::apply_log(all, log);
+  return all;
+}
+
+Inputs simulate(const std::string& scenario, const std::string& profile, const std::string& folder) {
+  replay::simulate_into(
+      replay::load_scenario(scenario, profile.empty() ? std::nullopt : std::optional(site::load_profile(profile))),
+      folder);
+  Inputs inputs{.context = folder + "/context.yaml", .logs = {folder + "/wc.log"}, .profile = profile};
+  for (const capture::Input& input : capture::find_inputs({&folder, 1})) {
+    if (input.path.ends_with(".pcap")) inputs.paths.push_back(input.path);
+  }
+  inputs.taps = inputs.paths.size() != 1;
+  return inputs;
+}
+
+}  // namespace rocescope::gui

@@ -1,0 +1,83 @@
+#include "app/gui/exports.h"
+
+#include <QBuffer>
+#include <QImage>
+#include <QPainter>
+#include <QSvgGenerator>
+#include <filesystem>
+#include <fstream>
+
+#include "libdecode/capture/error.h"
+#include "libdecode/capture/extract.h"
+#include "libdecode/capture/staged_file.h"
+#include "libdecode/report/json.h"
+#include "libdecode/report/text.h"
+#include "libdecode/wire/text.h"
+
+namespace rocescope::gui {
+namespace {
+
+void write_file(const std::string& path, const std::function<void(std::ostream&)>& content) {
+  capture::StagedFile file(path);
+  std::ofstream out(file.path(), std::ios::binary);
+  content(out);
+  out.close();
+  if (!out) throw capture::WriteError("cannot write " + path + ": " + std::generic_category().message(errno));
+  file.commit();
+}
+
+}  // namespace
+
+void refuse_to_overwrite(const Inputs& inputs, const std::string& path) {
+  for (const auto& group : {inputs.paths, inputs.logs, {inputs.context, inputs.profile}}) {
+    for (const std::string& input : group) {
+      std::error_code absent;
+      if (std::filesystem::equivalent(path, input, absent))
+        throw capture::WriteError("cannot write " + path + ": it is one of the open files");
+    }
+  }
+}
+
+void export_plot(const Plot& plot, QSize size, FrameRef selected, const std::string& path) {
+  QBuffer buffer;
+  const auto paint_on = [&](QPaintDevice& device) {
+    QPainter painter(&device);
+    plot.paint(painter, selected);
+  };
+  QImage image(size * 2, QImage::Format_RGB32);
+  if (wire::lower_case(path).ends_with(".svg")) {
+    QSvgGenerator svg;
+    svg.setOutputDevice(&buffer);
+    svg.setTitle("PSN timeline");
+    svg.setDescription("Made by rocescope");
+    svg.setResolution(image.logicalDpiY());
+    svg.setSize(size);
+    svg.setViewBox(QRect({}, size));
+    paint_on(svg);
+  } else {
+    image.setDevicePixelRatio(2);
+    paint_on(image);
+    image.save(&buffer, "PNG");
+  }
+  write_file(path, [&](std::ostream& out) { out.write(buffer.data().data(), buffer.data().size()); });
+}
+
+void export_report(const diagnose::Report& report, const std::string& path) {
+  write_file(path, [&](std::ostream& out) {
+    if (wire::lower_case(path).ends_with(".json")) {
+      report::write_json(report, out);
+    } else {
+      report::write_text(report, report::Detail::kEverything, {}, out);
+    }
+  });
+}
+
+void export_connection(const Document& document, std::size_t connection, bool cut_payloads, const std::string& path,
+                       Progress& progress) {
+  const diagnose::ConnectionReport& chosen = document.report.connections.at(connection);
+  const Tap& tap = *document.taps.at(chosen.file);
+  capture::extract(*tap.frames.reread(), diagnose::connection_frames(chosen, tap.timeline, tap.exchanges), path,
+                   {cut_payloads, document.inputs.decode, [&](double share) { progress.report(share); }});
+}
+
+}  // namespace rocescope::gui

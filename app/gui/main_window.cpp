@@ -1,0 +1,283 @@
+#include "app/gui/main_window.h"
+
+#include <QAction>
+#include <QDropEvent>
+#include <QMimeData>
+#include <QProgressBar>
+#include <QSettings>
+#include <QStackedWidget>
+#include <QStatusBar>
+#include <filesystem>
+
+#include "app/gui/data/load.h"
+#include "app/gui/exports.h"
+#include "app/gui/text.h"
+#include "app/gui/views/start_pages.h"
+#include "app/gui/views/timeline_view.h"
+#include "app/gui/views/widgets.h"
+
+namespace rocescope::gui {
+namespace {
+
+constexpr int kMostRecent = 10;
+constexpr int kMessageTime = 5000;  // Milliseconds.
+
+bool lists_files(const Inputs& inputs) {
+  std::error_code absent;
+  return !inputs.taps && (inputs.paths.size() > 1 || std::filesystem::is_directory(inputs.paths.at(0), absent));
+}
+
+QString names_of(const std::vector<std::string>& paths) {
+  if (paths.size() > 3) return counted(paths.size(), "file");
+  QStringList names;
+  for (const std::string& path : paths) names << file_name(path);
+  return names.join(" + ");
+}
+
+QString attachments_text(const Inputs& inputs) {
+  QString text;
+  if (!inputs.logs.empty()) text += " · log: " + names_of(inputs.logs);
+  if (!inputs.context.empty()) text += " · context: " + file_name(inputs.context);
+  if (!inputs.profile.empty()) text += " · profile: " + file_name(inputs.profile);
+  return text;
+}
+
+}  // namespace
+
+MainWindow::MainWindow() {
+  setWindowIcon(application_icon());
+  setAcceptDrops(true);
+  add_file_menu();
+  add_view_menu();
+  add_go_menu();
+  add_replay_menu();
+  add_help_menu();
+
+  pages_ = new QStackedWidget;
+  pages_->addWidget(welcome_ = new WelcomePage(openers_));
+  pages_->addWidget(files_ = new FilesPage);
+  pages_->addWidget(capture_ = new CapturePage(selection_, page_actions_));
+  setCentralWidget(new QWidget);
+  auto* layout = new QVBoxLayout(centralWidget());
+  layout->setContentsMargins({});
+  layout->setSpacing(0);
+  add_banner(layout);
+  layout->addWidget(pages_, 1);
+  add_status_bar();
+
+  connect(welcome_, &WelcomePage::chosen, this, [this](const QString& path) { open_paths({path}); });
+  connect(files_, &FilesPage::chosen, this, &MainWindow::open);
+  connect(&selection_, &Selection::connection_changed, this, &MainWindow::update_actions);
+  connect(&task_, &Task::failed, this, [this](const QString& message) { complain(message); });
+  restore_settings();
+  show_page(welcome_);
+}
+
+// The views refer to the selection, which would otherwise go first.
+MainWindow::~MainWindow() { delete centralWidget(); }
+
+void MainWindow::add_banner(QLayout* layout) {
+  auto* frame = new QWidget;
+  frame->setAutoFillBackground(true);
+  banner_ = plain_label();
+  banner_->setObjectName("banner");
+  banner_->setWordWrap(true);
+  banner_->setTextInteractionFlags(Qt::TextSelectableByMouse);
+  QToolButton* dismiss = tool_button("dismiss", "Dismiss");
+  connect(dismiss, &QToolButton::clicked, frame, &QWidget::hide);
+  auto* row = new QHBoxLayout(frame);
+  row->setContentsMargins(10, 5, 6, 5);
+  row->addWidget(banner_, 1);
+  row->addWidget(dismiss);
+  layout->addWidget(frame);
+  frame->hide();
+}
+
+void MainWindow::complain(const QString& message, diagnose::Severity severity) {
+  QPalette tinted;
+  tinted.setColor(QPalette::Window, Colours::current().tint(Colours::current().of(severity), 0.18));
+  tinted.setColor(QPalette::WindowText, Colours::current().ink);
+  banner_->parentWidget()->setPalette(tinted);
+  banner_->setText(message);
+  banner_->parentWidget()->setVisible(!message.isEmpty());
+}
+
+void MainWindow::add_status_bar() {
+  summary_ = faint_label();
+  summary_->setContentsMargins(6, 0, 0, 0);
+  statusBar()->addWidget(summary_, 1);
+  QLabel* doing = plain_label();
+  auto* bar = new QProgressBar;
+  bar->setFixedSize(220, fontMetrics().height());
+  QToolButton* cancel = tool_button("cancel", "Cancel", "Esc");
+  cancel->setShortcut(Qt::Key_Escape);
+  cancel->setFixedHeight(fontMetrics().height() + 4);
+  for (QWidget* widget : std::initializer_list<QWidget*>{doing, bar, cancel}) {
+    statusBar()->addPermanentWidget(widget);
+    widget->hide();
+    connect(&task_, &Task::started, widget, &QWidget::show);
+    connect(&task_, &Task::stopped, widget, &QWidget::hide);
+  }
+  connect(&task_, &Task::started, doing, &QLabel::setText);
+  connect(&task_, &Task::started, bar, [bar] { bar->setValue(0); });
+  connect(&task_, &Task::progressed, bar, [bar](double share) { bar->setValue(static_cast<int>(100 * share)); });
+  connect(cancel, &QToolButton::clicked, &task_, &Task::cancel);
+}
+
+void MainWindow::restore_settings() {
+  const QSettings settings;
+  if (!restoreGeometry(settings.value("geometry").toByteArray())) resize(1280, 800);
+  for (QSplitter* splitter : findChildren<QSplitter*>()) {
+    const QString key = "layout/" + splitter->objectName();
+    splitter->restoreState(settings.value(key).toByteArray());
+    connect(splitter, &QSplitter::splitterMoved, this,
+            [key, splitter] { QSettings().setValue(key, splitter->saveState()); });
+  }
+  page_actions_.fold->setChecked(settings.value("fold", true).toBool());
+  capture_->timeline().set_folded(page_actions_.fold->isChecked());
+  welcome_->set_recent(settings.value("recent").toStringList());
+}
+
+void MainWindow::closeEvent(QCloseEvent*) { QSettings().setValue("geometry", saveGeometry()); }
+
+void MainWindow::update_actions() {
+  const bool on_capture = pages_->currentWidget() == capture_;
+  for (QAction* action : need_capture_) action->setEnabled(on_capture);
+  for (QAction* action : need_connection_) action->setEnabled(on_capture && selection_.trace() != nullptr);
+  for (QAction* action : need_files_) action->setEnabled(pages_->currentWidget() != welcome_);
+  page_actions_.back_to_files->setEnabled(on_capture && !files_->report().captures.empty());
+}
+
+Inputs MainWindow::current_inputs() const {
+  if (pages_->currentWidget() == capture_) return selection_.document()->inputs;
+  return pages_->currentWidget() == files_ ? files_->inputs() : waiting_;
+}
+
+void MainWindow::show_page(QWidget* page) {
+  pages_->setCurrentWidget(page);
+  const Inputs inputs = current_inputs();
+  setWindowTitle(page == welcome_ ? "rocescope" : names_of(inputs.paths) + " – rocescope");
+  QString summary = page == welcome_ ? "No capture is open" : names_of(inputs.paths);
+  if (page == capture_) {
+    const diagnose::CaptureReport& report = selection_.document()->report;
+    summary +=
+        " · " + counted(report.packets, "packet") + " over " + duration_text(report.last_time - report.first_time);
+  }
+  summary_->setText(summary + attachments_text(inputs));
+  (page == capture_ ? &capture_->timeline() : page)->setFocus();
+  update_actions();
+}
+
+void MainWindow::open(const Inputs& inputs) {
+  if (inputs.paths.empty()) {
+    waiting_ = inputs;
+    return show_page(welcome_);
+  }
+  task_.start("Reading " + names_of(inputs.paths), [this, inputs](Progress& progress) -> Task::Then {
+    if (!lists_files(inputs)) return [this, document = load_document(inputs, progress)] { show_document(document); };
+    return [this, inputs, report = std::make_shared<diagnose::Report>(survey(inputs, progress))] {
+      complain({});
+      files_->show_report(inputs, std::move(*report));
+      show_page(files_);
+      remember(inputs);
+    };
+  });
+}
+
+void MainWindow::run_scenario(const std::string& name) {
+  if (!simulations_) simulations_.emplace();
+  if (!simulations_->isValid()) return complain("cannot make a temporary folder: " + simulations_->errorString());
+  task_.start(
+      "Simulating " + file_name(name),
+      [this, name, profile = current_inputs().profile,
+       folder = native_path(simulations_->filePath(QString::number(++simulated_)))](Progress& progress) -> Task::Then {
+        return [this, document = load_document(simulate(name, profile, folder), progress)] { show_document(document); };
+      });
+}
+
+// Attachments belong to one run, and do not follow the user to the next.
+void MainWindow::open_paths(const QStringList& paths, bool taps) {
+  if (paths.isEmpty()) return;
+  const Inputs current = current_inputs();
+  Inputs inputs = current.paths.empty() ? current : Inputs{.profile = current.profile, .decode = current.decode};
+  inputs.taps = taps;
+  for (const QString& path : paths) inputs.paths.push_back(native_path(path));
+  open(inputs);
+}
+
+void MainWindow::attach(const std::function<void(Inputs&)>& change) {
+  Inputs inputs = current_inputs();
+  change(inputs);
+  open(inputs);
+}
+
+void MainWindow::show_document(std::shared_ptr<const Document> document) {
+  const diagnose::CaptureReport& report = document->report;
+  QStringList problems;
+  if (report.error) problems << shown_path(*report.error) + ". What came before the damage is shown.";
+  for (const std::string& warning : report.warnings) problems << "Warning: " + shown_path(warning);
+  complain(problems.mid(0, 3).join('\n'), report.error ? diagnose::Severity::kError : diagnose::Severity::kWarning);
+
+  // After a reload or an attachment, the user is still looking at the same connection.
+  std::optional<std::size_t> kept = selection_.connection();
+  if (kept && (selection_.document()->inputs.paths != document->inputs.paths || *kept >= report.connections.size() ||
+               report.connections[*kept].ends != selection_.trace()->connection().ends))
+    kept.reset();
+  remember(document->inputs);
+  pages_->setCurrentWidget(capture_);
+  selection_.set_document(std::move(document));
+  if (kept) selection_.select_connection(*kept);
+  show_page(capture_);
+}
+
+void MainWindow::remember(const Inputs& inputs) {
+  if (inputs.paths.size() != 1) return;
+  const QString path = QFileInfo(QString::fromLocal8Bit(inputs.paths[0])).canonicalFilePath();
+  if (path.isEmpty()) return;
+  QSettings settings;
+  QStringList recent = settings.value("recent").toStringList();
+  recent.removeAll(path);
+  recent.prepend(path);
+  settings.setValue("recent", recent.mid(0, kMostRecent));
+}
+
+void MainWindow::save_in_background(const std::string& path, std::function<void(Progress&)> write) {
+  Inputs inputs = current_inputs();
+  if (pages_->currentWidget() == capture_) inputs.paths = selection_.document()->report.files;
+  for (const diagnose::CaptureReport& capture : files_->report().captures) inputs.paths.push_back(capture.files.at(0));
+  task_.start("Writing " + file_name(path), [this, inputs, path, write = std::move(write)](Progress& progress) {
+    refuse_to_overwrite(inputs, path);
+    write(progress);
+    return [this, path] { statusBar()->showMessage("Wrote " + shown_path(path), kMessageTime); };
+  });
+}
+
+void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
+  if (std::ranges::any_of(event->mimeData()->urls(), &QUrl::isLocalFile)) event->acceptProposedAction();
+}
+
+// Captures are opened; what the name shows to be a log or a context file is attached.
+void MainWindow::dropEvent(QDropEvent* event) {
+  const Inputs current = current_inputs();
+  Inputs dropped = current.paths.empty() ? current : Inputs{.profile = current.profile, .decode = current.decode};
+  for (const QUrl& url : event->mimeData()->urls()) {
+    if (!url.isLocalFile()) continue;
+    const QString suffix = QFileInfo(url.toLocalFile()).suffix().toLower();
+    const std::string path = native_path(url.toLocalFile());
+    if (QStringList{"yaml", "yml", "json"}.contains(suffix)) {
+      dropped.context = path;
+    } else {
+      (QStringList{"log", "txt", "out", "err"}.contains(suffix) ? dropped.logs : dropped.paths).push_back(path);
+    }
+  }
+  if (dropped.paths.empty()) {
+    dropped.paths = current.paths;
+    dropped.taps = current.taps;
+    if (dropped.context.empty()) dropped.context = current.context;
+    if (dropped.logs.empty()) dropped.logs = current.logs;
+  }
+  event->acceptProposedAction();
+  open(dropped);
+}
+
+}  // namespace rocescope::gui

@@ -1,0 +1,258 @@
+#include <QActionGroup>
+#include <QApplication>
+#include <QClipboard>
+#include <QFileDialog>
+#include <QInputDialog>
+#include <QMenuBar>
+#include <QMessageBox>
+#include <QSettings>
+#include <QStackedWidget>
+#include <QStatusBar>
+
+#include "app/gui/exports.h"
+#include "app/gui/main_window.h"
+#include "app/gui/text.h"
+#include "app/gui/views/replay_pane.h"
+#include "app/gui/views/start_pages.h"
+#include "app/gui/views/timeline_view.h"
+#include "app/gui/views/verdict_view.h"
+#include "libdecode/replay/built_in.h"
+
+namespace rocescope::gui {
+namespace {
+
+constexpr const char* kCaptureFilter = "Captures (*.pcap* *.cap* *.gz *.zst *.lz4 *.xz *.bz2);;All files (*)";
+constexpr const char* kYamlFilter = "YAML or JSON (*.yaml *.yml *.json);;All files (*)";
+constexpr int kHintTime = 2500;  // Milliseconds.
+
+constexpr const char* kShortcuts = R"(<table cellspacing=5>
+<tr><td><b>Wheel</b>, <b>W</b> / <b>S</b></td><td>Zoom the timeline</td></tr>
+<tr><td><b>Drag</b>, <b>A</b> / <b>D</b>, <b>Shift+wheel</b></td><td>Pan</td></tr>
+<tr><td><b>Shift+drag</b>, <b>right-drag</b></td><td>Zoom to a box</td></tr>
+<tr><td><b>Double-click</b>, <b>F</b></td><td>Show the whole connection</td></tr>
+<tr><td><b>Click</b></td><td>Select the packet in every view</td></tr>
+<tr><td><b>N</b> / <b>P</b></td><td>Next or previous problem</td></tr>
+<tr><td><b>I</b></td><td>Fold or unfold idle time</td></tr>
+<tr><td><b>]</b> / <b>[</b></td><td>Step the replay forwards or back</td></tr></table>)";
+
+}  // namespace
+
+QAction* MainWindow::add_action(QMenu* menu, const char* name, const QString& text, const QKeySequence& keys,
+                                std::function<void()> run) {
+  QAction* action = menu->addAction(text, keys, this, std::move(run));
+  action->setObjectName(name);
+  if (!keys.isEmpty()) action->setToolTip(action->iconText() + " (" + keys.toString(QKeySequence::NativeText) + ')');
+  return action;
+}
+
+QStringList MainWindow::ask_files(const QString& title, const QString& filter, bool several) {
+  QFileDialog dialog(this, title, QSettings().value("folder").toString(), filter);
+  dialog.setFileMode(filter.isEmpty() ? QFileDialog::Directory
+                     : several        ? QFileDialog::ExistingFiles
+                                      : QFileDialog::ExistingFile);
+  if (dialog.exec() != QDialog::Accepted) return {};
+  QSettings().setValue("folder", dialog.directory().path());
+  return dialog.selectedFiles();
+}
+
+std::string MainWindow::ask_destination(const QString& title, const QStringList& filters, qsizetype* chosen_filter) {
+  QFileDialog dialog(this, title, QSettings().value("folder").toString());
+  dialog.setAcceptMode(QFileDialog::AcceptSave);
+  dialog.setNameFilters(filters);
+  const auto take_suffix = [&](const QString& filter) { dialog.setDefaultSuffix(filter.section('.', -1).chopped(1)); };
+  take_suffix(filters.front());
+  connect(&dialog, &QFileDialog::filterSelected, &dialog, take_suffix);
+  if (dialog.exec() != QDialog::Accepted) return {};
+  if (chosen_filter != nullptr) *chosen_filter = filters.indexOf(dialog.selectedNameFilter());
+  return native_path(dialog.selectedFiles().value(0));
+}
+
+void MainWindow::add_file_menu() {
+  QMenu* menu = menuBar()->addMenu("&File");
+  openers_ << add_action(menu, "open", "&Open capture…", QKeySequence::Open,
+                         [this] { open_paths(ask_files("Open captures", kCaptureFilter, true)); });
+  openers_ << add_action(menu, "open_folder", "Open &folder…", {"Ctrl+Shift+O"},
+                         [this] { open_paths(ask_files("Open a folder of captures", {}, false)); });
+  openers_ << add_action(menu, "open_taps", "Open &taps…", {"Ctrl+T"}, [this] {
+    QStringList paths = ask_files("Open one run, captured at several points", kCaptureFilter, true);
+    // The taps may lie in different folders.
+    if (paths.size() == 1) paths << ask_files("Open the other taps", kCaptureFilter, true);
+    if (paths.size() > 1) open_paths(paths, true);
+  });
+  QMenu* recent = menu->addMenu("Open &recent");
+  connect(menu, &QMenu::aboutToShow, this, [this, recent] {
+    recent->clear();
+    for (const QString& path : QSettings().value("recent").toStringList())
+      recent->addAction(shown_path(native_path(path)).replace('&', "&&"), this, [this, path] { open_paths({path}); });
+    recent->setEnabled(!recent->isEmpty());
+  });
+  need_files_ << add_action(menu, "reload", "Re&load", {"F5"}, [this] { open(current_inputs()); });
+
+  menu->addSeparator();
+  add_action(menu, "attach_log", "Attach lo&gs…", {"Ctrl+L"}, [this] {
+    const QStringList paths = ask_files("Attach the job's logs", "All files (*)", true);
+    if (paths.isEmpty()) return;
+    attach([&](Inputs& inputs) {
+      inputs.logs.clear();
+      for (const QString& path : paths) inputs.logs.push_back(native_path(path));
+    });
+  });
+  add_action(menu, "attach_context", "Attach a &context file…", {"Ctrl+K"}, [this] {
+    for (const QString& path : ask_files("Attach a context file", kYamlFilter, false))
+      attach([&](Inputs& inputs) { inputs.context = native_path(path); });
+  });
+  QMenu* profiles = menu->addMenu("Device &profile");
+  for (const std::string_view name : site::profile_names())
+    add_action(profiles, name.data(), qt(name), {},
+               [this, name] { attach([&](Inputs& inputs) { inputs.profile = name; }); });
+  add_action(profiles, "attach_profile", "From a file…", {}, [this] {
+    for (const QString& path : ask_files("Attach a device profile", kYamlFilter, false))
+      attach([&](Inputs& inputs) { inputs.profile = native_path(path); });
+  });
+  add_action(menu, "detach", "&Detach all", {}, [this] {
+    attach([](Inputs& inputs) { inputs = {inputs.paths, inputs.taps, {}, {}, {}, inputs.decode}; });
+  });
+  menu->addSeparator();
+  add_export_menu(menu);
+  menu->addSeparator();
+  add_action(menu, "quit", "&Quit", {"Ctrl+Q"}, [this] { close(); });
+}
+
+void MainWindow::add_export_menu(QMenu* menu) {
+  need_capture_ << (page_actions_.copy_verdict =
+                        add_action(menu, "copy_verdict", "Copy the &verdict", {"Ctrl+Shift+C"}, [this] {
+                          QApplication::clipboard()->setText(capture_->verdict().ticket_text());
+                          statusBar()->showMessage("The verdict is on the clipboard", kHintTime);
+                        }));
+  page_actions_.copy_verdict->setIconText("Copy for a ticket");
+  need_connection_ << add_action(menu, "export_timeline", "Export the t&imeline…", {"Ctrl+E"}, [this] {
+    const std::string path = ask_destination("Export the timeline", {"PNG image (*.png)", "SVG drawing (*.svg)"});
+    if (path.empty() || selection_.trace() == nullptr) return;
+    try {
+      refuse_to_overwrite(current_inputs(), path);
+      const QSize size = capture_->timeline().size().expandedTo({1000, 560});
+      export_plot(capture_->timeline().plot_at(size), size, selection_.frame(), path);
+    } catch (const std::exception& error) {
+      complain(shown_path(error.what()));
+    }
+  });
+  need_files_ << add_action(menu, "export_report", "&Export the report…", {"Ctrl+S"}, [this] {
+    const std::string path = ask_destination("Export the report", {"Text (*.txt)", "JSON (*.json)"});
+    if (path.empty()) return;
+    save_in_background(path, [path, report = pages_->currentWidget() == files_
+                                                 ? files_->report()
+                                                 : diagnose::Report{{selection_.document()->report}}](Progress&) {
+      export_report(report, path);
+    });
+  });
+  need_connection_ << add_action(menu, "export_connection", "Export the co&nnection…", {"Ctrl+Shift+E"}, [this] {
+    qsizetype filter = 0;
+    const std::string path =
+        ask_destination("Export the connection as a capture",
+                        {"Headers only, without payloads (*.pcap)", "Whole packets (*.pcap)"}, &filter);
+    if (path.empty() || !selection_.connection()) return;
+    save_in_background(path,
+                       [path, filter, document = selection_.shared_document(), index = *selection_.connection()](
+                           Progress& progress) { export_connection(*document, index, filter != 1, path, progress); });
+  });
+}
+
+void MainWindow::add_view_menu() {
+  QMenu* menu = menuBar()->addMenu("&View");
+  need_connection_ << add_action(menu, "zoom_in", "Zoom &in", {"+"}, [this] { capture_->timeline().zoom(2); });
+  need_connection_.back()->setShortcuts({{"+"}, {"="}});
+  need_connection_ << add_action(menu, "zoom_out", "Zoom &out", {"-"}, [this] { capture_->timeline().zoom(0.5); });
+  need_connection_ << (page_actions_.fit =
+                           add_action(menu, "fit", "&Fit", {"F"}, [this] { capture_->timeline().fit(); }));
+  page_actions_.fold = add_action(menu, "fold", "Fold i&dle time", {"I"}, [this] {
+    capture_->timeline().set_folded(page_actions_.fold->isChecked());
+    QSettings().setValue("fold", page_actions_.fold->isChecked());
+  });
+  page_actions_.fold->setCheckable(true);
+  page_actions_.fold->setEnabled(false);
+  menu->addSeparator();
+  need_capture_ << add_action(menu, "show_packets", "&Packets", {"Ctrl+1"}, [this] { capture_->show_replay(false); });
+  need_capture_ << add_action(menu, "show_replay", "&Replay", {"Ctrl+2"}, [this] { capture_->show_replay(true); });
+  menu->addSeparator();
+  auto* themes = new QActionGroup(this);
+  const int saved = QSettings().value("theme").toInt();
+  for (const auto& [theme, name] :
+       {std::pair(Theme::kSystem, "System"), {Theme::kLight, "Light"}, {Theme::kDark, "Dark"}}) {
+    QAction* action = themes->addAction(add_action(menu, name, QString(name) + " colours", {}, [chosen = theme] {
+      apply_theme(chosen);
+      QSettings().setValue("theme", static_cast<int>(chosen));
+    }));
+    action->setCheckable(true);
+    action->setChecked(static_cast<int>(theme) == saved);
+  }
+  menu->addSeparator();
+  add_action(menu, "reset_layout", "Reset the &layout", {}, [this] {
+    QSettings().remove("layout");
+    capture_->reset_layout();
+  });
+}
+
+void MainWindow::add_go_menu() {
+  QMenu* menu = menuBar()->addMenu("&Go");
+  const auto step = [this](bool forward) {
+    if (!selection_.step_problem(forward))
+      statusBar()->showMessage(
+          forward ? "No later problem on this connection" : "No earlier problem on this connection", kHintTime);
+  };
+  page_actions_.next_problem = add_action(menu, "next_problem", "&Next problem", {"N"}, [step] { step(true); });
+  page_actions_.previous_problem =
+      add_action(menu, "previous_problem", "&Previous problem", {"P"}, [step] { step(false); });
+  page_actions_.next_problem->setIconText("Next problem ›");
+  page_actions_.previous_problem->setIconText("‹");
+  need_connection_ << page_actions_.next_problem << page_actions_.previous_problem;
+  need_capture_ << add_action(menu, "go_to_frame", "To a &frame…", {"Ctrl+G"}, [this] {
+    const FrameRef from = selection_.frame();
+    bool accepted = false;
+    const int frame =
+        QInputDialog::getInt(this, "Go to a frame", "Frame", static_cast<int>(from.frame), 1,
+                             static_cast<int>(selection_.document()->taps[from.tap]->frames.size()), 1, &accepted);
+    if (accepted && from.tap < selection_.document()->taps.size())
+      selection_.go_to({from.tap, static_cast<FrameNumber>(frame)});
+  });
+  menu->addSeparator();
+  need_capture_ << add_action(menu, "filter_packets", "Filter p&ackets", QKeySequence::Find,
+                              [this] { capture_->focus_packet_filter(); });
+  need_capture_ << add_action(menu, "filter_connections", "Filter &connections", {"Ctrl+Shift+F"},
+                              [this] { capture_->focus_connection_filter(); });
+  page_actions_.back_to_files =
+      add_action(menu, "back_to_files", "&Back to the files", {"Alt+Left"}, [this] { show_page(files_); });
+  page_actions_.back_to_files->setIconText("‹ Files");
+}
+
+void MainWindow::add_replay_menu() {
+  QMenu* menu = menuBar()->addMenu("&Replay");
+  const auto step = [this](bool forward) {
+    capture_->show_replay(true);
+    capture_->replay().step(forward);
+  };
+  need_connection_ << add_action(menu, "step_forwards", "Step &forwards", {"]"}, [step] { step(true); });
+  need_connection_ << add_action(menu, "step_back", "Step &back", {"["}, [step] { step(false); });
+  menu->addSeparator();
+  QMenu* scenarios = menu->addMenu("&Run a scenario");
+  for (const std::string_view name : replay::built_in_scenario_names()) {
+    const auto scenario = diagnose::scenario_named(name);
+    add_action(scenarios, name.data(), scenario ? qt(name) + ' ' + qt(info_of(*scenario).name) : cause_name(name), {},
+               [this, name] { run_scenario(std::string(name)); });
+  }
+  add_action(scenarios, "scenario_file", "From a file…", {}, [this] {
+    for (const QString& path : ask_files("Run a scenario", kYamlFilter, false)) run_scenario(native_path(path));
+  });
+}
+
+void MainWindow::add_help_menu() {
+  QMenu* menu = menuBar()->addMenu("&Help");
+  add_action(menu, "shortcuts", "&Mouse and keys", {"F1"},
+             [this] { QMessageBox::about(this, "Mouse and keys", kShortcuts); });
+  add_action(menu, "about", "&About", {}, [this] {
+    QMessageBox::about(
+        this, "About rocescope",
+        "<b>rocescope " + QApplication::applicationVersion() + "</b><br>RoCE capture analyzer and debugger");
+  });
+}
+
+}  // namespace rocescope::gui

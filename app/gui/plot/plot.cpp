@@ -1,0 +1,366 @@
+#include "app/gui/plot/plot.h"
+
+#include <QPainter>
+
+#include "app/gui/text.h"
+
+namespace rocescope::gui {
+namespace {
+
+constexpr double kPad = 8;
+
+// The least of 1, 2 and 5 times a power of ten that is at least `least`.
+std::int64_t round_step(double least) {
+  for (std::int64_t power = 1;; power *= 10) {
+    for (const int factor : {1, 2, 5}) {
+      if (static_cast<double>(power * factor) >= least || power > INT64_MAX / 100) return power * factor;
+    }
+  }
+}
+
+std::int64_t next_multiple(std::int64_t value, std::int64_t step) { return value + (step - value % step) % step; }
+
+// In the unit that suits `largest`, with the digits that `step` needs.
+QString tick_text(Nanoseconds time, Nanoseconds step, Nanoseconds largest) {
+  const int power = largest >= wire::kSecond ? 9 : largest >= wire::kMillisecond ? 6 : 3;
+  const int digits = std::max(0, power - static_cast<int>(std::log10(static_cast<double>(step)) + 0.01));
+  return QString::number(static_cast<double>(time) / std::pow(10, power), 'f', digits) + (power == 9   ? " s"
+                                                                                          : power == 6 ? " ms"
+                                                                                                       : " µs");
+}
+
+// On whole pixels, so that it stays sharp.
+void fill(QPainter& painter, double left, double top, double width, double height, const QColor& colour) {
+  painter.fillRect(QRectF(std::round(left), std::round(top), std::round(left + width) - std::round(left),
+                          std::round(top + height) - std::round(top)),
+                   colour);
+}
+
+QFont smaller(QFont font) {
+  font.setPointSizeF(font.pointSizeF() * 0.9);
+  return font;
+}
+
+}  // namespace
+
+Plot::Plot(const Trace& trace, const Viewport& viewport, QSizeF size, const QFont& font)
+    : size_(size),
+      font_(smaller(font)),
+      metrics_(font_),
+      layout_(lay_out(trace, viewport.end)),
+      scene_(trace, viewport, layout_.chart) {}
+
+Plot::Layout Plot::lay_out(const Trace& trace, std::size_t end) const {
+  Layout layout;
+  const double line = std::ceil(metrics_.height());
+  const double left = std::ceil(metrics_.horizontalAdvance("8888 Mbit/s")) + kPad;
+  const double width = std::max(40.0, size_.width() - left - 1.5 * kPad);
+
+  const LaneSeries& lane = trace.lane(end);
+  Symbols shown = lane.symbols() | bit(Symbol::kRequest) | bit(Symbol::kAck);
+  if (!trace.tap().pauses.empty()) shown |= bit(Symbol::kPause);
+  if (!trace.lost_elsewhere().empty()) shown |= bit(Symbol::kLost);
+  QPointF at(left + kSymbolRadius, kPad / 2 + line / 2);
+  for (std::size_t index = 0; index < kSymbolNames.size(); ++index) {
+    if ((shown >> index & 1) == 0) continue;
+    const double room = metrics_.horizontalAdvance(qt(kSymbolNames[index])) + 3 * kPad;
+    if (at.x() + room - kPad > size_.width()) at = {left + kSymbolRadius, at.y() + line + 2};
+    layout.legend.emplace_back(static_cast<Symbol>(index), at);
+    at.rx() += room;
+  }
+
+  const double top = std::round(at.y() + line / 2 + kPad / 2);
+  const double height = std::max(60.0, size_.height() - top - line - kPad);
+  const double strip = std::round(std::min(height * 0.125, 5 * line));
+  layout.chart = {left, top, width, height - 3 * (strip + kPad / 2)};
+  for (std::size_t index = 0; index < layout.strips.size(); ++index) {
+    layout.strips[index] = {left, layout.chart.bottom() + kPad / 2 + static_cast<double>(index) * (strip + kPad / 2),
+                            width, strip};
+  }
+  return layout;
+}
+
+// Coordinates far outside the device overflow the rasteriser.
+double Plot::x_within(Nanoseconds time) const {
+  return std::clamp(scene_.x_of(time), layout_.chart.left(), layout_.chart.right());
+}
+double Plot::y_within(flow::Position position) const {
+  return std::clamp(scene_.y_of(static_cast<double>(position)), -2 * kPad, size_.height());
+}
+
+void Plot::paint(QPainter& painter, FrameRef selected) const {
+  painter.save();
+  painter.setFont(font_);
+  painter.fillRect(QRectF({}, size_), colours_.paper);
+  paint_legend(painter);
+  paint_idle_time(painter);
+  paint_psn_axis(painter);
+  paint_time_axis(painter);
+  paint_goodput(painter, layout_.strips[0]);
+  paint_rtt(painter, layout_.strips[1]);
+  paint_in_flight(painter, layout_.strips[2]);
+
+  painter.setClipRect(layout_.chart);
+  paint_acknowledged(painter);
+  paint_requests(painter, scene_.sent, colours_.blue);
+  paint_requests(painter, scene_.resent, colours_.orange);
+  for (const Marker& marker : scene_.markers) {
+    if (layout_.chart.contains(marker.at)) draw_symbol(painter, marker.symbol, marker.at);
+  }
+  painter.setClipping(false);
+  paint_evidence(painter, selected);
+  painter.restore();
+}
+
+void Plot::paint_legend(QPainter& painter) const {
+  for (const auto& [symbol, at] : layout_.legend) {
+    draw_symbol(painter, symbol, at);
+    painter.setPen(colours_.ink);
+    painter.drawText(at + QPointF(kPad + 1, metrics_.capHeight() / 2),
+                     qt(kSymbolNames.at(static_cast<std::size_t>(symbol))));
+  }
+}
+
+void Plot::paint_band_label(QPainter& painter, Silence time, const QString& what, const QColor& colour) const {
+  const double left = x_within(time.begin);
+  const double width = x_within(time.end) - left;
+  const QString text = what + ' ' + duration_text(time.length());
+  const double length = metrics_.horizontalAdvance(text);
+  const double bottom = layout_.chart.bottom() - kPad / 2;
+  painter.setPen(colour);
+  if (length + kPad <= width) {
+    painter.drawText(QPointF(left + (width - length) / 2, bottom - metrics_.descent()), text);
+  } else if (metrics_.height() <= width && length < layout_.chart.height()) {
+    painter.save();
+    painter.translate(left + (width + metrics_.capHeight()) / 2, bottom);
+    painter.rotate(-90);
+    painter.drawText(QPointF(), text);
+    painter.restore();
+  }
+}
+
+void Plot::paint_idle_time(QPainter& painter) const {
+  const QRectF& chart = layout_.chart;
+  for (const TimeAxis::Fold& fold : scene_.axis().folds()) {
+    const double left = x_within(fold.begin);
+    const double width = x_within(fold.end) - left;
+    if (width <= 0) continue;
+    fill(painter, left, chart.top(), width, bottom() - chart.top(), colours_.tint(colours_.faint, 0.09));
+    const bool explained = std::ranges::any_of(
+        scene_.waits, [&](const Wait& wait) { return wait.time.begin <= fold.begin && wait.time.end >= fold.end; });
+    if (!explained) paint_band_label(painter, fold.silence, "idle", colours_.faint);
+    // The usual sign for a broken axis.
+    painter.setRenderHint(QPainter::Antialiasing);
+    painter.setPen(QPen(colours_.faint, 1.2));
+    for (const double x : {left + width / 2 - 2, left + width / 2 + 2})
+      painter.drawLine(QLineF(x - 2, bottom() + 4, x + 2, bottom() - 4));
+    painter.setRenderHint(QPainter::Antialiasing, false);
+  }
+  for (const Wait& wait : scene_.waits) {
+    const double left = x_within(wait.time.begin);
+    const double right = x_within(wait.time.end);
+    const QColor colour = colours_.of(wait.symbol);
+    fill(painter, left, chart.top(), right - left, chart.height(), colours_.tint(colour, 0.1));
+    painter.setPen(QPen(colour, 1, Qt::DotLine));
+    if (wait.y > chart.top() && wait.y < chart.bottom()) painter.drawLine(QLineF(left, wait.y, right, wait.y).toLine());
+    paint_band_label(painter, wait.time, wait.symbol == Symbol::kRnr ? "RNR wait" : "timeout", colour);
+  }
+}
+
+void Plot::paint_psn_axis(QPainter& painter) const {
+  const QRectF& chart = layout_.chart;
+  const std::int64_t step = round_step(scene_.positions.length() * 2.4 * metrics_.height() / chart.height());
+  const std::int64_t first = scene_.lane().first_psn.value();
+  const QColor grid(colours_.faint.red(), colours_.faint.green(), colours_.faint.blue(), 30);
+  painter.setPen(colours_.faint);
+  painter.drawText(QRectF(0, kPad / 2, chart.left() - kPad, metrics_.height()), Qt::AlignRight, "PSN");
+  for (auto psn = next_multiple(first + std::llround(std::ceil(scene_.positions.low)), step);
+       scene_.positions.holds(static_cast<double>(psn - first)); psn += step) {
+    const double y = y_within(psn - first);
+    fill(painter, chart.left(), y, chart.width(), 1, grid);
+    if (y < chart.top() + metrics_.height() / 2 || y > chart.bottom() - metrics_.height() / 4) continue;
+    painter.drawText(QRectF(0, y - kPad, chart.left() - kPad, 2 * kPad), Qt::AlignRight | Qt::AlignVCenter,
+                     QString::number(flow::psn_at(psn).value()));
+  }
+  fill(painter, chart.left(), chart.bottom(), chart.width(), 1, colours_.tint(colours_.faint, 0.4));
+}
+
+void Plot::paint_time_axis(QPainter& painter) const {
+  const QRectF& chart = layout_.chart;
+  const Nanoseconds origin = scene_.trace().tap().origin;
+  const Nanoseconds last = scene_.time_at(chart.right());
+  const Nanoseconds largest = std::abs(last - origin);
+  const double per_pixel = 1 / scene_.pixels_per_nanosecond();
+  const double room = metrics_.horizontalAdvance(tick_text(largest, round_step(80 * per_pixel), largest)) + 3 * kPad;
+  const std::int64_t step = round_step(room * per_pixel);
+
+  double taken = 0;
+  const auto label = [&](Nanoseconds time, Nanoseconds precision) {
+    const double x = scene_.x_of(time);
+    const QString text = tick_text(time - origin, precision, largest);
+    const double half = metrics_.horizontalAdvance(text) / 2;
+    if (x - half < taken || x + half > size_.width()) return;
+    taken = x + half + 1.5 * kPad;
+    fill(painter, x, bottom(), 1, 4, colours_.faint);
+    painter.drawText(QPointF(x - half, bottom() + 4 + metrics_.ascent()), text);
+  };
+  // Each stretch between folds has its own ticks; one too short for any is labelled where its packets start.
+  Nanoseconds from = scene_.time_at(chart.left());
+  Nanoseconds first_packet = from;
+  const auto stretch = [&](Nanoseconds to) {
+    Nanoseconds tick = origin + next_multiple(from - origin, step);
+    if (tick > to && first_packet <= to) label(first_packet, step);
+    for (; tick <= to; tick += step) label(tick, step);
+  };
+  painter.setPen(colours_.faint);
+  for (const TimeAxis::Fold& fold : scene_.axis().folds()) {
+    stretch(std::min(fold.begin, last));
+    from = std::max(from, fold.end);
+    first_packet = std::max(from, fold.silence.end);
+  }
+  stretch(last);
+}
+
+void Plot::paint_requests(QPainter& painter, const Scene::Layer& layer, const QColor& colour) const {
+  const bool resends = &layer == &scene_.resent;
+  const double side = scene_.packets() < 150 ? 5 : scene_.packets() < 600 ? 3 : 2;
+  for (const Summary& some : layer.marks) {
+    if (!some.has_positions() || (resends && some.low == some.high && some.symbols != 0)) continue;
+    const double top = y_within(some.high);
+    fill(painter, scene_.x_of(some.begin) - side / 2, top - side / 2, side, y_within(some.low) - top + side, colour);
+  }
+}
+
+void Plot::paint_acknowledged(QPainter& painter) const {
+  const Scene::Layer& layer = scene_.responses;
+  const double width = scene_.packets() < 600 ? 2 : 1;
+  flow::Position level = layer.before.high;
+  double x = layout_.chart.left();
+  const auto run_to = [&](double to) {
+    if (level != INT64_MIN) fill(painter, x, y_within(level) - width / 2, to - x + width / 2, width, colours_.green);
+    x = to;
+  };
+  for (const Summary& some : layer.marks) {
+    if (!some.has_positions()) continue;
+    run_to(scene_.x_of(some.begin));
+    const double from = y_within(level == INT64_MIN ? some.low : level);
+    level = std::max(level, some.high);
+    fill(painter, x - width / 2, y_within(level) - width / 2, width, from - y_within(level) + width, colours_.green);
+    // Each response is a tick, so that a repeated one shows too.
+    if (width > 1 && some.symbols < bit(Symbol::kRnr))
+      fill(painter, x - 1, y_within(some.high) - 3, 2, 6, colours_.green);
+  }
+  run_to(x_within(scene_.axis().time(scene_.axis().length())));
+}
+
+void Plot::paint_evidence(QPainter& painter, FrameRef selected) const {
+  const QRectF& chart = layout_.chart;
+  const Trace& trace = scene_.trace();
+  std::vector<FrameRef> frames{selected};
+  if (const auto& verdict = trace.connection().verdict) {
+    for (const FrameNumber frame : verdict->frames) frames.push_back(trace.ref(frame));
+  }
+  const double x = selected ? scene_.x_of(trace.document().time_of(selected) + trace.tap().origin) : -1;
+  QColor cursor = colours_.accent;
+  cursor.setAlpha(110);
+  if (x >= chart.left() && x <= chart.right()) fill(painter, x, chart.top(), 1, bottom() - chart.top(), cursor);
+
+  painter.setRenderHint(QPainter::Antialiasing);
+  std::vector<QRectF> labels;
+  for (const FrameRef& frame : frames) {
+    const bool is_selected = &frame == frames.data();
+    const auto at = frame && (is_selected || frame != selected) ? scene_.point_of(frame) : std::nullopt;
+    if (!at || !chart.contains(*at)) continue;
+    painter.setBrush(Qt::NoBrush);
+    painter.setPen(is_selected ? QPen(colours_.accent, 2) : QPen(colours_.faint, 1));
+    painter.drawEllipse(*at, 9, 9);
+    const QString text = '#' + QString::number(frame.frame);
+    QRectF label(0, 0, metrics_.horizontalAdvance(text) + 6, metrics_.height());
+    label.moveBottomRight(*at + QPointF(-7, -7));
+    if (label.left() < chart.left()) label.moveLeft(at->x() + 7);
+    if (label.top() < chart.top()) label.moveTop(at->y() + 7);
+    if (std::ranges::any_of(labels, [&](const QRectF& other) { return other.intersects(label); })) continue;
+    labels.push_back(label);
+    painter.setPen(Qt::NoPen);
+    painter.setBrush(is_selected ? colours_.accent : colours_.grid);
+    painter.drawRoundedRect(label, 3, 3);
+    painter.setPen(is_selected ? colours_.paper : colours_.ink);
+    painter.drawText(label, Qt::AlignCenter, text);
+  }
+}
+
+void Plot::paint_strip_frame(QPainter& painter, const QRectF& strip, const QString& name, const QString& top) const {
+  fill(painter, strip.left(), strip.bottom(), strip.width(), 1, colours_.tint(colours_.faint, 0.4));
+  QRectF label(0, strip.center().y() - metrics_.height(), strip.left() - kPad, metrics_.height());
+  const bool both = strip.height() + kPad / 2 >= 2 * metrics_.height();
+  painter.setPen(colours_.ink);
+  painter.drawText(both ? label : label.translated(0, metrics_.height() / 2), Qt::AlignRight, name);
+  painter.setPen(colours_.faint);
+  if (both) painter.drawText(label.translated(0, metrics_.height()), Qt::AlignRight | Qt::TextDontClip, top);
+}
+
+void Plot::paint_goodput(QPainter& painter, const QRectF& strip) const {
+  // Wide enough for a few packets each, or the rate would be that of single packets.
+  const auto columns = static_cast<std::size_t>(strip.width());
+  const std::size_t width = std::clamp<std::size_t>(6 * columns / (scene_.packets() + 1), 4, 16);
+  std::vector<double> rates;
+  for (std::size_t column = 0; column + width <= columns; column += width) {
+    double bytes = 0;
+    for (std::size_t part = 0; part < width; ++part) bytes += scene_.bytes_by_column[column + part];
+    const double x = strip.left() + static_cast<double>(column);
+    const Nanoseconds time = scene_.time_at(x + static_cast<double>(width)) - scene_.time_at(x);
+    rates.push_back(8 * bytes * wire::kSecond / static_cast<double>(std::max<Nanoseconds>(1, time)));
+  }
+  const double most = rates.empty() ? 0 : std::ranges::max(rates);
+  paint_strip_frame(painter, strip, "goodput", most > 0 ? qt(wire::rate_text(most)) : "none");
+  const QColor pale = colours_.tint(colours_.blue, 0.3);
+  for (std::size_t bin = 0; bin < rates.size(); ++bin) {
+    if (rates[bin] <= 0) continue;
+    const double height = std::max(1.0, rates[bin] / most * strip.height());
+    const double x = strip.left() + static_cast<double>(bin * width);
+    fill(painter, x, strip.bottom() - height, static_cast<double>(width), height, pale);
+    fill(painter, x, strip.bottom() - height, static_cast<double>(width), 1, colours_.blue);
+  }
+}
+
+void Plot::paint_rtt(QPainter& painter, const QRectF& strip) const {
+  const float most = std::ranges::max(scene_.columns, {}, &Summary::most_rtt).most_rtt;
+  paint_strip_frame(painter, strip, "RTT", most >= 0 ? duration_text(std::llround(most)) : "none");
+  const double side = scene_.packets() < 600 ? 3 : 1;
+  const double scale = (strip.height() - side) / std::max(1.0F, most);
+  for (const Summary& some : scene_.responses.marks) {
+    if (some.most_rtt < 0) continue;
+    fill(painter, scene_.x_of(some.begin) - side / 2, strip.bottom() - side - some.most_rtt * scale, side,
+         (some.most_rtt - some.least_rtt) * scale + side, colours_.green);
+  }
+}
+
+void Plot::paint_in_flight(QPainter& painter, const QRectF& strip) const {
+  const flow::Timeline& timeline = scene_.trace().tap().timeline;
+  const std::uint32_t latest =
+      std::max({scene_.sent.before.last_frame, scene_.resent.before.last_frame, scene_.responses.before.last_frame});
+  std::uint32_t level = latest != 0 ? timeline[latest].in_flight() : 0;
+  const std::uint32_t most =
+      std::max(level, std::ranges::max(scene_.columns, {}, &Summary::most_in_flight).most_in_flight);
+  paint_strip_frame(painter, strip, "in flight", counted(most, "PSN"));
+  const QColor pale = colours_.tint(colours_.faint, 0.3);
+  double x = strip.left();
+  const auto run_to = [&](double to, std::uint32_t value) {
+    const double height = value * strip.height() / std::max(1U, most);
+    if (value > 0 && to > x) {
+      fill(painter, x, strip.bottom() - height, to - x, height, pale);
+      fill(painter, x, strip.bottom() - height, to - x, 1, colours_.faint);
+    }
+    x = to;
+  };
+  for (std::size_t index = 0; index < scene_.columns.size(); ++index) {
+    const Summary& column = scene_.columns[index];
+    if (column.count == 0) continue;
+    run_to(strip.left() + static_cast<double>(index), level);
+    run_to(x + 1, column.most_in_flight);
+    level = timeline[column.last_frame].in_flight();
+  }
+  run_to(x_within(scene_.axis().time(scene_.axis().length())), level);
+}
+
+}  // namespace rocescope::gui

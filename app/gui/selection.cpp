@@ -1,0 +1,69 @@
+#include "app/gui/selection.h"
+
+namespace rocescope::gui {
+namespace {
+
+FrameRef first_trouble(const Trace& trace) {
+  const auto& verdict = trace.connection().verdict;
+  if (!verdict) return trace.ref(trace.connection().first_frame);
+  // Evidence often opens with a packet that was fine.
+  FrameNumber last = trace.connection().first_frame;
+  for (const FrameNumber frame : verdict->frames) {
+    const flow::Timeline::Entry* entry = trace.tap().timeline.find(frame);
+    if (entry == nullptr || !trace.frames().contains(frame)) continue;
+    last = frame;
+    if ((symbols_of(entry->marks()) & kProblems) != 0) break;
+  }
+  return trace.ref(last);
+}
+
+}  // namespace
+
+void Selection::set_document(std::shared_ptr<const Document> document) {
+  // The views point into these until they have heard of the change.
+  const auto old_document = std::exchange(document_, std::move(document));
+  const auto old_trace = std::move(trace_);
+  connection_.reset();
+  frame_ = {};
+  emit document_changed();
+  const std::vector<std::size_t> order = document_->report.worst_first();
+  set_connection(order.empty() ? std::nullopt : std::optional(order.front()), {});
+}
+
+void Selection::set_connection(std::optional<std::size_t> connection, FrameRef frame) {
+  const auto old_trace = std::exchange(trace_, connection ? std::make_unique<Trace>(*document_, *connection) : nullptr);
+  connection_ = connection;
+  frame_ = frame || !trace_ ? frame : first_trouble(*trace_);
+  emit connection_changed();
+  if (frame) emit frame_changed();
+}
+
+void Selection::select_connection(std::size_t connection) {
+  if (connection != connection_) set_connection(connection, {});
+}
+
+void Selection::select_frame(FrameRef frame) {
+  if (!frame || frame.tap >= document_->taps.size() || frame.frame > document_->taps[frame.tap]->frames.size()) return;
+  frame_ = frame;
+  emit frame_changed();
+}
+
+void Selection::go_to(FrameRef frame) {
+  const std::optional<std::size_t> owner = document_->connection_of(frame);
+  if (owner && owner != connection_) {
+    set_connection(owner, frame);
+  } else {
+    select_frame(frame);
+  }
+}
+
+bool Selection::step_problem(bool forward) {
+  if (!trace_) return false;
+  const FrameSet& problems = trace_->problems();
+  const FrameNumber from = trace_->own_frame_near(frame_, forward);
+  const FrameNumber next = forward ? problems.after(from) : problems.before(from);
+  select_frame(trace_->ref(next));
+  return next != 0;
+}
+
+}  // namespace rocescope::gui

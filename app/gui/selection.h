@@ -1,0 +1,47 @@
+#pragma once
+
+#include <QObject>
+#include <memory>
+#include <optional>
+
+#include "app/gui/data/trace.h"
+
+namespace rocescope::gui {
+
+// The open document, and the connection and frame that all views show.
+class Selection final : public QObject {
+  Q_OBJECT
+
+ public:
+  const Document* document() const { return document_.get(); }
+  const std::shared_ptr<const Document>& shared_document() const { return document_; }
+  std::optional<std::size_t> connection() const { return connection_; }
+  const Trace* trace() const { return trace_.get(); }  // Null without a connection.
+  FrameRef frame() const { return frame_; }
+
+  // Selects the worst connection.
+  void set_document(std::shared_ptr<const Document> document);
+  // Selects the frame where its verdict begins, too.
+  void select_connection(std::size_t connection);
+  // Keeps the connection, even for a frame of another.
+  void select_frame(FrameRef frame);
+  // Moves to the frame's connection, if it has one.
+  void go_to(FrameRef frame);
+  // False if there is no further one.
+  bool step_problem(bool forward);
+
+ signals:
+  void document_changed();
+  void connection_changed();
+  void frame_changed();
+
+ private:
+  void set_connection(std::optional<std::size_t> connection, FrameRef frame);
+
+  std::shared_ptr<const Document> document_;
+  std::optional<std::size_t> connection_;
+  std::unique_ptr<Trace> trace_;
+  FrameRef frame_;
+};
+
+}  // namespace rocescope::gui

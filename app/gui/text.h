@@ -1,0 +1,49 @@
+#pragma once
+
+#include <QLocale>
+#include <QStringList>
+#include <string>
+#include <string_view>
+
+#include "libdecode/wire/text.h"
+
+// The library's text as the window shows it.
+namespace rocescope::gui {
+
+inline QString qt(std::string_view text) {
+  return QString::fromUtf8(text.data(), static_cast<qsizetype>(text.size())).replace(" -> ", " → ");
+}
+inline QString html(std::string_view text) { return qt(text).toHtmlEscaped(); }
+inline QString shown_path(std::string_view path) { return QString::fromStdString(wire::printable(path)); }
+inline QString file_name(std::string_view path) {
+  while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
+  return shown_path(path.substr(path.rfind('/') + 1));
+}
+inline std::string native_path(const QString& path) { return path.toLocal8Bit().toStdString(); }
+
+inline QString duration_text(wire::Nanoseconds duration) {
+  return qt(wire::duration_text(duration)).replace(" us", " µs");
+}
+inline QString seconds_text(wire::Nanoseconds time) {
+  return QString::number(static_cast<double>(time) / wire::kSecond, 'f', 6);
+}
+inline QString count_text(std::uint64_t count) {
+  static const QLocale grouping(QLocale::English);
+  return grouping.toString(static_cast<qulonglong>(count));
+}
+inline QString counted(std::uint64_t count, const char* noun) {
+  return count_text(count) + ' ' + noun + (count == 1 ? "" : "s");
+}
+// "link_down" as "Link down".
+inline QString cause_name(std::string_view cause) {
+  QStringList words = qt(cause).split('_');
+  for (QString& word : words) {
+    for (const char* acronym : {"cm", "cnp", "ecn", "icrc", "mtu", "nak", "pfc", "psn", "qp", "rdma", "rnr"}) {
+      if (word == acronym) word = word.toUpper();
+    }
+  }
+  const QString text = words.join(' ');
+  return text.left(1).toUpper() + text.mid(1);
+}
+
+}  // namespace rocescope::gui

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "app/gui/models/packet_model.h"
+#include "app/gui/selection.h"
+#include "app/gui/views/row_view.h"
+
+class QHeaderView;
+
+namespace rocescope::gui {
+
+// The packets of the selected connection or of a whole file, filtered.
+class PacketList final : public RowView {
+  Q_OBJECT
+
+ public:
+  explicit PacketList(Selection& selection);
+
+  PacketModel& model() { return model_; }
+  std::optional<std::size_t> scope() const { return scope_; }  // A tap; empty for the selected connection.
+  void set_scope(std::optional<std::size_t> tap);
+  // Throws std::invalid_argument, and then keeps the list as it is.
+  void set_filter(const QString& text);
+  int row_count() const override { return model_.rowCount(); }
+
+ signals:
+  void rows_changed();
+  void filter_dropped();  // It hid a frame that was asked for.
+
+ protected:
+  int row_height() const override { return fontMetrics().height() + 4; }
+  void paint_row(QPainter& painter, int row, const QRect& rect) const override;
+  void choose(int row) override;
+  QString empty_text() const override { return filter_.empty() ? "No packets." : "No packet matches the filter."; }
+  void resizeEvent(QResizeEvent* event) override;
+
+ private:
+  void refill();
+  void size_columns();
+  void follow_selection();
+  void mark_selection();
+
+  Selection& selection_;
+  PacketModel model_;
+  QHeaderView* header_;
+  std::optional<std::size_t> scope_;
+  bool scope_chosen_ = false;  // By the user, rather than to show a frame.
+  std::string filter_;
+};
+
+}  // namespace rocescope::gui

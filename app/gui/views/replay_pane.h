@@ -1,0 +1,65 @@
+#pragma once
+
+#include <QWidget>
+#include <map>
+
+#include "app/gui/models/table_model.h"
+#include "app/gui/selection.h"
+#include "app/gui/task.h"
+#include "libdecode/replay/check_file.h"
+
+class QLabel;
+class QTableView;
+class QTextBrowser;
+
+namespace rocescope::gui {
+
+class ViolationModel final : public TableModel {
+ public:
+  enum Field { kFrame, kRule, kBy, kExpected, kActual };
+
+  ViolationModel();
+  void set_violations(std::vector<replay::Violation> violations);
+  const std::vector<replay::Violation>& violations() const { return violations_; }
+
+ private:
+  std::size_t rows() const override { return violations_.size(); }
+  QString text(std::size_t row, int column) const override;
+  QVariant decoration(std::size_t row, int column, int role) const override;
+
+  std::vector<replay::Violation> violations_;
+};
+
+// The capture checked against the model: its violations, and the model's state at the selected packet. It works only
+// while it is visible.
+class ReplayPane final : public QWidget {
+ public:
+  explicit ReplayPane(Selection& selection);
+
+  void step(bool forward);  // By one packet of the connection.
+  bool busy() const { return task_.running(); }
+
+ protected:
+  void showEvent(QShowEvent* event) override;
+  void changeEvent(QEvent* event) override;
+
+ private:
+  using States = std::map<FrameNumber, std::optional<replay::ModelState>>;
+
+  void refresh();
+  void start_pass();
+  void show_findings(const replay::CheckReport& findings);
+  void show_state();
+
+  Selection& selection_;
+  ViolationModel model_;
+  QTableView* table_;
+  QTextBrowser* state_view_;
+  QLabel* summary_;
+  std::size_t tap_ = 0;  // What the rest is about.
+  bool checked_ = false;
+  States states_;  // Around a recent selection, so that most steps need no new pass.
+  Task task_;
+};
+
+}  // namespace rocescope::gui

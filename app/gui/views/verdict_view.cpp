@@ -1,0 +1,239 @@
+#include "app/gui/views/verdict_view.h"
+
+#include <QEvent>
+#include <sstream>
+
+#include "app/gui/models/report_models.h"
+#include "app/gui/text.h"
+#include "app/gui/theme.h"
+#include "libdecode/report/text.h"
+
+namespace rocescope::gui {
+namespace {
+
+using diagnose::ConnectionReport;
+using diagnose::Finding;
+using diagnose::Severity;
+
+constexpr std::size_t kMostFindings = 50;
+
+// Writes the page, as the subset of HTML that Qt shows.
+class VerdictPage {
+ public:
+  explicit VerdictPage(const Selection& selection) : document_(*selection.document()) {
+    const auto& all = document_.report.findings;
+    const std::span<const Finding> findings = std::span(all).first(std::min(all.size(), kMostFindings));
+    const auto explains = [&](const Finding& finding) {
+      return selection.connection() && std::ranges::count(finding.connections, *selection.connection()) > 0;
+    };
+    // A fault of the whole capture outranks a connection that only shares it, or that is fine.
+    const auto leads = [&](const Finding& finding) {
+      return selection.trace() == nullptr || explains(finding) ||
+             (finding.severity == Severity::kError && !selection.trace()->connection().verdict);
+    };
+    for (const Finding& finding : findings) {
+      if (leads(finding)) add_finding(finding, "go");
+    }
+    if (selection.trace() != nullptr) add_connection(selection.trace()->connection());
+    add_taps();
+    bool headed = false;
+    for (const Finding& finding : findings) {
+      if (leads(finding)) continue;
+      if (!std::exchange(headed, true)) heading("In this capture");
+      add_finding(finding, "go");
+    }
+    if (text_.isEmpty()) paragraph("This capture holds no RDMA connection.");
+  }
+
+  const QString& text() const { return text_; }
+
+ private:
+  static QString inked(const QColor& colour, const QString& text) {
+    return QString("<span style='color:%1'>%2</span>").arg(colour.name(), text);
+  }
+  QString faint(const QString& text) const { return inked(colours_.faint, text); }
+  void paragraph(const QString& text, int above = 3) {
+    if (!text.isEmpty()) text_ += QString("<p style='margin:%1px 0 0 0'>%2</p>").arg(QString::number(above), text);
+  }
+  void heading(const QString& title) { paragraph(faint("<small><b>" + title.toUpper() + "</b></small>"), 11); }
+  void card(const QColor& colour, const QString& content) {
+    text_ += QString(
+                 "<table width='100%' cellspacing='0' style='margin-top:%1px'><tr><td width='3' bgcolor='%2'></td>"
+                 "<td bgcolor='%3' style='padding:6px 8px'>")
+                 .arg(text_.isEmpty() ? "0" : "6", colour.name(), colours_.tint(colour, 0.1).name()) +
+             content + "</td></tr></table>";
+  }
+  void row(const QString& first, const QString& second) {
+    text_ += "<tr><td style='padding:2px 8px 0 0; white-space:nowrap'>" + first + "</td><td style='padding-top:2px'>" +
+             second + "</td></tr>";
+  }
+  static QString link(const char* scheme, FrameRef frame, const QString& text) {
+    return QString("<a href='%1:%2/%3' style='text-decoration:none'>").arg(scheme).arg(frame.tap).arg(frame.frame) +
+           text + "</a>";
+  }
+
+  void add_finding(const Finding& finding, const char* scheme) {
+    const QColor colour = colours_.of(finding.severity);
+    QString title = inked(finding.severity == Severity::kNote ? colours_.ink : colour,
+                          "<b>" + cause_name(finding.cause).toHtmlEscaped() + "</b>");
+    if (finding.connections.size() > 1) title += faint(" · " + counted(finding.connections.size(), "connection"));
+    QString content = title + "<br>" + html(finding.summary);
+    for (const FrameNumber frame : finding.frames)
+      content += ' ' + link(scheme, {finding.file, frame}, '#' + QString::number(frame));
+    if (!finding.next_step.empty()) content += "<br>" + faint("Next: ") + html(finding.next_step);
+    card(colour, content);
+  }
+
+  void add_connection(const ConnectionReport& connection) {
+    const auto& verdict = connection.verdict;
+    const QColor colour = colours_.of(connection.state);
+    QString content = "<big><b>" + inked(colour, cause_name(name_of(connection.state))) +
+                      (verdict ? ": " + verdict_headline(*verdict).toHtmlEscaped() : "") + "</b></big>";
+    if (verdict && !report::status_text(*verdict).empty()) content += "<br>" + html(report::status_text(*verdict));
+    content +=
+        "<br>" +
+        faint(html(report::connection_text(connection)).replace(" QP ", "&nbsp;QP&nbsp;").replace("→ ", "→&nbsp;"));
+    card(colour, content);
+    if (verdict) {
+      add_verdict(connection, *verdict);
+    } else {
+      paragraph("The capture shows no trouble on this connection.", 8);
+    }
+    for (const Finding& finding : connection.findings) {
+      if (!verdict || finding.cause != verdict->cause) add_finding(finding, "frame");
+    }
+    add_details(connection);
+  }
+
+  void add_details(const ConnectionReport& connection) {
+    heading("Details");
+    text_ += "<table cellspacing='0'>";
+    const diagnose::Counters& counters = connection.counters;
+    row(faint("Traffic"), html(wire::service_name(connection.service)) + ", " + counted(counters.packets, "packet") +
+                              ", " + html(wire::bytes_text(counters.bytes)));
+    const auto counts = [&](const char* label, std::initializer_list<std::pair<std::uint64_t, const char*>> all) {
+      QStringList parts;
+      for (const auto& [count, noun] : all) {
+        if (count > 0) parts << counted(count, noun);
+      }
+      if (!parts.isEmpty()) row(faint(label), parts.join(", "));
+    };
+    const diagnose::Operations& done = connection.operations;
+    counts("Work", {{done.send, "SEND"}, {done.write, "WRITE"}, {done.read, "READ"}, {done.atomic, "atomic"}});
+    counts("Trouble", {{counters.naks, "NAK"},
+                       {counters.rnr_naks, "RNR NAK"},
+                       {counters.timeouts, "timeout"},
+                       {counters.retransmitted_packets, "resend"},
+                       {counters.bad_icrcs, "bad ICRC"}});
+    counts("ECN", {{counters.ce_marks, "CE mark"}, {counters.cnps, "CNP"}});
+    const diagnose::TimeLost& lost = connection.time_lost;
+    for (const auto& [label, time] : {std::pair("Timeouts", lost.timeouts),
+                                      {"RNR waits", lost.rnr_waits},
+                                      {"Go-back-N", lost.go_back_n},
+                                      {"Pauses", lost.pauses}}) {
+      if (time > 0) row(faint(label), duration_text(time) + " lost");
+    }
+    for (const auto& [label, latency] :
+         {std::pair("ACK RTT", connection.ack_latency), {"READ RTT", connection.read_latency}}) {
+      if (latency.samples > 0)
+        row(faint(label), "median " + duration_text(latency.p50) + ", p99 " + duration_text(latency.p99));
+    }
+    if (connection.implied.mtu) row(faint("MTU"), QString::number(*connection.implied.mtu));
+    text_ += "</table>";
+  }
+
+  void add_taps() {
+    const diagnose::CaptureReport& report = document_.report;
+    if (!report.hops.empty()) heading("Between the taps");
+    for (const diagnose::HopReport& hop : report.hops) {
+      paragraph(faint((file_name(report.files.at(hop.from)) + " → " + file_name(report.files.at(hop.to)) + ": ")
+                          .toHtmlEscaped()) +
+                count_text(hop.lost) + " lost" + (hop.changed > 0 ? ", " + count_text(hop.changed) + " changed" : ""));
+    }
+  }
+
+  void add_verdict(const ConnectionReport& connection, const diagnose::Verdict& verdict) {
+    paragraph(html(verdict.summary), 8);
+    if (!verdict.frames.empty()) heading("Evidence");
+    if (document_.taps.size() > 1)
+      paragraph(faint("in " + file_name(document_.report.files[connection.file]).toHtmlEscaped()), 0);
+    text_ += "<table cellspacing='0'>";
+    for (const FrameNumber number : verdict.frames) {
+      const FrameRef frame{connection.file, number};
+      const Fetched fetched = document_.fetch(frame);
+      const Symbols symbols = fetched.annotation ? symbols_of(fetched.annotation->marks, fetched.lost) : 0;
+      QString note;
+      if (symbols != 0 && foremost(symbols) < Symbol::kRnr) {
+        note = inked(colours_.of(foremost(symbols)),
+                     " · " + html(kSymbolNames.at(static_cast<std::size_t>(foremost(symbols)))));
+      }
+      row(link("frame", frame, QString("<b>#%1</b>").arg(number)), link("frame", frame, html(fetched.title())) + note);
+    }
+    text_ += "</table>";
+
+    heading("Cause · " + qt(name_of(verdict.confidence)));
+    if (!verdict.cause.empty()) paragraph("<b>" + cause_name(verdict.cause).toHtmlEscaped() + "</b>");
+    text_ += "<table cellspacing='0'>";
+    for (std::size_t rank = 0; rank < verdict.candidates.size(); ++rank) {
+      const diagnose::ScenarioInfo& info = info_of(verdict.candidates[rank]);
+      const bool favoured = rank == 0 && verdict.confidence != diagnose::Confidence::kAmbiguous;
+      row(faint(QString::number(rank + 1) + '.'),
+          QString("<span title=\"%1\" style='font-weight:%2'>%3 %4</span>")
+              .arg(html(info.meaning), favoured ? "600" : "400", html(info.id), html(info.name)));
+    }
+    text_ += "</table>";
+    if (!verdict.next_step.empty()) heading("Next step");
+    paragraph(html(verdict.next_step));
+  }
+
+  const Document& document_;
+  const Colours& colours_ = Colours::current();
+  QString text_;
+};
+
+}  // namespace
+
+VerdictView::VerdictView(Selection& selection) : selection_(selection) {
+  setObjectName("verdict");
+  setAccessibleName("Verdict");
+  setFrameShape(QFrame::NoFrame);
+  setOpenLinks(false);
+  document()->setDocumentMargin(9);
+  connect(this, &QTextBrowser::anchorClicked, this, &VerdictView::follow, Qt::QueuedConnection);
+  connect(&selection, &Selection::connection_changed, this, &VerdictView::render);
+}
+
+void VerdictView::render() {
+  if (selection_.document() != nullptr) setHtml(VerdictPage(selection_).text());
+}
+
+void VerdictView::changeEvent(QEvent* event) {
+  QTextBrowser::changeEvent(event);
+  if (event->type() == QEvent::PaletteChange) render();
+}
+
+void VerdictView::follow(const QUrl& link) {
+  const FrameRef frame{link.path().section('/', 0, 0).toULongLong(), link.path().section('/', 1).toULongLong()};
+  if (link.scheme() == "go") {
+    selection_.go_to(frame);
+  } else {
+    selection_.select_frame(frame);
+  }
+}
+
+QString VerdictView::ticket_text() const {
+  diagnose::Report one{{selection_.document()->report}};
+  diagnose::CaptureReport& capture = one.captures.front();
+  if (const Trace* trace = selection_.trace()) {
+    std::erase_if(capture.findings, [&](const Finding& finding) {
+      return !finding.connections.empty() && std::ranges::count(finding.connections, *selection_.connection()) == 0;
+    });
+    for (Finding& finding : capture.findings) finding.connections.clear();
+    capture.connections = {trace->connection()};
+  }
+  std::ostringstream out;
+  report::write_text(one, report::Detail::kEverything, {}, out);
+  return QString::fromStdString(out.str());
+}
+
+}  // namespace rocescope::gui

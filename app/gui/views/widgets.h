@@ -1,0 +1,98 @@
+#pragma once
+
+#include <QBoxLayout>
+#include <QHeaderView>
+#include <QLabel>
+#include <QLineEdit>
+#include <QTableView>
+#include <QToolButton>
+
+// The small pieces that the panes are made of.
+namespace rocescope::gui {
+
+// Its text is never taken for markup, and never widens the window.
+inline QLabel* plain_label(const QString& text = {}) {
+  auto* label = new QLabel(text);
+  label->setTextFormat(Qt::PlainText);
+  label->setMinimumWidth(1);
+  return label;
+}
+
+inline QLabel* faint_label(const QString& text = {}) {
+  QLabel* label = plain_label(text);
+  label->setForegroundRole(QPalette::PlaceholderText);
+  return label;
+}
+
+inline QLabel* title_label(const QString& text, double scale = 1) {
+  QLabel* label = plain_label(text);
+  QFont font = label->font();
+  font.setBold(true);
+  font.setPointSizeF(font.pointSizeF() * scale);
+  label->setFont(font);
+  return label;
+}
+
+inline QToolButton* tool_button(const char* name, const QString& text, const QString& tip = {}) {
+  auto* button = new QToolButton;
+  button->setObjectName(name);
+  button->setText(text);
+  button->setToolTip(tip);
+  return button;
+}
+
+inline QLineEdit* filter_edit(const char* name, const QString& placeholder) {
+  auto* edit = new QLineEdit;
+  edit->setObjectName(name);
+  edit->setPlaceholderText(placeholder);
+  edit->setClearButtonEnabled(true);
+  edit->setFixedWidth(edit->fontMetrics().averageCharWidth() * 38);
+  return edit;
+}
+
+// A row of controls above `content`. A null control is the stretch.
+inline void lay_out_pane(QWidget* pane, std::initializer_list<QWidget*> controls, QWidget* content) {
+  auto* bar = new QHBoxLayout;
+  bar->setContentsMargins(8, 3, 6, 3);
+  bar->setSpacing(6);
+  bar->addStrut(pane->fontMetrics().height() + 9);
+  for (QWidget* control : controls) control != nullptr ? bar->addWidget(control) : bar->addStretch();
+  auto* layout = new QVBoxLayout(pane);
+  layout->setContentsMargins({});
+  layout->setSpacing(0);
+  layout->addLayout(bar);
+  layout->addWidget(content, 1);
+}
+
+inline QWidget* pane(std::initializer_list<QWidget*> controls, QWidget* content) {
+  auto* widget = new QWidget;
+  lay_out_pane(widget, controls, content);
+  return widget;
+}
+
+inline QTableView* table_view(const char* name, QAbstractItemModel* model) {
+  auto* table = new QTableView;
+  table->setObjectName(name);
+  table->setModel(model);
+  table->setFrameShape(QFrame::NoFrame);
+  table->setShowGrid(false);
+  table->setWordWrap(false);
+  table->setTabKeyNavigation(false);
+  table->setSelectionBehavior(QAbstractItemView::SelectRows);
+  table->setSelectionMode(QAbstractItemView::SingleSelection);
+  table->setHorizontalScrollMode(QAbstractItemView::ScrollPerPixel);
+  table->verticalHeader()->hide();
+  table->verticalHeader()->setMinimumSectionSize(1);
+  table->verticalHeader()->setDefaultSectionSize(table->fontMetrics().height() + 6);
+  table->horizontalHeader()->setHighlightSections(false);
+  table->horizontalHeader()->setResizeContentsPrecision(60);
+  return table;
+}
+
+// Each column as wide as its first rows, and the rest to `stretched`.
+inline void fit_columns(QTableView* table, int stretched) {
+  table->resizeColumnsToContents();
+  table->horizontalHeader()->setSectionResizeMode(stretched, QHeaderView::Stretch);
+}
+
+}  // namespace rocescope::gui
