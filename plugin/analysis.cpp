@@ -8,12 +8,12 @@
 #include "libdecode/diagnose/diagnose.h"
 #include "libdecode/diagnose/log.h"
 #include "libdecode/flow/timeline.h"
-#include "libdecode/replay/checker.h"
 #include "libdecode/report/text.h"
 #include "libdecode/site/context_file.h"
 #include "libdecode/wire/aeth.h"
 #include "libdecode/wire/decode.h"
 #include "plugin/frame_numbers.h"
+#include "plugin/violations.h"
 
 namespace rocescope::plugin {
 namespace {
@@ -77,28 +77,20 @@ struct Analysis::State {
         profile(load_optional(settings.profile, complaints, site::load_profile)),
         context(load_context(settings, profile, complaints)),
         log(load_optional(settings.log_file, complaints, load_log)),
-        tracker(context ? &*context : nullptr, &gate, settings.udp_port) {
-    checker.emplace(replay::CheckOptions{.profile = profile.value_or(site::Profile{}),
-                                         .context = context ? &*context : nullptr,
-                                         .roce_port = settings.udp_port},
-                    [this](const replay::Violation& violation) { keep(violation); });
-  }
+        tracker(context ? &*context : nullptr, &gate, settings.udp_port),
+        violations({.profile = profile.value_or(site::Profile{}),
+                    .context = context ? &*context : nullptr,
+                    .roce_port = settings.udp_port}) {}
 
-  void keep(const replay::Violation& violation) {
-    violations.insert(std::ranges::upper_bound(violations, violation.frame, {}, &Violation::frame),
-                      {violation.frame, std::string(info_of(violation.rule).name), violation.expected, violation.actual,
-                       violation.repeats});
-  }
-
-  void take(const wire::Frame& frame) {
+  void take(const wire::Frame& frame, bool wants_details) {
     wire::decode(frame, options, packet);
     tracker.add(packet);
-    if (checker) checker->add(packet);
+    violations.add(packet, wants_details);
     ++credit;
     complete = false;
     const flow::Timeline::Entry* entry = timeline.find(frame.number);
     if (entry == nullptr) return;
-    number(tracker.half(entry->half()));
+    if (entry->half() >= paired.size() || !paired[entry->half()]) number(tracker.half(entry->half()));
     stale = true;
     if (entry->has(kTrouble) && !entry->has(flow::kDuplicate)) diagnose_if_affordable();
   }
@@ -115,7 +107,10 @@ struct Analysis::State {
 
   void join(HalfId a, HalfId b) {
     numbers[a] = numbers[b] = std::min(numbers[a], numbers[b]);
-    if (a != b) timeline.pair(a, b);
+    if (a == b) return;
+    timeline.pair(a, b);
+    paired.resize(numbers.size());
+    paired[a] = paired[b] = numbers[a] != kUnnumbered;
   }
 
   void diagnose_if_affordable() {
@@ -129,12 +124,7 @@ struct Analysis::State {
   }
 
   void finish() {
-    if (checker) {
-      const replay::Findings findings = checker->finish();
-      checker.reset();
-      violations.clear();
-      for (const replay::Violation& violation : findings.violations) keep(violation);
-    }
+    violations.finish();
     diagnose::CaptureReport report = diagnose::diagnose(tracker, context ? &*context : nullptr);
     if (log) diagnose::apply_log(report, *log);
     for (const diagnose::ConnectionReport& connection : report.connections) {
@@ -174,10 +164,10 @@ struct Analysis::State {
   flow::Timeline timeline;
   Gate gate{timeline};
   flow::Tracker tracker;
-  std::optional<replay::Checker> checker;  // Until the capture ends.
-  std::vector<Violation> violations;       // By frame.
+  Violations violations;
   FrameNumbers frames;
   std::vector<std::uint32_t> numbers;  // Of connections, by half.
+  std::vector<bool> paired;            // By half: its number is final.
   std::uint32_t next_number = 0;
   std::vector<std::pair<std::uint32_t, std::uint32_t>> resends;  // Each after its original.
   Conclusions conclusions;
@@ -200,17 +190,16 @@ void Analysis::finish() {
   if (!state_->complete) state_->finish();
 }
 
-Summary Analysis::visit(wire::Frame frame, bool first_visit) {
+Summary Analysis::visit(wire::Frame frame, bool first_visit, bool wants_details) {
   State& s = *state_;
   const auto shown = static_cast<std::uint32_t>(frame.number);
   frame.number = first_visit ? s.frames.add(shown) : s.frames.in_file(shown);
   if (first_visit) {
-    s.take(frame);
+    s.take(frame, wants_details);
   } else if (s.stale) {
     s.diagnose_if_affordable();  // A live capture is being looked at.
   }
-  Summary summary{.evidence = s.conclusions.on(frame.number),
-                  .violations = std::ranges::equal_range(s.violations, frame.number, {}, &Violation::frame)};
+  Summary summary{.evidence = s.conclusions.on(frame.number), .violations = s.violations.on(frame.number)};
   if (const flow::Timeline::Entry* entry = s.timeline.find(frame.number)) {
     summary.is_rdma = true;
     summary.half = entry->half();
@@ -238,7 +227,8 @@ Details Analysis::details(const wire::Frame& shown_frame) {
     if (text.empty()) text = wire::syndrome_text(packet.syndrome);
     details.syndrome = text.c_str();
   }
-  const std::optional<flow::Annotation> annotation = s.timeline.annotation(frame.number);
+  const flow::Timeline& timeline = s.timeline;
+  const std::optional<flow::Annotation> annotation = timeline.annotation(frame.number);
   if (!annotation) return details;
   details.connection = s.connection_of(annotation->half);
   details.source_qp = s.source_qp_of(annotation->half);
@@ -254,9 +244,9 @@ Details Analysis::details(const wire::Frame& shown_frame) {
         (packet.psn + static_cast<std::int32_t>(annotation->expected - annotation->position)).value();
   if (info.is_reliable()) details.in_flight = annotation->in_flight;
   if (annotation->round_trip >= 0) details.round_trip = annotation->round_trip;
-  details.response_in = s.frames.shown(s.timeline.response_to(frame.number));
-  details.request_in = s.frames.shown(s.timeline.request_of(frame.number));
-  details.original_in = s.frames.shown(s.timeline.original_of(frame.number));
+  details.response_in = s.frames.shown(timeline.response_to(frame.number));
+  details.request_in = s.frames.shown(timeline.request_of(frame.number));
+  details.original_in = s.frames.shown(timeline.original_of(frame.number));
   const auto resend =
       std::ranges::lower_bound(s.resends, frame.number, {}, [](const auto& each) { return FrameNumber{each.first}; });
   if (resend != s.resends.end() && resend->first == frame.number) details.resent_in = s.frames.shown(resend->second);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "libdecode/replay/violation.h"
 #include "libdecode/wire/frame.h"
 #include "libdecode/wire/packet.h"
 #include "plugin/conclusions.h"
@@ -19,15 +20,6 @@ struct Settings {
   std::uint16_t udp_port = 0;
 };
 
-// A rule of the protocol or of the device profile that a packet breaks.
-struct Violation {
-  wire::FrameNumber frame = 0;
-  std::string rule;
-  std::string expected;
-  std::string actual;
-  std::uint64_t repeats = 0;
-};
-
 // What every dissection of a frame needs.
 struct Summary {
   bool is_rdma = false;
@@ -35,7 +27,7 @@ struct Summary {
   std::uint16_t marks = 0;
   bool fatal_nak = false;
   std::span<const Conclusions::Evidence> evidence;
-  std::span<const Violation> violations;
+  std::span<const replay::Violation> violations;
 
   bool is_plain() const { return marks == 0 && evidence.empty() && violations.empty(); }
 };
@@ -76,9 +68,9 @@ class Analysis {
   const std::vector<std::string>& complaints() const;
 
   // `frame.number` is Wireshark's. A frame's first visit comes in order; later ones come in any.
-  Summary visit(wire::Frame frame, bool first_visit);
+  Summary visit(wire::Frame frame, bool first_visit, bool wants_details);
   Details details(const wire::Frame& frame);
-  // The last frame has had its first visit.
+  // The last frame has had its first visit. More may follow: a filter that is applied to a live capture looks the same.
   void finish();
 
   const Conclusions& conclusions() const;

@@ -239,13 +239,14 @@ void add_marks(const Summary& summary, tvbuff_t* tvb, packet_info* pinfo, proto_
 }
 
 void add_violations(const Summary& summary, tvbuff_t* tvb, packet_info* pinfo, proto_item* root) {
-  for (const Violation& violation : summary.violations) {
-    proto_item* item = Writer{tvb, under(root, kRootTree)}.text(kViolation, violation.rule.c_str());
+  for (const replay::Violation& violation : summary.violations) {
+    const char* rule = info_of(violation.rule).name.data();
+    proto_item* item = Writer{tvb, under(root, kRootTree)}.text(kViolation, rule);
     const Writer out{tvb, under(item, kConclusionTree)};
     out.text(kViolationExpected, violation.expected.c_str());
     out.text(kViolationActual, violation.actual.c_str());
     if (violation.repeats > 0) out.number(kViolationRepeats, violation.repeats);
-    expert_add_info_format(pinfo, out.tree, &expert_ids.back(), "%s: expected %s, got %s", violation.rule.c_str(),
+    expert_add_info_format(pinfo, out.tree, &expert_ids.back(), "%s: expected %s, got %s", rule,
                            violation.expected.c_str(), violation.actual.c_str());
   }
   if (!summary.violations.empty()) add_tag(pinfo, "Violation");

@@ -57,11 +57,12 @@ int dissect(tvbuff_t* tvb, packet_info* pinfo, proto_tree* tree, void* /*data*/)
       .bytes = link ? wire::Bytes(tvb_get_ptr(tvb, 0, static_cast<int>(size)), size) : wire::Bytes(),
       .wire_length = tvb_reported_length(tvb),
       .link = link.value_or(LinkType::kEthernet)};
+  const bool referenced = tree != nullptr && proto_field_is_referenced(tree, protocol);
   Summary summary;
-  with_analysis([&](Analysis& analysis) { summary = analysis.visit(frame, !PINFO_FD_VISITED(pinfo)); });
+  with_analysis([&](Analysis& analysis) { summary = analysis.visit(frame, !PINFO_FD_VISITED(pinfo), referenced); });
 
   if (summary.half) count_in_statistics(pinfo, *summary.half);
-  const bool wants_details = summary.is_rdma && proto_field_is_referenced(tree, protocol);
+  const bool wants_details = summary.is_rdma && referenced;
   if (!wants_details && summary.is_plain()) return 0;
   Details details;
   if (wants_details && !with_analysis([&](Analysis& analysis) { details = analysis.details(frame); })) return 0;

@@ -245,6 +245,18 @@ TEST(Plugin, ViolationsAreTheCheckersAndFollowTheProfile) {
   }
 }
 
+TEST(Plugin, AViolationLateInALargeCaptureIsFound) {
+  const Tshark tshark;
+  Recording recording = load(sample("healthy-mixed"));
+  const std::size_t padding = 50'000;
+  recording.insert(recording.begin(), padding, {recording[0].time, std::vector<std::uint8_t>(14), 14});
+  const std::string out = tshark
+                              .run({"-2", "-r", save(recording, tshark.scratch().path("late.pcap")), "-o",
+                                    "rocescope.profile:" + tshark.scratch().write("profile.yaml", "pkey: 0x8001\n")})
+                              .out;
+  EXPECT_NE(out.find("[Violation]"), std::string::npos);
+}
+
 TEST(Plugin, SeesEveryLinkType) {
   using enum wire::LinkType;
   using Header = std::vector<std::uint8_t>;
