@@ -179,6 +179,13 @@ bool Nic::accepts(const QueuePair& qp, const Packet& packet) const {
                                                : packet.source == context.attributes.peer;
 }
 
+void Nic::prefetch(std::uint32_t qpn) const {
+  constexpr std::size_t kCacheLine = 64;
+  const auto found = by_number_.find(qpn);
+  for (std::size_t at = 0; found != by_number_.end() && at < sizeof(QueuePair); at += kCacheLine)
+    __builtin_prefetch(reinterpret_cast<const char*>(found->second) + at);
+}
+
 void Nic::receive(const Packet& packet) {
   const auto found = by_number_.find(packet.dest_qp);
   if (found == by_number_.end() || !accepts(*found->second, packet)) {

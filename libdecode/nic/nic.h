@@ -43,6 +43,8 @@ class Nic {
   // Fires the timers that are due.
   void advance(Picoseconds now);
   Picoseconds next_deadline() const { return alarms_.empty() ? kNever : alarms_.top().first; }
+  // A hint that a packet for this QP is on its way. It changes nothing but the speed.
+  void prefetch(std::uint32_t qpn) const;
   void receive(const Packet& packet);
   // Overwrites `packet` with the next one to send; false if there is none now.
   bool transmit(Packet& packet);

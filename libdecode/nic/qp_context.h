@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <map>
 
@@ -53,7 +52,7 @@ struct Device {
   bool moves_data;
   MmuWrapper mmu;
   std::function<void(const Completion&)> on_completion;
-  std::map<std::uint32_t, std::deque<ReceiveRequest>> shared_receives;  // By SRQ number.
+  std::map<std::uint32_t, Fifo<ReceiveRequest>> shared_receives;  // By SRQ number.
   Counters counters;
   Picoseconds now = 0;
 
@@ -74,8 +73,8 @@ struct QpContext {
   wire::QpState state = wire::QpState::kReset;
   QpAttributes attributes;
   WorkStore store;
-  std::deque<WorkRequest> send_queue;  // Not yet started.
-  std::deque<ReceiveRequest> receive_queue;
+  Fifo<WorkRequest> send_queue;  // Not yet started.
+  Fifo<ReceiveRequest> receive_queue;
 
   Position cursor = 0;  // The PSN that is sent next.
   Position sent = 0;    // One past the highest that was sent.

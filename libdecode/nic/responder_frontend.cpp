@@ -8,7 +8,7 @@ namespace {
 constexpr std::uint32_t kGrhSize = 40;  // A datagram's receive begins with room for it.
 constexpr std::size_t kMostHeld = 4096;
 
-ReceiveRequest take_one(std::deque<ReceiveRequest>& queue) {
+ReceiveRequest take_one(Fifo<ReceiveRequest>& queue) {
   const ReceiveRequest taken = queue.front();
   ++queue.front().id;
   if (--queue.front().count == 0) queue.pop_front();
@@ -20,7 +20,7 @@ ReceiveRequest take_one(std::deque<ReceiveRequest>& queue) {
 void ResponderFrontend::start(wire::Psn first) {
   expected_ = first.value();
   // Soft-RoCE acknowledges duplicates with PSN 0xffffff until it has executed something.
-  last_executed_ = qp_.device.profile.trusts_any_ack ? -1 : expected_ - 1;
+  last_executed_ = qp_.device.profile.duplicate_acks_ignore_reads ? -1 : expected_ - 1;
   msn_ = reads_in_progress_ = 0;
   nak_sent_ = false;
   message_ = {};
@@ -30,7 +30,7 @@ void ResponderFrontend::start(wire::Psn first) {
   held_.clear();
 }
 
-std::deque<ReceiveRequest>& ResponderFrontend::receives_for(const Packet& packet) {
+Fifo<ReceiveRequest>& ResponderFrontend::receives_for(const Packet& packet) {
   return qp_.service == wire::Service::kXrc ? qp_.device.shared_receives[packet.rare.xrc_srq] : qp_.receive_queue;
 }
 
@@ -142,7 +142,8 @@ void ResponderFrontend::execute(const Packet& packet, std::uint64_t address) {
   const wire::OpcodeInfo& info = packet.info();
   const Position position = expected_;
   expected_ += info.operation == Operation::kRead ? wire::packets_for(packet.dma_length, qp_.attributes.mtu) : 1;
-  last_executed_ = expected_ - 1;
+  if (info.operation != Operation::kRead || !qp_.device.profile.duplicate_acks_ignore_reads)
+    last_executed_ = expected_ - 1;
   if (info.starts_message())
     message_ = {.address = packet.address, .rkey = packet.rkey, .remaining = packet.dma_length};
   if (info.needs_receive() && !receive_) receive_ = take_one(receives_for(packet));
@@ -170,7 +171,7 @@ void ResponderFrontend::on_duplicate(const Packet& packet, Position position) {
     if (packet.ack_request || profile.acks_every_duplicate) acknowledge(last_executed_);
     return;
   }
-  const auto original = std::ranges::find_if(remembered_, [&](const Remembered& each) {
+  const auto original = std::find_if(remembered_.begin(), remembered_.end(), [&](const Remembered& each) {
     return position >= each.first && position < each.end && each.atomic == info.is_atomic();
   });
   if (original == remembered_.end()) return;

@@ -59,7 +59,7 @@ class ResponderFrontend {
   void send_read(const Packet& packet, Position position, std::uint64_t address, bool holds_resource, bool continues);
   void send_atomic_ack(Position position, std::uint64_t original_value, bool holds_resource);
   std::uint8_t credit_code() const;
-  std::deque<ReceiveRequest>& receives_for(const Packet& packet);
+  Fifo<ReceiveRequest>& receives_for(const Packet& packet);
 
   QpContext& qp_;
   Position expected_ = 0;
@@ -69,8 +69,8 @@ class ResponderFrontend {
   std::uint32_t reads_in_progress_ = 0;
   Message message_;
   std::optional<ReceiveRequest> receive_;  // That the open SEND fills.
-  std::deque<Response> responses_;
-  std::deque<Remembered> remembered_;
+  Fifo<Response> responses_;
+  Fifo<Remembered> remembered_;
   std::map<Position, Packet> held_;  // Selective repeat's packets beyond a gap.
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/container/devector.hpp>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -26,6 +27,10 @@ inline constexpr Picoseconds kNever = INT64_MAX;
 constexpr Picoseconds time_to_send(double bytes, double bits_per_second) {
   return static_cast<Picoseconds>(bytes * 8e12 / bits_per_second + 0.5);
 }
+
+// Unlike std::deque it takes no memory while empty, so that a thousand QPs stay in the cache.
+template <typename Item>
+using Fifo = boost::container::devector<Item>;
 
 enum class Wrapper : std::uint8_t {
   kRequesterFrontend,

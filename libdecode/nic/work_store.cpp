@@ -20,7 +20,7 @@ const Work* WorkStore::find(Position position) const {
   if (work_.empty() || position < work_.front().first || position >= end_) return nullptr;
   if (position < work_.front().end) return &work_.front();
   if (position >= work_.back().first) return &work_.back();
-  return &*std::ranges::upper_bound(work_, position, {}, &Work::end);
+  return &*std::partition_point(work_.begin(), work_.end(), [&](const Work& each) { return each.end <= position; });
 }
 
 Position WorkStore::fetch_for_retry() {

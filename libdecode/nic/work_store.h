@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <vector>
 
 #include "libdecode/nic/types.h"
@@ -22,7 +21,7 @@ class WorkStore {
   void reset(Position start);
   void add(const WorkRequest& request, std::uint32_t psns);
   Position end() const { return end_; }
-  const std::deque<Work>& all() const { return work_; }
+  const Fifo<Work>& all() const { return work_; }
   const Work* find(Position position) const;
 
   // The completion channel. Everything before `position` is done.
@@ -41,7 +40,7 @@ class WorkStore {
     bool erase;
   };
 
-  std::deque<Work> work_;
+  Fifo<Work> work_;
   std::vector<Command> commands_;
   Position end_ = 0;
   Position done_ = 0;

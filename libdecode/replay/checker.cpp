@@ -32,6 +32,7 @@ struct Direction {
   Direction* partner = nullptr;
   bool watches_pace = false;
   bool is_journaled = true;
+  std::optional<wire::Psn> damaged_psn;
   HeaderCheck headers;
   LaneCheck lane;  // Of its requests.
   // Until the tracker finds the partner, so that both directions can then be followed together from the start.
@@ -67,7 +68,9 @@ class Checker::Replay final : public flow::Observer {
     const wire::OpcodeInfo& info = packet.info();
     const Direction* requester = info.is_request() ? &direction : direction.partner;
     latest_ = requester != nullptr ? &requester->lane : nullptr;
-    if (is_copy_) return;
+    // A whole copy of a damaged packet is the one that counts.
+    if (is_copy_ && direction.damaged_psn != packet.psn) return;
+    direction.damaged_psn = packet.icrc == wire::Icrc::kBad ? packet.psn : direction.damaged_psn;
 
     unverified_icrcs_ = unverified_icrcs_ || packet.icrc == wire::Icrc::kNotChecked;
     const Fitness fitness = direction.headers.check(packet, direction.lane.requester(), ledger_);

@@ -60,7 +60,7 @@ void LaneCheck::dismiss(Rule rule) {
 void LaneCheck::confirm(Rule rule) {
   Suspicion* held = suspicion(rule);
   if (held == nullptr) return;
-  if (rule == Rule::kResendStart) {
+  if (rule == Rule::kResendStart || rule == Rule::kReadDepth || (rule == Rule::kMsn && !now_.msn_was_too_low)) {
     ledger_->report_unless_capture_is_lossy(std::move(held->violation));
   } else {
     ledger_->report(std::move(held->violation));
@@ -161,7 +161,8 @@ void LaneCheck::settle_at_end(bool sender_has_good_icrcs) {
       case Rule::kPsnReused:
       case Rule::kTrafficAfterFatalNak: ledger_->report(std::move(held.violation)); break;
       case Rule::kIcrc:
-        if (sender_has_good_icrcs && held.position < now_.acked) ledger_->report(std::move(held.violation));
+        if (sender_has_good_icrcs && held.position < now_.acked)
+          ledger_->report_unless_capture_is_lossy(std::move(held.violation));
         break;
       case Rule::kAckPsn:
         if (now_.open == Operation::kUnknown && now_.msn.is_too_low(held.msn, {now_.count.all + 1, now_.count.writes}))
@@ -172,6 +173,10 @@ void LaneCheck::settle_at_end(bool sender_has_good_icrcs) {
     }
   }
   now_.suspicions.clear();
+  // The capture may lack the NAK that refused it.
+  for (const Request& request : now_.requests) {
+    if (request.must_be_refused) ledger_->on_refusal(responder_.end, request.rkey);
+  }
 }
 
 void LaneCheck::list_missing_inputs() const {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <boost/container/devector.hpp>
 #include <vector>
 
 #include "libdecode/nic/rules.h"
@@ -101,11 +100,12 @@ class LaneCheck {
     Position next = 0;    // One past the highest PSN seen; after a READ of unknown MTU, the least that it can be.
     Position cursor = 0;  // One past the latest request.
     Position acked = 0;
-    boost::container::devector<Request> requests;  // By position: the unacknowledged, and the last few before them.
-    std::size_t retired = 0;                       // How many of them are acknowledged.
-    std::vector<Suspicion> suspicions;             // At most one for each rule.
+    nic::Fifo<Request> requests;        // By position: the unacknowledged, and the last few before them.
+    std::size_t retired = 0;            // How many of them are acknowledged.
+    std::vector<Suspicion> suspicions;  // At most one for each rule.
     Seen fatal;
     Seen gap;  // The oldest that is still open: its first PSN, and the packet after it.
+    Seen last_request;
     Seen last_progress;
     MsnCheck msn;
     std::optional<std::uint32_t> last_msn;
@@ -127,6 +127,10 @@ class LaneCheck {
     std::uint32_t spent_retries = 0;
     Seen nak;  // The latest sequence NAK.
     std::uint32_t naks_for_it = 0;
+    std::uint32_t late_resends = 0;  // That began after the PSN that a NAK asked for.
+    FrameNumber late_resend_frame = 0;
+    std::uint32_t early_rnr_resends = 0;
+    bool msn_was_too_low = false;
     std::uint64_t rewinds_at_nak = 0;
     std::uint32_t naks_since_rewind = 0;
     Seen rnr;

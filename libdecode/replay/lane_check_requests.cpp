@@ -35,6 +35,7 @@ void LaneCheck::on_request(const wire::Segment& packet, bool flawed) {
   } else if (position < now_.next - kFar) {
     restart();
   }
+  now_.last_request = Seen::of(packet, position);
 }
 
 void LaneCheck::on_damaged_request(const wire::Segment& packet) {
@@ -88,7 +89,8 @@ void LaneCheck::take_gap(const wire::Segment& packet) {
   now_.had_gap = true;
   if (now_.gap.frame == 0) {
     now_.gap = Seen::of(packet, now_.next);
-    now_.gap_is_only_trouble = now_.acked > std::max({now_.last_gap_end, now_.nak.position, now_.rnr.position});
+    now_.gap_is_only_trouble =
+        now_.answered && now_.acked > std::max({now_.last_gap_end, now_.nak.position, now_.rnr.position});
   }
   now_.last_gap_end = flow::unwrap(packet.psn, now_.next);
 }
@@ -128,6 +130,8 @@ bool LaneCheck::check_sequence(const wire::Segment& packet, Position position) {
 
 // A request that follows without a gap shows that the capture missed none before it.
 void LaneCheck::settle_by_request(const wire::Segment& packet, Position position) {
+  if (const Suspicion* damaged = suspicion(Rule::kIcrc); damaged != nullptr && damaged->position == position)
+    dismiss(Rule::kIcrc);
   if (now_.is_skewed) dismiss(Rule::kMsn);
   confirm(Rule::kMsn);
   const Suspicion* ack = suspicion(Rule::kAckPsn);

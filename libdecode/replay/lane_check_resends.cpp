@@ -9,6 +9,8 @@ namespace {
 using wire::duration_text;
 using wire::Operation;
 
+constexpr std::uint32_t kLateResendsOfProof = 3;
+
 std::string request_text(const wire::Segment& request) {
   const wire::OpcodeInfo& info = request.info();
   std::string text = wire::opcode_name(request.opcode);
@@ -38,9 +40,7 @@ void LaneCheck::take_old(const wire::Segment& packet, Position position, bool fl
   dismiss(Rule::kAckPsn);
   if (const Suspicion* damaged = suspicion(Rule::kIcrc); damaged != nullptr && damaged->position >= now_.acked)
     dismiss(Rule::kIcrc);
-  if (const Suspicion* skipped = suspicion(Rule::kResendStart);
-      skipped != nullptr && position == skipped->position && packet.time - skipped->time > kSlack / 100)
-    confirm(Rule::kResendStart);
+  if (const Suspicion* msn = suspicion(Rule::kMsn); msn != nullptr && !now_.msn_was_too_low) dismiss(Rule::kMsn);
   if (position < now_.cursor) take_rewind(packet, position, earlier);
   now_.cursor = position + (packet.info().operation == Operation::kRead
                                 ? wire::packets_for(packet.dma_length, now_.mtu != 0 ? now_.mtu : wire::kLargestMtu)
@@ -154,7 +154,7 @@ void LaneCheck::take_rewind(const wire::Segment& packet, Position position, cons
       position == now_.rewind.position && packet.time - now_.rewind.time < wire::ack_timeout(1);
   if (repeats_at_once && !now_.heard_since_rewind) return;
   if (now_.fatal.frame == 0) {
-    if (now_.naks_since_rewind == 1 && !now_.rnr_pending) check_resend_start(packet, position);
+    if (now_.nak.position == now_.acked && !now_.rnr_pending) check_resend_start(packet, position);
     if (now_.rnr_pending && position == now_.rnr.position && earlier != nullptr) check_rnr_resend(packet, *earlier);
     check_timeout(packet, position, earlier);
   }
@@ -168,18 +168,27 @@ void LaneCheck::take_rewind(const wire::Segment& packet, Position position, cons
 void LaneCheck::check_resend_start(const wire::Segment& packet, Position position) {
   const Position wanted = now_.nak.position;
   const Request* missing = covering(wanted);
-  // Where packets go missing before the tap, so may the first of a resend.
-  if (position == wanted || wanted != now_.acked || missing == nullptr || (now_.had_gap && !requester_.at_tap)) return;
+  // Where packets go missing before the tap, so may the first of a resend; and the network may copy any.
+  const bool tap_may_lack_some = !requester_.at_tap && (now_.epoch > 1 || responder_.at_tap);
+  if (position == wanted || missing == nullptr || (position > wanted && tap_may_lack_some)) return;
+  if (!was_sent_after(now_.last_request, packet, requester_)) return;
   Violation violation =
       blame(Rule::kResendStart, Side::kRequester, packet,
             fmt::format("PSN {}, which the NAK in frame {} asks for", nic::psn_at(wanted).value(), now_.nak.frame),
             fmt::format("PSN {}", packet.psn.value()));
-  if (position > wanted) return suspect(std::move(violation), wanted, packet);
+  if (position > wanted) {
+    suspect(std::move(violation), wanted, packet);
+    now_.late_resend_frame = packet.frame;
+    // A capture may miss the first packet of one resend, but hardly of several.
+    if (++now_.late_resends >= (requester_.at_tap ? 1 : kLateResendsOfProof)) confirm(Rule::kResendStart);
+    return;
+  }
   // A lost READ response, or the start of the NAK's own message, is a reason to go further back.
-  const bool is_prompt = requester_.at_tap || (!now_.had_timeout && packet.time - now_.nak.time < kSlack);
+  const bool is_prompt =
+      now_.naks_since_rewind == 1 && packet.time - missing->time < std::max(kSlack, shortest_timeout()) &&
+      (requester_.at_tap || (!now_.had_timeout && !now_.had_gap && packet.time - now_.nak.time < kSlack));
   const bool restarts_message = packet.info().place == wire::kFirst && !missing->info().starts_message();
-  if (is_prompt && !packet.info().needs_response() && !restarts_message &&
-      packet.time - missing->time < std::max(kSlack, shortest_timeout()))
+  if (is_prompt && !packet.info().needs_response() && !restarts_message)
     ledger_->report_unless_capture_is_lossy(std::move(violation));
 }
 
@@ -201,7 +210,11 @@ void LaneCheck::check_timeout(const wire::Segment& packet, Position position, co
   if ((!now_.answered && !requester_.at_tap) || now_.silent_rewinds < 2) return;
 
   const site::QpSettings& settings = requester_.settings;
-  if (!adaptive && interval < shortest) {
+  // A NAK that the capture missed prompts one resend, within a round trip; an RNR NAK may prompt many.
+  const bool may_be_prompted =
+      ((interval < kSlack || packet.info().needs_receive()) && (now_.silent_rewinds < 3 || previous >= shortest)) ||
+      position == now_.rnr.position;
+  if (!adaptive && interval < shortest && !may_be_prompted) {
     const auto code = static_cast<std::uint8_t>(*settings.timeout);
     ledger_->report_unless_capture_is_lossy(
         blame(Rule::kTimeoutEarly, Side::kRequester, packet,
@@ -212,7 +225,7 @@ void LaneCheck::check_timeout(const wire::Segment& packet, Position position, co
   const auto limit = settings.retry_cnt
                          ? nic::resend_limit(*settings.retry_cnt, profile.retry_7_is_unlimited.allows(true))
                          : std::nullopt;
-  if (limit && now_.spent_retries > *limit) {
+  if (limit && now_.spent_retries > *limit && position != now_.rnr.position) {
     ledger_->report_unless_capture_is_lossy(
         blame(Rule::kRetryLimit, Side::kRequester, packet,
               fmt::format("IBV_WC_RETRY_EXC_ERR after {} (retry_cnt)", wire::counted(*limit, "resend")),
@@ -230,7 +243,10 @@ void LaneCheck::check_rnr_resend(const wire::Segment& packet, const Request& ear
   // A resend that an earlier NAK or the timer had set off may cross this NAK.
   const bool all_were_answered = now_.rnr_naks == earlier.transmissions && now_.nak.position != now_.rnr.position;
   if (waited < nic::earliest_expiry(wait, *requester_.profile)) {
-    if (all_were_answered || requester_.at_tap) {
+    // Or a sequence NAK that the capture missed prompted it.
+    const bool may_have_drawn_one =
+        now_.next > earlier.position + 1 && responder_.profile->sequence_nak_after_rnr.allows(true);
+    if (requester_.at_tap || (all_were_answered && (++now_.early_rnr_resends > 1 || !may_have_drawn_one))) {
       ledger_->report(
           blame(Rule::kRnrWait, Side::kRequester, packet,
                 fmt::format("a wait of {} after the RNR NAK in frame {}", duration_text(wait), now_.rnr.frame),

@@ -40,7 +40,7 @@ void LaneCheck::on_response(const wire::Segment& packet, std::uint64_t original_
   const Request* request = covering(position);
   if (info.has(wire::kAeth)) {
     now_.last_msn = packet.msn;
-    if (request != nullptr && request->epoch == now_.epoch)
+    if (request != nullptr && request->epoch == now_.epoch && position >= now_.acked)
       check_msn(packet, *request, !is_nak && !request->info().needs_response());
   }
   if (is_nak) [[unlikely]] {
@@ -89,7 +89,7 @@ void LaneCheck::take_response_ahead(const wire::Segment& packet, Position positi
                               fmt::format("{} for PSN {}", response_text(packet), packet.psn.value()));
   if (!is_far) return suspect(std::move(violation), position, packet);
   // A responder that was reset starts its MSN again.
-  if (packet.msn >= now_.last_msn && packet.msn - *now_.last_msn <= now_.requests.size())
+  if (packet.msn - now_.last_msn.value_or(packet.msn) <= now_.requests.size())
     ledger_->report_unless_capture_is_lossy(std::move(violation));
 }
 
@@ -107,6 +107,7 @@ void LaneCheck::check_msn(const wire::Segment& packet, const Request& request, b
   const std::string expected = fitting->least == fitting->most
                                    ? fmt::format("MSN {}", fitting->least.value())
                                    : fmt::format("an MSN from {} to {}", fitting->least.value(), fitting->most.value());
+  now_.msn_was_too_low = fitting->least.distance_to(wire::Psn(packet.msn)) < 0;
   // It may count requests that the capture missed, which the next request will show.
   suspect(blame(Rule::kMsn, Side::kResponder, packet, fmt::format("{} for PSN {}", expected, packet.psn.value()),
                 fmt::format("{}", packet.msn)),
@@ -164,6 +165,9 @@ void LaneCheck::check_atomic_result(const wire::Segment& packet, Position positi
 
 void LaneCheck::take_sequence_nak(const wire::Segment& packet, Position position) {
   const auto wrong_psn = [&](Position epsn, std::string_view because) {
+    // Its MSN was compared at the wrong PSN.
+    now_.msn.forget();
+    dismiss(Rule::kMsn);
     return blame(Rule::kNakPsn, Side::kResponder, packet,
                  fmt::format("the ePSN, {}: {}", nic::psn_at(epsn).value(), because),
                  fmt::format("NAK 0x60 for PSN {}", packet.psn.value()));
@@ -234,7 +238,7 @@ void LaneCheck::take_refusal(const wire::Segment& packet, Position position, con
                           request->frame, answers.reason.empty() ? "" : ": ", answers.reason),
               response_text(packet)));
   }
-  const std::uint32_t rkey = request != nullptr ? request->rkey : 0;
+  const auto rkey = request != nullptr && request->rkey != 0 ? std::optional(request->rkey) : std::nullopt;
   acknowledge(packet, position);
   if (wire::is_rnr_nak(packet.syndrome)) {
     if (position != now_.rnr.position) now_.rnr_naks = now_.rnr_resends = 0;
@@ -252,7 +256,11 @@ void LaneCheck::take_refusal(const wire::Segment& packet, Position position, con
 
 void LaneCheck::settle_by_progress(const wire::Segment& packet, Position end) {
   const auto is_passed = [&](Rule rule) { return suspicion(rule) != nullptr && suspicion(rule)->position < end; };
-  if (is_passed(Rule::kResendStart)) dismiss(Rule::kResendStart);
+
+  // After so long, the answer may be to a resend that the capture missed.
+  if (is_passed(Rule::kIcrc) && suspicion(Rule::kIcrc)->position >= now_.acked &&
+      packet.time - suspicion(Rule::kIcrc)->time > std::max(4 * kSlack, shortest_timeout()))
+    dismiss(Rule::kIcrc);
   for (const Rule rule : {Rule::kWriteLength, Rule::kPsnReused}) {
     if (is_passed(rule)) confirm(rule);
   }
@@ -266,7 +274,7 @@ void LaneCheck::settle_by_progress(const wire::Segment& packet, Position end) {
     if (end <= deep->position && packet.info().operation != Operation::kAck && packet.time > deep->time &&
         !now_.is_skewed)
       confirm(Rule::kReadDepth);
-    dismiss(Rule::kReadDepth);
+    if (is_passed(Rule::kReadDepth) || packet.info().operation != Operation::kAck) dismiss(Rule::kReadDepth);
   }
 }
 
@@ -290,6 +298,12 @@ void LaneCheck::acknowledge(const wire::Segment& packet, Position end) {
   if (now_.gap.frame != 0 && end > now_.gap.position) [[unlikely]] {
     if (suspicion(Rule::kIcrc) == nullptr) ledger_->mark_capture_lossy();
     now_.gap = {};
+  }
+  if (now_.late_resend_frame != 0) [[unlikely]] {
+    // What the late resend left out has arrived, and the capture never saw it again.
+    const Request* missing = covering(now_.acked);
+    if (missing != nullptr && missing->frame < now_.late_resend_frame) ledger_->mark_capture_lossy();
+    now_.late_resend_frame = 0;
   }
   now_.acked = end;
   now_.last_progress = Seen::of(packet, end);

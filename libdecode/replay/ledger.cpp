@@ -71,11 +71,13 @@ void Ledger::on_invalidation(const wire::Address& host, std::uint32_t rkey, Fram
   invalidated_[{host, rkey}] = frame;
 }
 
-void Ledger::on_refusal(const wire::Endpoint& responder, std::uint32_t rkey) {
-  accesses_.erase({responder.host, rkey});
-  if (!refusing_hosts_.insert(responder.host).second) return;
-  std::erase_if(accesses_,
-                [&](const auto& entry) { return entry.first.first == responder.host && !entry.second.key_is_listed; });
+void Ledger::on_refusal(const wire::Endpoint& responder, std::optional<std::uint32_t> rkey) {
+  refusing_hosts_.insert(responder.host);
+  for (auto each = accesses_.lower_bound({responder.host, 0});
+       each != accesses_.end() && each->first.first == responder.host;) {
+    const bool is_excused = !each->second.key_is_listed || rkey.value_or(each->first.second) == each->first.second;
+    each = is_excused ? accesses_.erase(each) : std::next(each);
+  }
 }
 
 void Ledger::note(std::string_view cause, FrameNumber frame, std::string_view summary, std::uint64_t count) {
@@ -92,14 +94,20 @@ void Ledger::lacks(Rule rule, std::string_view reason) {
 }
 
 Findings Ledger::finish() {
+  for (auto& [key, access] : accesses_) fragile_.push_back(std::move(access.violation));
   for (Violation& violation : fragile_) {
+    const auto broke = [&](Rule rule) { return series_.contains({rule, violation.guilty.host, violation.peer}); };
+    // The packet was not left out but unreadable, which is one fault and not two.
+    if (violation.rule == Rule::kPsnSkipped &&
+        std::ranges::any_of(std::array{Rule::kIcrc, Rule::kOpcode, Rule::kHeaderLength, Rule::kFixedField}, broke))
+      continue;
     if (capture_is_lossy_) {
       lacks(violation.rule, "the capture missed packets");
     } else {
       report(std::move(violation));
     }
   }
-  for (auto& [key, access] : accesses_) report(std::move(access.violation));
+
   std::ranges::stable_sort(findings_.violations, {}, &Violation::frame);
   for (std::size_t rule = 0; rule < kRuleCount; ++rule) {
     if (!lacking_[rule].empty())

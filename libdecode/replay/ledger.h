@@ -44,7 +44,7 @@ class Ledger {
   // The context's regions are those at the time of the error, so an access that they forbid may have been lawful
   // before. A refusal or an invalidation shows that they changed.
   void report_unless_regions_changed(Violation violation, const wire::Segment& request, bool key_is_listed);
-  void on_refusal(const wire::Endpoint& responder, std::uint32_t rkey);
+  void on_refusal(const wire::Endpoint& responder, std::optional<std::uint32_t> rkey);
   void on_invalidation(const wire::Address& host, std::uint32_t rkey, FrameNumber frame);
 
   void note(std::string_view cause, FrameNumber frame, std::string_view summary, std::uint64_t count = 1);

@@ -304,6 +304,7 @@ class Simulation::World {
     tap(sender, packet);
     const std::size_t host = by_address_.at(packet.destination);
     const Link& link = scenario_.hosts[host].link;
+    nic(host).prefetch(packet.dest_qp);
     const double queued = queued_bytes(host);
     if (queued > static_cast<double>(link.queue)) {
       ++outcome_.hosts[host].queue_drops;

@@ -48,6 +48,7 @@ trusts_any_ack: true
 bad_lkey_status: LOC_QP_OP_ERR
 coalesces_acks: false
 acks_every_duplicate: true
+duplicate_acks_ignore_reads: true
 advertises_credits: false
 sequence_nak_after_rnr: true
 resumed_read_starts_with_first: false
@@ -75,7 +76,8 @@ struct Field {
   std::uint32_t most = 0;
 };
 
-constexpr std::array<Field<bool>, 8> kFlags{{
+constexpr std::array<Field<bool>, 9> kFlags{{
+    {"duplicate_acks_ignore_reads", &Profile::duplicate_acks_ignore_reads},
     {"reserved_bits_zero", &Profile::reserved_bits_zero},
     {"read_gap_is_implied_nak", &Profile::read_gap_is_implied_nak},
     {"trusts_any_ack", &Profile::trusts_any_ack},

@@ -45,6 +45,7 @@ struct Profile {
 
   bool coalesces_acks = true;
   bool acks_every_duplicate = false;
+  bool duplicate_acks_ignore_reads = false;
   bool advertises_credits = true;
   OneOf<bool> msn_counts_writes{{true, false}};
   OneOf<bool> sequence_nak_after_rnr{{false, true}};
