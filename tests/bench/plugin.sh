@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # tshark's CPU time and peak memory on one capture, without and with the plugin: the best of ROUNDS runs each.
-# The plugin must be built and not installed. Usage: plugin.sh BUILD_FOLDER CAPTURE [ROUNDS]
+# The plugin must be built and not installed. Needs GNU time (Debian's `time`).
+# Usage: [MODES='-n;-n -2'] plugin.sh BUILD_FOLDER CAPTURE [ROUNDS]
 set -euo pipefail
 capture=$2
 rounds=${3:-3}
