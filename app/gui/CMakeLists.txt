@@ -13,6 +13,10 @@ add_executable(rocescope-gui main.cpp)
 target_compile_definitions(rocescope-gui PRIVATE ROCESCOPE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rocescope-gui PRIVATE rocescope_window)
 
+add_executable(gui_bench ${PROJECT_SOURCE_DIR}/tests/bench/gui_bench.cpp)
+set_target_properties(gui_bench PROPERTIES EXCLUDE_FROM_ALL $<NOT:$<BOOL:${ROCESCOPE_TESTS}>>)
+target_link_libraries(gui_bench PRIVATE rocescope_window)
+
 # The program looks for the samples in ../share, in the build tree as when installed.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/rocescope)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/captures ${PROJECT_BINARY_DIR}/share/rocescope/captures SYMBOLIC)

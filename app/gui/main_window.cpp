@@ -27,6 +27,11 @@ bool lists_files(const Inputs& inputs) {
   return !inputs.taps && (inputs.paths.size() > 1 || std::filesystem::is_directory(inputs.paths.at(0), absent));
 }
 
+// A log or a context file belongs to one run, and does not follow the user to the next.
+Inputs carried_over(const Inputs& current) {
+  return current.paths.empty() ? current : Inputs{.profile = current.profile, .decode = current.decode};
+}
+
 QString names_of(const std::vector<std::string>& paths) {
   if (paths.size() > 3) return counted(paths.size(), "file");
   QStringList names;
@@ -135,7 +140,6 @@ void MainWindow::restore_settings() {
   }
   page_actions_.fold->setChecked(settings.value("fold", true).toBool());
   capture_->timeline().set_folded(page_actions_.fold->isChecked());
-  welcome_->set_recent(settings.value("recent").toStringList());
 }
 
 void MainWindow::closeEvent(QCloseEvent*) { QSettings().setValue("geometry", saveGeometry()); }
@@ -145,7 +149,10 @@ void MainWindow::update_actions() {
   for (QAction* action : need_capture_) action->setEnabled(on_capture);
   for (QAction* action : need_connection_) action->setEnabled(on_capture && selection_.trace() != nullptr);
   for (QAction* action : need_files_) action->setEnabled(pages_->currentWidget() != welcome_);
-  page_actions_.back_to_files->setEnabled(on_capture && !files_->report().captures.empty());
+  page_actions_.back_to_files->setEnabled(on_capture &&
+                                          std::ranges::any_of(files_->report().captures, [&](const auto& listed) {
+                                            return listed.files.at(0) == selection_.document()->report.files.at(0);
+                                          }));
 }
 
 Inputs MainWindow::current_inputs() const {
@@ -158,6 +165,7 @@ void MainWindow::show_page(QWidget* page) {
   const Inputs inputs = current_inputs();
   setWindowTitle(page == welcome_ ? "rocescope" : names_of(inputs.paths) + " – rocescope");
   QString summary = page == welcome_ ? "No capture is open" : names_of(inputs.paths);
+  if (page == welcome_) welcome_->set_recent(QSettings().value("recent").toStringList());
   if (page == capture_) {
     const diagnose::CaptureReport& report = selection_.document()->report;
     summary +=
@@ -174,7 +182,8 @@ void MainWindow::open(const Inputs& inputs) {
     return show_page(welcome_);
   }
   task_.start("Reading " + names_of(inputs.paths), [this, inputs](Progress& progress) -> Task::Then {
-    if (!lists_files(inputs)) return [this, document = load_document(inputs, progress)] { show_document(document); };
+    if (!lists_files(inputs))
+      return [this, opened = Opened(load_document(inputs, progress))] { show_document(opened); };
     return [this, inputs, report = std::make_shared<diagnose::Report>(survey(inputs, progress))] {
       complain({});
       files_->show_report(inputs, std::move(*report));
@@ -191,15 +200,15 @@ void MainWindow::run_scenario(const std::string& name) {
       "Simulating " + file_name(name),
       [this, name, profile = current_inputs().profile,
        folder = native_path(simulations_->filePath(QString::number(++simulated_)))](Progress& progress) -> Task::Then {
-        return [this, document = load_document(simulate(name, profile, folder), progress)] { show_document(document); };
+        return [this, opened = Opened(load_document(simulate(name, profile, folder), progress))] {
+          show_document(opened);
+        };
       });
 }
 
-// Attachments belong to one run, and do not follow the user to the next.
 void MainWindow::open_paths(const QStringList& paths, bool taps) {
   if (paths.isEmpty()) return;
-  const Inputs current = current_inputs();
-  Inputs inputs = current.paths.empty() ? current : Inputs{.profile = current.profile, .decode = current.decode};
+  Inputs inputs = carried_over(current_inputs());
   inputs.taps = taps;
   for (const QString& path : paths) inputs.paths.push_back(native_path(path));
   open(inputs);
@@ -211,21 +220,23 @@ void MainWindow::attach(const std::function<void(Inputs&)>& change) {
   open(inputs);
 }
 
-void MainWindow::show_document(std::shared_ptr<const Document> document) {
+void MainWindow::show_document(const Opened& opened) {
+  const Document* document = opened.document.get();
   const diagnose::CaptureReport& report = document->report;
   QStringList problems;
   if (report.error) problems << shown_path(*report.error) + ". What came before the damage is shown.";
   for (const std::string& warning : report.warnings) problems << "Warning: " + shown_path(warning);
   complain(problems.mid(0, 3).join('\n'), report.error ? diagnose::Severity::kError : diagnose::Severity::kWarning);
 
-  // After a reload or an attachment, the user is still looking at the same connection.
+  // After a reload or an attachment, a connection that the user chose stays selected.
   std::optional<std::size_t> kept = selection_.connection();
-  if (kept && (selection_.document()->inputs.paths != document->inputs.paths || *kept >= report.connections.size() ||
+  if (kept && (*kept == selection_.document()->report.worst_first().front() ||
+               selection_.document()->inputs.paths != document->inputs.paths || *kept >= report.connections.size() ||
                report.connections[*kept].ends != selection_.trace()->connection().ends))
     kept.reset();
   remember(document->inputs);
   pages_->setCurrentWidget(capture_);
-  selection_.set_document(std::move(document));
+  selection_.set_document(opened);
   if (kept) selection_.select_connection(*kept);
   show_page(capture_);
 }
@@ -259,7 +270,7 @@ void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
 // Captures are opened; what the name shows to be a log or a context file is attached.
 void MainWindow::dropEvent(QDropEvent* event) {
   const Inputs current = current_inputs();
-  Inputs dropped = current.paths.empty() ? current : Inputs{.profile = current.profile, .decode = current.decode};
+  Inputs dropped = carried_over(current);
   for (const QUrl& url : event->mimeData()->urls()) {
     if (!url.isLocalFile()) continue;
     const QString suffix = QFileInfo(url.toLocalFile()).suffix().toLower();

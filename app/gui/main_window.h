@@ -55,7 +55,7 @@ class MainWindow final : public QMainWindow {
   Inputs current_inputs() const;
   void open_paths(const QStringList& paths, bool taps = false);
   void attach(const std::function<void(Inputs&)>& change);
-  void show_document(std::shared_ptr<const Document> document);
+  void show_document(const Opened& opened);
   void show_page(QWidget* page);
   void remember(const Inputs& inputs);
   void save_in_background(const std::string& path, std::function<void(Progress&)> write);

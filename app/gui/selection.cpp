@@ -19,27 +19,24 @@ FrameRef first_trouble(const Trace& trace) {
 
 }  // namespace
 
-void Selection::set_document(std::shared_ptr<const Document> document) {
+void Selection::set_document(const Opened& opened) {
   // The views point into these until they have heard of the change.
-  const auto old_document = std::exchange(document_, std::move(document));
-  const auto old_trace = std::move(trace_);
-  connection_.reset();
+  const auto old_document = std::exchange(document_, opened.document);
+  const auto old_trace = std::exchange(trace_, nullptr);
   frame_ = {};
   emit document_changed();
-  const std::vector<std::size_t> order = document_->report.worst_first();
-  set_connection(order.empty() ? std::nullopt : std::optional(order.front()), {});
+  set_trace(opened.worst, {});
 }
 
-void Selection::set_connection(std::optional<std::size_t> connection, FrameRef frame) {
-  const auto old_trace = std::exchange(trace_, connection ? std::make_unique<Trace>(*document_, *connection) : nullptr);
-  connection_ = connection;
+void Selection::set_trace(std::shared_ptr<const Trace> trace, FrameRef frame) {
+  trace_.swap(trace);
   frame_ = frame || !trace_ ? frame : first_trouble(*trace_);
   emit connection_changed();
   if (frame) emit frame_changed();
 }
 
-void Selection::select_connection(std::size_t connection) {
-  if (connection != connection_) set_connection(connection, {});
+void Selection::select_connection(std::size_t index) {
+  if (index != connection()) set_trace(std::make_shared<Trace>(*document_, index), {});
 }
 
 void Selection::select_frame(FrameRef frame) {
@@ -50,8 +47,8 @@ void Selection::select_frame(FrameRef frame) {
 
 void Selection::go_to(FrameRef frame) {
   const std::optional<std::size_t> owner = document_->connection_of(frame);
-  if (owner && owner != connection_) {
-    set_connection(owner, frame);
+  if (owner && owner != connection()) {
+    set_trace(std::make_shared<Trace>(*document_, *owner), frame);
   } else {
     select_frame(frame);
   }

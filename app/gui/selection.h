@@ -15,14 +15,14 @@ class Selection final : public QObject {
  public:
   const Document* document() const { return document_.get(); }
   const std::shared_ptr<const Document>& shared_document() const { return document_; }
-  std::optional<std::size_t> connection() const { return connection_; }
+  std::optional<std::size_t> connection() const { return trace_ ? std::optional(trace_->index()) : std::nullopt; }
   const Trace* trace() const { return trace_.get(); }  // Null without a connection.
   FrameRef frame() const { return frame_; }
 
   // Selects the worst connection.
-  void set_document(std::shared_ptr<const Document> document);
+  void set_document(const Opened& opened);
   // Selects the frame where its verdict begins, too.
-  void select_connection(std::size_t connection);
+  void select_connection(std::size_t index);
   // Keeps the connection, even for a frame of another.
   void select_frame(FrameRef frame);
   // Moves to the frame's connection, if it has one.
@@ -36,11 +36,10 @@ class Selection final : public QObject {
   void frame_changed();
 
  private:
-  void set_connection(std::optional<std::size_t> connection, FrameRef frame);
+  void set_trace(std::shared_ptr<const Trace> trace, FrameRef frame);
 
   std::shared_ptr<const Document> document_;
-  std::optional<std::size_t> connection_;
-  std::unique_ptr<Trace> trace_;
+  std::shared_ptr<const Trace> trace_;
   FrameRef frame_;
 };
 

@@ -24,8 +24,8 @@ inline std::string native_path(const QString& path) { return path.toLocal8Bit().
 inline QString duration_text(wire::Nanoseconds duration) {
   return qt(wire::duration_text(duration)).replace(" us", " µs");
 }
-inline QString seconds_text(wire::Nanoseconds time) {
-  return QString::number(static_cast<double>(time) / wire::kSecond, 'f', 6);
+inline QString seconds_text(wire::Nanoseconds time, int digits = 9) {
+  return QString::number(static_cast<double>(time) / wire::kSecond, 'f', digits);
 }
 inline QString count_text(std::uint64_t count) {
   static const QLocale grouping(QLocale::English);

@@ -57,6 +57,8 @@ using Record = FrameStore::Record;
 constexpr std::size_t kHeadSize = 1024;
 constexpr unsigned kNewLayout = 1;  // The gap before the frame and its link type follow.
 constexpr unsigned kUntracked = 2;  // Its time and kind follow.
+constexpr unsigned kNewSizes = 4;   // Its size is above the flags, and what was cut from it follows.
+constexpr unsigned kFlagBits = 3;
 
 class Spooling final : public capture::ByteSource {
  public:
@@ -115,8 +117,10 @@ class Cursor {
   const Record& next() {
     const std::uint64_t end = record_.offset + record_.size;
     const std::uint64_t first = take();
-    record_.size = static_cast<std::uint32_t>(first >> 2);
-    record_.wire_length = record_.size + static_cast<std::uint32_t>(take());
+    if ((first & kNewSizes) != 0) {
+      record_.size = static_cast<std::uint32_t>(first >> kFlagBits);
+      record_.wire_length = record_.size + static_cast<std::uint32_t>(take());
+    }
     if ((first & kNewLayout) != 0) {
       gap_ = take();
       record_.link = static_cast<wire::LinkType>(take());
@@ -190,8 +194,13 @@ void FrameStore::encode_pending() {
       const std::uint64_t gap = record.offset - previous.offset - previous.size;
       const bool new_layout = gap != previous_gap || record.link != previous.link;
       const bool untracked = timeline_.find(++size_) == nullptr;
-      put(out, std::uint64_t{record.size} << 2 | (new_layout ? kNewLayout : 0) | (untracked ? kUntracked : 0));
-      put(out, record.wire_length - record.size);
+      const unsigned flags = (new_layout ? kNewLayout : 0) | (untracked ? kUntracked : 0);
+      if (record.size == previous.size && record.wire_length == previous.wire_length) {
+        put(out, flags);
+      } else {
+        put(out, std::uint64_t{record.size} << kFlagBits | kNewSizes | flags);
+        put(out, record.wire_length - record.size);
+      }
       if (new_layout) {
         put(out, gap);
         put(out, static_cast<std::uint64_t>(record.link));

@@ -11,7 +11,7 @@
 
 namespace rocescope::gui {
 
-// Finds any frame of a capture file again, at about four bytes a frame. A compressed file is spooled to a nameless
+// Finds any frame of a capture file again, at one to five bytes a frame. A compressed file is spooled to a nameless
 // temporary one as it is read.
 class FrameStore {
  public:

@@ -24,15 +24,18 @@ void SilenceFinder::keep(Silence silence) {
 std::vector<Silence> SilenceFinder::worth_folding() const {
   constexpr double kTimesTheUsualGap = 12;
   constexpr double kTimesTheNext = 1.5;
+  constexpr Nanoseconds kIdleToBusy = 3;
   constexpr double kLeastShrink = 2;
+  constexpr std::size_t kMostTidy = 16;  // More only if fewer will not do.
   std::size_t best = 0;
   Nanoseconds idle = 0;
-  for (std::size_t count = 1; count < longest_.size(); ++count) {
+  for (std::size_t count = 1; count < longest_.size() && (best == 0 || count <= kMostTidy); ++count) {
     const auto length = static_cast<double>(longest_[count - 1].length());
     idle += longest_[count - 1].length();
     const Nanoseconds busy = extent().length() - idle;
     const double usual = static_cast<double>(busy) / static_cast<double>(packets_ - 1 - count);
-    if (idle >= busy && length >= kTimesTheUsualGap * usual && length >= kLeastShrink * fold_width(busy, count) &&
+    if (idle >= kIdleToBusy * busy && length >= kTimesTheUsualGap * usual &&
+        length >= kLeastShrink * fold_width(busy, count) &&
         length >= kTimesTheNext * static_cast<double>(longest_[count].length()))
       best = count;
   }

@@ -23,6 +23,13 @@ Trace::Trace(const Document& document, std::size_t connection)
       for (const std::uint32_t frame : tap().timeline.frames(half, list)) frames_.insert(frame);
     }
   }
+  for (std::size_t other = 0; other < document.taps.size(); ++other) {
+    if (other == connection_.file) continue;
+    for (const std::uint32_t frame : document.taps[other]->lost) {
+      if (document.connection_of({other, frame}) == connection) lost_elsewhere_.push_back({other, frame});
+    }
+  }
+  std::ranges::stable_sort(lost_elsewhere_, {}, [&](FrameRef where) { return document.time_of(where); });
   scan();
   add_lane(0);
   add_lane(1);
@@ -34,24 +41,20 @@ Trace::Trace(const Document& document, std::size_t connection)
   }
   frames_.seal();
   problems_.seal();
-
-  for (std::size_t other = 0; other < document.taps.size(); ++other) {
-    if (other == connection_.file) continue;
-    for (const std::uint32_t frame : document.taps[other]->lost) {
-      if (document.connection_of({other, frame}) == connection) lost_elsewhere_.push_back({other, frame});
-    }
-  }
-  std::ranges::stable_sort(lost_elsewhere_, {}, [&](FrameRef where) { return document.time_of(where); });
 }
 
 void Trace::scan() {
   const flow::Timeline& timeline = tap().timeline;
   SilenceFinder silences;
+  auto lost = lost_elsewhere_.begin();
+  const auto time_of = [&](FrameRef where) { return document_.time_of(where) + tap().origin; };
   frames_.for_each([&](FrameNumber frame) {
     const flow::Timeline::Entry& entry = timeline[frame];
+    for (; lost != lost_elsewhere_.end() && time_of(*lost) < entry.time(); ++lost) silences.add(time_of(*lost));
     silences.add(entry.time());
     if ((symbols_of(entry.marks(), lost_.contains(frame)) & kProblems) != 0) problems_.insert(frame);
   });
+  for (; lost != lost_elsewhere_.end(); ++lost) silences.add(time_of(*lost));
   linear_ = TimeAxis(silences.extent(), {});
   folded_ = TimeAxis(silences.extent(), silences.worth_folding());
 }
@@ -100,6 +103,11 @@ std::size_t Trace::sender_of(const Fetched& fetched, FrameRef where) const {
     return first && first->half == fetched.annotation->half ? 0 : 1;
   const auto& [a, b] = connection_.ends;
   return (a.host != b.host ? fetched.packet.source == a.host : fetched.packet.dest_qp == b.qpn) ? 0 : 1;
+}
+
+Opened::Opened(std::shared_ptr<const Document> loaded) : document(std::move(loaded)) {
+  if (!document->report.connections.empty())
+    worst = std::make_shared<Trace>(*document, document->report.worst_first().front());
 }
 
 }  // namespace rocescope::gui

@@ -31,6 +31,7 @@ class Trace {
 
   const Document& document() const { return document_; }
   const diagnose::ConnectionReport& connection() const { return connection_; }
+  std::size_t index() const { return static_cast<std::size_t>(&connection_ - document_.report.connections.data()); }
   const Tap& tap() const { return *document_.taps[connection_.file]; }
   FrameRef ref(FrameNumber frame) const { return {connection_.file, frame}; }
 
@@ -63,6 +64,14 @@ class Trace {
   std::array<std::optional<LaneSeries>, 2> lanes_;
   TimeAxis linear_;
   TimeAxis folded_;
+};
+
+// A document and the trace of its worst connection, if it has any: all that is slow about showing it.
+struct Opened {
+  explicit Opened(std::shared_ptr<const Document> loaded);
+
+  std::shared_ptr<const Document> document;
+  std::shared_ptr<const Trace> worst;
 };
 
 }  // namespace rocescope::gui

@@ -40,7 +40,13 @@ QString PacketModel::text(std::size_t row, int column) const {
   const bool rdma = packet.kind == wire::Kind::kRdma;
   switch (column) {
     case kFrame: return QString::number(one.frame.number);
-    case kTime: return seconds_text(one.frame.time - document_->taps[tap_]->origin);
+    case kTime: {
+      // Nanoseconds only where microseconds would not tell the packets apart.
+      const diagnose::CaptureReport& report = document_->report;
+      const bool dense =
+          report.last_time - report.first_time < static_cast<Nanoseconds>(report.packets) * 10 * wire::kMicrosecond;
+      return seconds_text(one.frame.time - document_->taps[tap_]->origin, dense ? 9 : 6);
+    }
     case kSource: return packet.network_length != 0 ? qt(packet.source.text()) : QString();
     case kDestination:
       if (packet.network_length == 0) return {};

@@ -5,6 +5,7 @@
 
 #include "app/gui/text.h"
 #include "app/gui/theme.h"
+#include "libdecode/diagnose/cause.h"
 #include "libdecode/report/text.h"
 
 namespace rocescope::gui {
@@ -61,14 +62,15 @@ std::size_t shared_prefix(const diagnose::Report& report) {
 }  // namespace
 
 QString verdict_headline(const diagnose::Verdict& verdict) {
-  if (verdict.candidates.empty()) return cause_name(verdict.cause);
+  const bool ambiguous = verdict.confidence == diagnose::Confidence::kAmbiguous && verdict.candidates.size() > 1;
+  if (verdict.candidates.empty() || (ambiguous && diagnose::cause_named(verdict.cause) != nullptr))
+    return cause_name(verdict.cause);
   const diagnose::ScenarioInfo& first = info_of(verdict.candidates.front());
-  if (verdict.confidence != diagnose::Confidence::kAmbiguous || verdict.candidates.size() == 1)
-    return qt(first.id) + ' ' + qt(first.name);
-  QStringList ids;
-  for (const diagnose::Scenario scenario : verdict.candidates) ids << qt(info_of(scenario).id);
-  const QString last = ids.takeLast();
-  return ids.join(", ") + " or " + last;
+  if (!ambiguous) return qt(first.id) + ' ' + qt(first.name);
+  if (verdict.candidates.size() > 2)
+    return qt(first.id) + ' ' + qt(first.name) + QString(", or %1 others").arg(verdict.candidates.size() - 1);
+  const diagnose::ScenarioInfo& second = info_of(verdict.candidates.back());
+  return qt(first.id) + ' ' + qt(first.name) + " or " + qt(second.id) + ' ' + qt(second.name);
 }
 
 QString tally_text(const diagnose::CaptureReport& capture) {

@@ -8,6 +8,7 @@ namespace rocescope::gui {
 namespace {
 
 constexpr double kPad = 8;
+constexpr double kStripFill = 0.88;  // The share of its height that a strip's peak takes.
 
 // The least of 1, 2 and 5 times a power of ten that is at least `least`.
 std::int64_t round_step(double least) {
@@ -124,7 +125,10 @@ void Plot::paint_legend(QPainter& painter) const {
 void Plot::paint_band_label(QPainter& painter, Silence time, const QString& what, const QColor& colour) const {
   const double left = x_within(time.begin);
   const double width = x_within(time.end) - left;
-  const QString text = what + ' ' + duration_text(time.length());
+  QString text = what + ' ' + duration_text(time.length());
+  // Upright, a long label would run into the packets.
+  if (metrics_.horizontalAdvance(text) > std::max(width - kPad, 0.42 * layout_.chart.height()))
+    text = duration_text(time.length());
   const double length = metrics_.horizontalAdvance(text);
   const double bottom = layout_.chart.bottom() - kPad / 2;
   painter.setPen(colour);
@@ -149,18 +153,12 @@ void Plot::paint_idle_time(QPainter& painter) const {
     const bool explained = std::ranges::any_of(
         scene_.waits, [&](const Wait& wait) { return wait.time.begin <= fold.begin && wait.time.end >= fold.end; });
     if (!explained) paint_band_label(painter, fold.silence, "idle", colours_.faint);
-    // The usual sign for a broken axis.
-    painter.setRenderHint(QPainter::Antialiasing);
-    painter.setPen(QPen(colours_.faint, 1.2));
-    for (const double x : {left + width / 2 - 2, left + width / 2 + 2})
-      painter.drawLine(QLineF(x - 2, bottom() + 4, x + 2, bottom() - 4));
-    painter.setRenderHint(QPainter::Antialiasing, false);
   }
   for (const Wait& wait : scene_.waits) {
     const double left = x_within(wait.time.begin);
     const double right = x_within(wait.time.end);
     const QColor colour = colours_.of(wait.symbol);
-    fill(painter, left, chart.top(), right - left, chart.height(), colours_.tint(colour, 0.1));
+    fill(painter, left, chart.top(), right - left, bottom() - chart.top(), colours_.tint(colour, 0.1));
     painter.setPen(QPen(colour, 1, Qt::DotLine));
     if (wait.y > chart.top() && wait.y < chart.bottom()) painter.drawLine(QLineF(left, wait.y, right, wait.y).toLine());
     paint_band_label(painter, wait.time, wait.symbol == Symbol::kRnr ? "RNR wait" : "timeout", colour);
@@ -214,6 +212,14 @@ void Plot::paint_time_axis(QPainter& painter) const {
   };
   painter.setPen(colours_.faint);
   for (const TimeAxis::Fold& fold : scene_.axis().folds()) {
+    // The usual sign for a broken axis.
+    const double left = x_within(fold.begin);
+    const double right = x_within(fold.end);
+    painter.setRenderHint(QPainter::Antialiasing);
+    for (const double x : {(left + right) / 2 - 2, (left + right) / 2 + 2}) {
+      if (right > left) painter.drawLine(QLineF(x - 2, bottom() + 4, x + 2, bottom() - 4));
+    }
+    painter.setRenderHint(QPainter::Antialiasing, false);
     stretch(std::min(fold.begin, last));
     from = std::max(from, fold.end);
     first_packet = std::max(from, fold.silence.end);
@@ -276,10 +282,15 @@ void Plot::paint_evidence(QPainter& painter, FrameRef selected) const {
     painter.drawEllipse(*at, 9, 9);
     const QString text = '#' + QString::number(frame.frame);
     QRectF label(0, 0, metrics_.horizontalAdvance(text) + 6, metrics_.height());
-    label.moveBottomRight(*at + QPointF(-7, -7));
-    if (label.left() < chart.left()) label.moveLeft(at->x() + 7);
-    if (label.top() < chart.top()) label.moveTop(at->y() + 7);
-    if (std::ranges::any_of(labels, [&](const QRectF& other) { return other.intersects(label); })) continue;
+    label.moveLeft(
+        std::clamp(at->x() - label.width() / 2, chart.left(), std::max(chart.left(), size_.width() - label.width())));
+    const auto is_free = [&] {
+      return label.top() >= chart.top() &&
+             std::ranges::none_of(labels, [&](const QRectF& other) { return other.intersects(label); });
+    };
+    label.moveBottom(at->y() - 11);
+    if (!is_free()) label.moveTop(at->y() + 11);
+    if (!is_free()) continue;
     labels.push_back(label);
     painter.setPen(Qt::NoPen);
     painter.setBrush(is_selected ? colours_.accent : colours_.grid);
@@ -299,27 +310,39 @@ void Plot::paint_strip_frame(QPainter& painter, const QRectF& strip, const QStri
   if (both) painter.drawText(label.translated(0, metrics_.height()), Qt::AlignRight | Qt::TextDontClip, top);
 }
 
+// Each bar runs from one packet to a later one, so that its rate is exact even where packets are few.
 void Plot::paint_goodput(QPainter& painter, const QRectF& strip) const {
-  // Wide enough for a few packets each, or the rate would be that of single packets.
-  const auto columns = static_cast<std::size_t>(strip.width());
-  const std::size_t width = std::clamp<std::size_t>(6 * columns / (scene_.packets() + 1), 4, 16);
-  std::vector<double> rates;
-  for (std::size_t column = 0; column + width <= columns; column += width) {
-    double bytes = 0;
-    for (std::size_t part = 0; part < width; ++part) bytes += scene_.bytes_by_column[column + part];
-    const double x = strip.left() + static_cast<double>(column);
-    const Nanoseconds time = scene_.time_at(x + static_cast<double>(width)) - scene_.time_at(x);
-    rates.push_back(8 * bytes * wire::kSecond / static_cast<double>(std::max<Nanoseconds>(1, time)));
+  const double narrowest = scene_.packets() < 600 ? 10 : 4;
+  std::vector<std::pair<Silence, double>> bars;
+  std::optional<Nanoseconds> since;
+  double bytes = 0;
+  double most = 0;
+  const auto add_bar = [&](Nanoseconds until) {
+    bars.emplace_back(Silence{*since, until}, 8 * bytes * wire::kSecond / static_cast<double>(until - *since));
+    most = std::max(most, bars.back().second);
+    since = until;
+    bytes = 0;
+  };
+  Nanoseconds latest = 0;
+  for (const Summary& column : scene_.data_columns) {
+    if (column.count == 0) continue;
+    // A burst ends its bar, which must not be spread over the silence that follows.
+    if (bytes > 0 && latest > *since && scene_.x_of(column.begin) - scene_.x_of(latest) > narrowest) add_bar(latest);
+    latest = column.end;
+    bytes += since ? column.bytes : column.bytes * (1 - 1.0 / column.count);
+    if (!since) since = column.begin;
+    if (scene_.x_of(latest) - scene_.x_of(*since) >= narrowest) add_bar(latest);
   }
-  const double most = rates.empty() ? 0 : std::ranges::max(rates);
+  if (bytes > 0 && latest > *since) add_bar(latest);
+
   paint_strip_frame(painter, strip, "goodput", most > 0 ? qt(wire::rate_text(most)) : "none");
   const QColor pale = colours_.tint(colours_.blue, 0.3);
-  for (std::size_t bin = 0; bin < rates.size(); ++bin) {
-    if (rates[bin] <= 0) continue;
-    const double height = std::max(1.0, rates[bin] / most * strip.height());
-    const double x = strip.left() + static_cast<double>(bin * width);
-    fill(painter, x, strip.bottom() - height, static_cast<double>(width), height, pale);
-    fill(painter, x, strip.bottom() - height, static_cast<double>(width), 1, colours_.blue);
+  for (const auto& [time, rate] : bars) {
+    const double height = std::max(1.0, rate / most * strip.height() * kStripFill);
+    const double left = x_within(time.begin);
+    const double width = std::max(1.0, x_within(time.end) - left);
+    fill(painter, left, strip.bottom() - height, width, height, pale);
+    fill(painter, left, strip.bottom() - height, width, 1, colours_.blue);
   }
 }
 
@@ -327,7 +350,7 @@ void Plot::paint_rtt(QPainter& painter, const QRectF& strip) const {
   const float most = std::ranges::max(scene_.columns, {}, &Summary::most_rtt).most_rtt;
   paint_strip_frame(painter, strip, "RTT", most >= 0 ? duration_text(std::llround(most)) : "none");
   const double side = scene_.packets() < 600 ? 3 : 1;
-  const double scale = (strip.height() - side) / std::max(1.0F, most);
+  const double scale = (strip.height() * kStripFill - side) / std::max(1.0F, most);
   for (const Summary& some : scene_.responses.marks) {
     if (some.most_rtt < 0) continue;
     fill(painter, scene_.x_of(some.begin) - side / 2, strip.bottom() - side - some.most_rtt * scale, side,
@@ -346,7 +369,7 @@ void Plot::paint_in_flight(QPainter& painter, const QRectF& strip) const {
   const QColor pale = colours_.tint(colours_.faint, 0.3);
   double x = strip.left();
   const auto run_to = [&](double to, std::uint32_t value) {
-    const double height = value * strip.height() / std::max(1U, most);
+    const double height = value * strip.height() * kStripFill / std::max(1U, most);
     if (value > 0 && to > x) {
       fill(painter, x, strip.bottom() - height, to - x, height, pale);
       fill(painter, x, strip.bottom() - height, to - x, 1, colours_.faint);

@@ -18,7 +18,7 @@ Scene::Scene(const Trace& trace, const Viewport& viewport, const QRectF& area)
       scale_(area.width() / viewport.places.length()),
       visible_{axis_.time(viewport.places.low), axis_.time(viewport.places.high)} {
   columns.resize(static_cast<std::size_t>(area.width()) + 1);
-  bytes_by_column.resize(columns.size() + 1);
+  data_columns.resize(columns.size());
   sent = gather(lane().sent, true);
   resent = gather(lane().resent, true);
   responses = gather(lane().responses, true);
@@ -52,11 +52,7 @@ Scene::Layer Scene::gather(const Series& series, bool counts) {
     merged[column].add(some);
     layer.packets += some.count;
     if (layer.marks.size() <= kMostSingles) layer.marks.push_back(some);
-    if (!counts) return true;
-    // Shared between the two columns that it touches, or a steady rate would ripple.
-    const double beyond = width > 0 ? std::max(0.0, left + width - static_cast<double>(column + 1)) / width : 0;
-    bytes_by_column[column] += static_cast<float>(some.bytes * (1 - beyond));
-    bytes_by_column[column + 1] += static_cast<float>(some.bytes * beyond);
+    if (some.bytes > 0) data_columns[column].add(some);
     return true;
   });
   for (std::size_t column = 0; counts && column < columns.size(); ++column) columns[column].add(merged[column]);
@@ -82,7 +78,7 @@ void Scene::fit_positions() {
   }
   if (!all.has_positions()) all.low = all.high = 0;
   const double margin = std::max(1.0, 0.07 * static_cast<double>(all.high - all.low));
-  positions = {static_cast<double>(all.low) - margin, static_cast<double>(all.high) + 1.3 * margin};
+  positions = {static_cast<double>(all.low) - margin, static_cast<double>(all.high) + 1.8 * margin};
 }
 
 std::optional<QPointF> Scene::point_of(FrameRef frame) const {
@@ -94,8 +90,7 @@ std::optional<QPointF> Scene::point_of(FrameRef frame) const {
     if (trace_.lane_of(frame.frame) != viewport_.end) return std::nullopt;
   } else {
     // Another tap counts positions from another PSN.
-    if (&document.report.connections[document.connection_of(frame).value_or(0)] != &trace_.connection())
-      return std::nullopt;
+    if (document.connection_of(frame) != trace_.index()) return std::nullopt;
     const Fetched fetched = document.fetch(frame);
     if ((trace_.sender_of(fetched, frame) == viewport_.end) != entry->info().is_request()) return std::nullopt;
     const auto middle = static_cast<flow::Position>(positions.low + positions.length() / 2);
@@ -122,9 +117,13 @@ void Scene::add_markers(const Layer& layer, Symbols wanted) {
     const FrameRef frame = trace_.ref(some.marked_frame);
     const flow::Timeline::Entry& entry = trace_.tap().timeline[some.marked_frame];
     const QPointF at = point_of(frame).value_or(QPointF(x_of(entry.time()), area_.top() + kRugOffset));
-    // These two are resends by nature.
-    if (some.count == 1 && (symbols & (bit(Symbol::kTimeout) | bit(Symbol::kImpliedNak))) != 0)
+    // Shapes drawn over each other are illegible.
+    if (some.count == 1 && (symbols & (bit(Symbol::kTimeout) | bit(Symbol::kImpliedNak) | bit(Symbol::kLost))) != 0)
       symbols &= static_cast<Symbols>(~bit(Symbol::kResend));
+    if (some.count == 1 && (symbols & bit(Symbol::kLost)) != 0 && symbols != bit(Symbol::kLost)) {
+      add_marker(Symbol::kLost, frame, at + QPointF(kReach + 2, 0));
+      symbols &= static_cast<Symbols>(~bit(Symbol::kLost));
+    }
     for (; symbols != 0; symbols &= static_cast<Symbols>(~bit(foremost(symbols)))) {
       const Symbol symbol = foremost(symbols);
       const bool missing = (symbol == Symbol::kHole || symbol == Symbol::kCaptureGap) && entry.has(flow::kGap);

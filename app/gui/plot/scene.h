@@ -69,8 +69,8 @@ class Scene {
     std::size_t packets = 0;
   };
   Layer sent, resent, responses;
-  std::vector<Summary> columns;  // Of all three.
-  std::vector<float> bytes_by_column;
+  std::vector<Summary> columns;       // Of all three.
+  std::vector<Summary> data_columns;  // Of the packets with new payload.
   Interval positions;
   std::vector<Marker> markers;  // In drawing order.
   std::vector<Wait> waits;

@@ -1,6 +1,7 @@
 #include "app/gui/views/capture_page.h"
 
 #include <QAction>
+#include <QCheckBox>
 #include <QComboBox>
 #include <QTabWidget>
 #include <QTimer>
@@ -150,8 +151,14 @@ QWidget* CapturePage::timeline_pane(const PageActions& actions) {
       lanes->addItem("from " + qt(ends[0].host == ends[1].host ? end.text() : end.host.text()));
     lanes->setCurrentIndex(static_cast<int>(timeline_->viewport().end));
   });
-  return pane({title_label("Timeline"), lanes, nullptr, button_for(actions.previous_problem),
-               button_for(actions.next_problem), button_for(actions.fold), button_for(actions.fit)},
+  auto* fold = new QCheckBox(actions.fold->iconText());
+  fold->setToolTip(actions.fold->toolTip());
+  connect(fold, &QCheckBox::clicked, actions.fold, &QAction::trigger);
+  connect(actions.fold, &QAction::toggled, fold, &QCheckBox::setChecked);
+  connect(actions.fold, &QAction::enabledChanged, fold, &QCheckBox::setEnabled);
+  fold->setEnabled(actions.fold->isEnabled());
+  return pane({title_label("Timeline"), lanes, nullptr, fold, button_for(actions.previous_problem),
+               button_for(actions.next_problem), button_for(actions.fit)},
               timeline_);
 }
 

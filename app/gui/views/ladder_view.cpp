@@ -120,7 +120,7 @@ void LadderView::paint_row(QPainter& painter, int row, const QRect& rect) const 
   painter.setRenderHint(QPainter::Antialiasing, false);
   painter.setPen(QPen(colours.tint(colours.faint, 0.6), 2, long_wait ? Qt::DotLine : Qt::SolidLine, Qt::FlatCap));
   for (const int x : {left, right}) painter.drawLine(x, rect.top(), x, rect.bottom() + 1);
-  painter.setPen(long_wait ? colours.orange : colours.faint);
+  painter.setPen(long_wait ? colours.ink : colours.faint);
   if (row > 0) {
     painter.drawText(QRect(0, rect.top(), left - 9, rect.height()),
                      Qt::AlignRight | Qt::AlignVCenter | Qt::TextDontClip,
@@ -152,9 +152,10 @@ void LadderView::paint_row(QPainter& painter, int row, const QRect& rect) const 
   const QString psn = fetched.annotation ? ' ' + QString::number(fetched.packet.psn.value()) : QString();
   const int room = label.width() - fontMetrics().horizontalAdvance(psn);
   painter.setPen(plain ? colours.ink : colour);
-  painter.drawText(
-      label, rightwards ? Qt::AlignLeft : Qt::AlignRight,
-      fontMetrics().elidedText(qt(fetched.name()).replace("_RESPONSE", "_RESP"), Qt::ElideMiddle, room) + psn);
+  painter.drawText(label, rightwards ? Qt::AlignLeft : Qt::AlignRight,
+                   fontMetrics().elidedText(qt(fetched.name()).replace("_RESPONSE", "_RESP").replace("_WITH_", "+"),
+                                            Qt::ElideMiddle, room) +
+                       psn);
 }
 
 }  // namespace rocescope::gui

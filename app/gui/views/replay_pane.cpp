@@ -2,6 +2,7 @@
 
 #include <QEvent>
 #include <QSplitter>
+#include <QStackedWidget>
 #include <QTextBrowser>
 
 #include "app/gui/text.h"
@@ -13,6 +14,7 @@ namespace rocescope::gui {
 namespace {
 
 constexpr std::array<TableModel::Column, 5> kColumns{{{"Frame", true}, {"Rule"}, {"By"}, {"Expected"}, {"Actual"}}};
+constexpr int kMostWrapped = 300;          // Measuring more rows would stall.
 constexpr std::size_t kNeighbours = 2000;  // On each side.
 
 replay::CheckOptions options_of(const Document& document) {
@@ -76,7 +78,9 @@ QString ViolationModel::text(std::size_t row, int column) const {
     case kRule:
       return qt(info_of(violation.rule).name) +
              (violation.repeats > 0 ? QString(" ×%1").arg(violation.repeats + 1) : "");
-    case kBy: return qt(violation.guilty.host.text()) + ' ' + qt(name_of(violation.wrapper));
+    case kBy:
+      return qt(violation.guilty.host.text()) + (violations_.size() <= kMostWrapped ? '\n' : ' ') +
+             qt(name_of(violation.wrapper));
     case kExpected: return qt(violation.expected);
     default: return qt(violation.actual);
   }
@@ -90,17 +94,31 @@ QVariant ViolationModel::decoration(std::size_t, int column, int role) const {
 ReplayPane::ReplayPane(Selection& selection)
     : selection_(selection),
       table_(table_view("violations", &model_)),
+      remarks_(new QTextBrowser),
+      results_(new QStackedWidget),
       state_view_(new QTextBrowser),
       summary_(plain_label()) {
   summary_->setObjectName("replay_summary");
   state_view_->setObjectName("model_state");
   state_view_->setFrameShape(QFrame::NoFrame);
   state_view_->document()->setDocumentMargin(8);
+  table_->setWordWrap(true);
+  connect(
+      table_->horizontalHeader(), &QHeaderView::sectionResized, this,
+      [this] {
+        if (model_.rowCount() <= kMostWrapped) table_->resizeRowsToContents();
+      },
+      Qt::QueuedConnection);
   auto* split = new QSplitter;
   split->setObjectName("replay_split");
-  split->addWidget(table_);
+  remarks_->setObjectName("replay_remarks");
+  remarks_->setFrameShape(QFrame::NoFrame);
+  remarks_->document()->setDocumentMargin(8);
+  results_->addWidget(table_);
+  results_->addWidget(remarks_);
+  split->addWidget(results_);
   split->addWidget(state_view_);
-  split->setSizes({8200, 4600});
+  split->setSizes({8500, 4300});
   QToolButton* back = tool_button("replay_back", "‹ Step back", "The connection's previous packet ([)");
   QToolButton* forwards = tool_button("replay_forwards", "Step forwards ›", "The connection's next packet (])");
   lay_out_pane(this, {summary_, nullptr, back, forwards}, split);
@@ -147,6 +165,7 @@ void ReplayPane::refresh() {
     checked_ = false;
     states_.clear();
     model_.set_violations({});
+    remarks_->clear();
     summary_->setText("Replaying…");
   }
   show_state();
@@ -191,7 +210,9 @@ void ReplayPane::show_findings(const replay::CheckReport& findings) {
   QStringList details;
   for (const replay::Note& note : findings.notes) details << html(note.summary);
   for (const replay::NotChecked& skipped : findings.not_checked)
-    details << "<b>" + html(info_of(skipped.rule).name) + "</b>: " + html(skipped.reason);
+    details << "<b>" + html(info_of(skipped.rule).name) + "</b> was not checked: " + html(skipped.reason);
+  remarks_->setHtml(details.join("<br>"));
+  results_->setCurrentIndex(count == 0 ? 1 : 0);
   summary_->setText(text);
   summary_->setToolTip(details.isEmpty() ? QString() : "<p>" + details.join("<br>") + "</p>");
 }

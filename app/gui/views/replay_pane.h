@@ -9,6 +9,7 @@
 #include "libdecode/replay/check_file.h"
 
 class QLabel;
+class QStackedWidget;
 class QTableView;
 class QTextBrowser;
 
@@ -54,6 +55,8 @@ class ReplayPane final : public QWidget {
   Selection& selection_;
   ViolationModel model_;
   QTableView* table_;
+  QTextBrowser* remarks_;  // In place of an empty table.
+  QStackedWidget* results_;
   QTextBrowser* state_view_;
   QLabel* summary_;
   std::size_t tap_ = 0;  // What the rest is about.

@@ -59,7 +59,7 @@ WelcomePage::WelcomePage(const QList<QAction*>& openers) {
   std::ranges::stable_partition(files, [](const QFileInfo& file) { return file.fileName().startsWith('s'); });
   for (const QFileInfo& file : files) add_path(samples, sample_title(file), file.canonicalFilePath());
   samples->parentWidget()->setVisible(!files.isEmpty());
-  column->addLayout(lists, 8);
+  column->addLayout(lists, 7);
   column->addStretch(2);
   setLayout(column);
 }
@@ -67,7 +67,6 @@ WelcomePage::WelcomePage(const QList<QAction*>& openers) {
 QListWidget* WelcomePage::add_list(const char* name, const QString& title, QLayout* layout) {
   auto* list = new QListWidget;
   list->setObjectName(name);
-  list->setFixedWidth(fontMetrics().averageCharWidth() * 46);
   list->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
   list->setTextElideMode(Qt::ElideMiddle);
   list->viewport()->setCursor(Qt::PointingHandCursor);
@@ -75,6 +74,7 @@ QListWidget* WelcomePage::add_list(const char* name, const QString& title, QLayo
     connect(list, signal, this,
             [this](const QListWidgetItem* item) { emit chosen(item->data(Qt::UserRole).toString()); });
   layout->addWidget(pane({title_label(title), nullptr}, list));
+  list->parentWidget()->setFixedWidth(fontMetrics().averageCharWidth() * 50);
   return list;
 }
 

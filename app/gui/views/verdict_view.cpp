@@ -1,6 +1,7 @@
 #include "app/gui/views/verdict_view.h"
 
 #include <QEvent>
+#include <QRegularExpression>
 #include <sstream>
 
 #include "app/gui/models/report_models.h"
@@ -21,6 +22,8 @@ constexpr std::size_t kMostFindings = 50;
 class VerdictPage {
  public:
   explicit VerdictPage(const Selection& selection) : document_(*selection.document()) {
+    if (const Trace* trace = selection.trace(); trace != nullptr && trace->connection().verdict)
+      own_next_step_ = trace->connection().verdict->next_step;
     const auto& all = document_.report.findings;
     const std::span<const Finding> findings = std::span(all).first(std::min(all.size(), kMostFindings));
     const auto explains = [&](const Finding& finding) {
@@ -72,15 +75,38 @@ class VerdictPage {
            text + "</a>";
   }
 
+  // With "frame 16" or "frame 16 of responder.pcap" as a link.
+  QString prose(std::string_view words, std::size_t tap) const {
+    static const QRegularExpression mention(R"(\b[Ff]rame (\d+)( of )?)");
+    const QString plain = qt(words);
+    QString result;
+    qsizetype done = 0;
+    for (const QRegularExpressionMatch& match : mention.globalMatch(plain)) {
+      std::optional<std::size_t> in = match.hasCaptured(2) ? std::nullopt : std::optional(tap);
+      for (std::size_t other = 0; other < document_.taps.size() && !in; ++other) {
+        const std::string& file = document_.report.files[other];
+        const QString rest = plain.mid(match.capturedEnd());
+        if (rest.startsWith(file_name(file)) || rest.startsWith(shown_path(file))) in = other;
+      }
+      if (!in) continue;
+      result += plain.mid(done, match.capturedStart() - done).toHtmlEscaped();
+      done = match.capturedEnd(1);
+      result += link("frame", {*in, match.captured(1).toULongLong()},
+                     plain.mid(match.capturedStart(), done - match.capturedStart()));
+    }
+    return result + plain.mid(done).toHtmlEscaped();
+  }
+
   void add_finding(const Finding& finding, const char* scheme) {
     const QColor colour = colours_.of(finding.severity);
     QString title = inked(finding.severity == Severity::kNote ? colours_.ink : colour,
                           "<b>" + cause_name(finding.cause).toHtmlEscaped() + "</b>");
     if (finding.connections.size() > 1) title += faint(" · " + counted(finding.connections.size(), "connection"));
-    QString content = title + "<br>" + html(finding.summary);
+    QString content = title + "<br>" + prose(finding.summary, finding.file);
     for (const FrameNumber frame : finding.frames)
       content += ' ' + link(scheme, {finding.file, frame}, '#' + QString::number(frame));
-    if (!finding.next_step.empty()) content += "<br>" + faint("Next: ") + html(finding.next_step);
+    if (!finding.next_step.empty() && finding.next_step != own_next_step_)
+      content += "<br>" + faint("Next: ") + html(finding.next_step);
     card(colour, content);
   }
 
@@ -153,7 +179,7 @@ class VerdictPage {
   }
 
   void add_verdict(const ConnectionReport& connection, const diagnose::Verdict& verdict) {
-    paragraph(html(verdict.summary), 8);
+    paragraph(prose(verdict.summary, connection.file), 8);
     if (!verdict.frames.empty()) heading("Evidence");
     if (document_.taps.size() > 1)
       paragraph(faint("in " + file_name(document_.report.files[connection.file]).toHtmlEscaped()), 0);
@@ -188,6 +214,7 @@ class VerdictPage {
 
   const Document& document_;
   const Colours& colours_ = Colours::current();
+  std::string own_next_step_;  // Of the selected connection, which a finding need not repeat.
   QString text_;
 };
 

@@ -91,7 +91,14 @@ inline QTableView* table_view(const char* name, QAbstractItemModel* model) {
 
 // Each column as wide as its first rows, and the rest to `stretched`.
 inline void fit_columns(QTableView* table, int stretched) {
+  constexpr int kGap = 10;
   table->resizeColumnsToContents();
+  for (int column = 0; column < table->model()->columnCount(); ++column) {
+    const bool numeric =
+        (table->model()->headerData(column, Qt::Horizontal, Qt::TextAlignmentRole).toInt() & Qt::AlignRight) != 0;
+    // Qt leaves room for a sort arrow in every heading.
+    table->setColumnWidth(column, table->columnWidth(column) + (numeric ? 0 : kGap));
+  }
   table->horizontalHeader()->setSectionResizeMode(stretched, QHeaderView::Stretch);
 }
 

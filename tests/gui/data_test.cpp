@@ -1,0 +1,119 @@
+// What the window rests on, without a window.
+#include <gtest/gtest.h>
+
+#include <fstream>
+#include <random>
+
+#include "app/gui/data/load.h"
+#include "app/gui/data/time_axis.h"
+#include "libdecode/capture/error.h"
+#include "tests/support/files.h"
+#include "tests/support/process.h"
+#include "tests/support/recording.h"
+
+namespace rocescope::gui {
+namespace {
+
+std::shared_ptr<const Document> load(const Inputs& inputs) {
+  Progress progress;
+  return load_document(inputs, progress);
+}
+
+TEST(FrameStore, GivesBackEveryFrameOfPlainPcapngAndCompressedFiles) {
+  // Several batches long, with frames that belong to no connection.
+  const test::Recording sample = test::load(test::source_path("captures/healthy-cm-rping.pcap"));
+  test::Recording recording;
+  for (int copy = 0; copy < 60; ++copy) {
+    for (test::Recorded frame : sample) {
+      frame.time += copy * wire::kSecond;
+      if (copy % 3 == 1) frame.bytes.resize(std::min<std::size_t>(frame.bytes.size(), 20 + copy));
+      recording.push_back(frame);
+    }
+  }
+  const test::Scratch scratch;
+  const std::string plain = test::save(recording, scratch.path("a.pcap"));
+  ASSERT_EQ(test::run({"editcap", "-F", "pcapng", plain, scratch.path("a.pcapng")}).status, 0);
+  ASSERT_EQ(test::run({"zstd", "-q", plain}).status, 0);
+  for (const std::string& path : {plain, plain + "ng", plain + ".zst"}) {
+    for (const bool taps : {false, true}) {
+      const auto document = load({taps ? std::vector{path, plain} : std::vector{path}, taps});
+      ASSERT_EQ(document->taps[0]->frames.size(), recording.size());
+      for (FrameNumber frame = 1; frame <= recording.size(); ++frame) {
+        const Fetched fetched = document->fetch({0, frame});
+        const test::Recorded& wanted = recording[frame - 1];
+        ASSERT_EQ(std::tie(*fetched.bytes, fetched.frame.time, fetched.frame.wire_length),
+                  std::tie(wanted.bytes, wanted.time, wanted.wire_length))
+            << path << " frame " << frame;
+      }
+    }
+  }
+}
+
+TEST(FrameStore, ShowsNoBytesOfAFileThatWasOverwritten) {
+  const test::Scratch scratch;
+  const auto document = load({{scratch.write("a.pcap", test::read_file(test::source_path("captures/s8-rkey.pcap")))}});
+  std::ofstream(scratch.path("a.pcap")) << test::read_file(test::source_path("captures/healthy-mixed.pcap"));
+  EXPECT_EQ(document->fetch({0, 3}).name(), "unreadable");
+  EXPECT_THROW(document->taps[0]->frames.reread(), capture::ReadError);
+}
+
+TEST(Load, StopsWhenCancelled) {
+  Progress progress;
+  progress.cancel();
+  EXPECT_THROW(load_document({{test::source_path("captures/s8-rkey.pcap")}}, progress), Cancelled);
+  EXPECT_THROW(survey({{test::source_path("captures")}}, progress), Cancelled);
+}
+
+TEST(Load, PacketsThatOnlyATapMissedAreNotLost) {
+  const test::Scratch scratch;
+  Inputs inputs = simulate("S1", "", scratch.path("run"));
+  const auto lost = [&] {
+    const auto document = load(inputs);
+    return std::pair(document->taps[0]->lost, document->taps[1]->lost.size());
+  };
+  const auto before = lost();
+  ASSERT_FALSE(before.first.empty());
+  test::Recording responder = test::load(inputs.paths[1]);
+  responder.erase(responder.begin() + 1);
+  test::save(responder, inputs.paths[1]);
+  EXPECT_EQ(lost(), before);
+}
+
+TEST(FrameSet, ActsAsASortedList) {
+  std::mt19937 random(1);
+  FrameSet set(5000);
+  std::vector<FrameNumber> list;
+  for (FrameNumber frame = 1; frame <= 5000; ++frame) {
+    if (random() % (frame < 2000 ? 2 : 300) != 0) continue;
+    set.insert(frame);
+    list.push_back(frame);
+  }
+  set.seal();
+  ASSERT_EQ(set.size(), list.size());
+  for (std::size_t row = 0; row < list.size(); ++row) {
+    EXPECT_EQ(set.at(row), list[row]);
+    EXPECT_EQ(set.rank(list[row]), row);
+    EXPECT_EQ(set.before(list[row]), row > 0 ? list[row - 1] : 0);
+    EXPECT_EQ(set.after(list[row]), row + 1 < list.size() ? list[row + 1] : 0);
+  }
+}
+
+TEST(TimeAxis, FoldsTimeoutsButNotSteadyTraffic) {
+  SilenceFinder steady;
+  SilenceFinder stalling;
+  for (Nanoseconds packet = 0; packet < 80; ++packet) {
+    steady.add(packet * 1000 + packet % 7 * 100);
+    stalling.add(packet * 1000 + packet / 10 * 67 * wire::kMillisecond);
+  }
+  EXPECT_TRUE(steady.worth_folding().empty());
+  const TimeAxis axis(stalling.extent(), stalling.worth_folding());
+  EXPECT_EQ(axis.folds().size(), 7U);
+  EXPECT_LT(axis.length(), 2 * 80'000);
+  for (Nanoseconds time = -5000; time < stalling.extent().end; time += 999'983) {
+    EXPECT_NEAR(static_cast<double>(axis.time(axis.place(time))), static_cast<double>(time), 1);
+    EXPECT_LT(axis.place(time), axis.place(time + 1));
+  }
+}
+
+}  // namespace
+}  // namespace rocescope::gui

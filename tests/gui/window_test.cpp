@@ -1,0 +1,385 @@
+// Drives the real window with Qt Test's mouse and keyboard.
+#include <QtTest/qtest_widgets.h>
+#include <QtTest/qtestkeyboard.h>
+#include <QtTest/qtestmouse.h>
+#include <gmock/gmock.h>
+
+#include <QAbstractItemModelTester>
+#include <QAction>
+#include <QApplication>
+#include <QClipboard>
+#include <QFileDialog>
+#include <QListWidget>
+#include <QMimeData>
+#include <QSettings>
+#include <QTextBlock>
+#include <QTextBrowser>
+#include <QTreeWidget>
+
+#include "app/gui/main_window.h"
+#include "app/gui/views/ladder_view.h"
+#include "app/gui/views/packet_list.h"
+#include "app/gui/views/replay_pane.h"
+#include "app/gui/views/timeline_view.h"
+#include "app/gui/views/widgets.h"
+#include "libdecode/wire/build.h"
+#include "tests/support/files.h"
+#include "tests/support/process.h"
+#include "tests/support/recording.h"
+
+namespace rocescope::gui {
+namespace {
+
+using testing::HasSubstr;
+
+std::string sample(const std::string& name) { return test::source_path("captures/" + name + ".pcap"); }
+
+class Window : public testing::Test {
+ protected:
+  static void SetUpTestSuite() {
+    if (qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM")) qputenv("QT_QPA_PLATFORM", "offscreen");
+    QCoreApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
+    QCoreApplication::setOrganizationName("rocescope");
+    static std::string name = "gui_tests";
+    static char* argv = name.data();
+    static int argc = 1;
+    application = std::make_unique<QApplication>(argc, &argv);
+  }
+  static void TearDownTestSuite() { application.reset(); }
+
+  Window() {
+    QSettings::setPath(QSettings::NativeFormat, QSettings::UserScope, scratch.path("settings").c_str());
+    apply_theme(Theme::kLight);
+    start();
+  }
+
+  // Every model is under the tester for the whole of every test.
+  void start() {
+    window = std::make_unique<MainWindow>();
+    QList<QAbstractItemModel*> models{&get<PacketList>("packets").model()};
+    for (const char* name : {"connections", "files", "violations"}) models << get<QTableView>(name).model();
+    for (QAbstractItemModel* model : models)
+      new QAbstractItemModelTester(model, QAbstractItemModelTester::FailureReportingMode::Fatal, model);
+    window->show();
+    EXPECT_TRUE(QTest::qWaitForWindowActive(window.get()));
+  }
+  template <typename Widget>
+  Widget& get(const char* name) {
+    return dynamic_cast<Widget&>(*window->findChild<QObject*>(name));
+  }
+  void settle() {
+    ASSERT_TRUE(
+        QTest::qWaitFor([&] { return !window->busy() && !get<CapturePage>("page_split").replay().busy(); }, 60000));
+    QApplication::processEvents();
+  }
+  void open(const Inputs& inputs) {
+    window->open(inputs);
+    settle();
+  }
+  void press(Qt::Key key, Qt::KeyboardModifiers modifiers = {}) {
+    QTest::keyClick(QApplication::focusWidget(), key, modifiers);
+    settle();
+  }
+  void type(const char* edit, const QString& text) {
+    get<QLineEdit>(edit).selectAll();
+    QTest::keyClick(&get<QLineEdit>(edit), Qt::Key_Delete);
+    QTest::keyClicks(&get<QLineEdit>(edit), text);
+    QTest::keyClick(&get<QLineEdit>(edit), Qt::Key_Return);
+  }
+  // Runs a command, and answers its file dialog.
+  void answer(const char* action, const std::string& path) {
+    QTimer::singleShot(0, [&] {
+      auto* dialog = window->findChild<QFileDialog*>();
+      dialog->findChild<QLineEdit*>("fileNameEdit")->setText(path.c_str());
+      static_cast<QDialog*>(dialog)->accept();
+    });
+    get<QAction>(action).trigger();
+    settle();
+    window->activateWindow();
+  }
+  void click(QAbstractItemView& view, int row) {
+    QTest::mouseClick(view.viewport(), Qt::LeftButton, {}, view.visualRect(view.model()->index(row, 0)).center());
+    settle();
+  }
+  void click_text(const QString& text) {
+    auto& verdict = get<QTextBrowser>("verdict");
+    QTextCursor cursor = verdict.document()->find(text);
+    ASSERT_FALSE(cursor.isNull());
+    cursor.setPosition(cursor.selectionStart() + 1);
+    QTest::mouseClick(verdict.viewport(), Qt::LeftButton, {}, verdict.cursorRect(cursor).center());
+    settle();
+  }
+  std::string verdict() { return get<QTextBrowser>("verdict").toPlainText().toStdString(); }
+  std::string banner() { return get<QLabel>("banner").isVisible() ? get<QLabel>("banner").text().toStdString() : ""; }
+  std::string cell(const char* table, int row, int column) {
+    return get<QTableView>(table).model()->index(row, column).data().toString().toStdString();
+  }
+  TimelineView& timeline() { return get<TimelineView>("timeline"); }
+  const Scene& scene() { return timeline().plot()->scene(); }
+  FrameNumber frame() { return window->selection().frame().frame; }
+  auto markers(Symbol symbol) { return std::ranges::count(scene().markers, symbol, &Marker::symbol); }
+
+  static inline std::unique_ptr<QApplication> application;
+  test::Scratch scratch;
+  std::unique_ptr<MainWindow> window;
+};
+
+TEST_F(Window, OpensASampleOnItsFailureOneClickFromTheEvidence) {
+  auto& samples = get<QListWidget>("samples");
+  click(samples, samples.row(samples.findItems("S8", Qt::MatchStartsWith).at(0)));
+  EXPECT_THAT(verdict(), testing::AllOf(HasSubstr("Failed: S8 R_Key"), HasSubstr("IBV_WC_REM_ACCESS_ERR")));
+
+  click_text("#13");
+  EXPECT_EQ(frame(), 13U);
+  EXPECT_EQ(get<PacketList>("packets").current_row(), 12);
+  EXPECT_EQ(get<LadderView>("ladder").current_row(), 12);
+  const auto keys = get<QTreeWidget>("headers").findItems("R_Key", Qt::MatchRecursive);
+  EXPECT_EQ(keys.at(0)->text(1), "0xd2407");
+
+  get<QAction>("copy_verdict").trigger();
+  EXPECT_THAT(QApplication::clipboard()->text().toStdString(), HasSubstr("8, 13, 16"));
+}
+
+TEST_F(Window, SortsFiltersAndSelectsConnections) {
+  open({{sample("s7-protection-domain")}});
+  auto& table = get<QTableView>("connections");
+  ASSERT_EQ(table.model()->rowCount(), 2);
+  EXPECT_EQ(cell("connections", table.currentIndex().row(), 0), "failed");
+  click(table, 1);
+  EXPECT_THAT(verdict(), HasSubstr("Healthy"));
+
+  QTest::mouseClick(table.horizontalHeader()->viewport(), Qt::LeftButton, {}, {20, 5});
+  EXPECT_EQ(cell("connections", 0, 0), "healthy");
+  EXPECT_EQ(table.currentIndex().row(), 0);
+  type("connection_filter", "REM_ACCESS");
+  ASSERT_EQ(table.model()->rowCount(), 1);
+  click(table, 0);
+  EXPECT_THAT(verdict(), HasSubstr("Failed: S7"));
+}
+
+TEST_F(Window, ZoomsPansAndPicksInTheTimeline) {
+  open({{sample("s1-request-loss")}});
+  EXPECT_EQ(markers(Symbol::kTimeout), 3);
+  EXPECT_EQ(scene().waits.size(), 3U);
+  const Interval whole = timeline().viewport().places;
+  QTest::mouseClick(&timeline(), Qt::LeftButton, {}, scene().point_of({0, 35})->toPoint());
+  EXPECT_EQ(frame(), 35U);
+
+  const QPointF at = *scene().point_of({0, 27});
+  QWheelEvent wheel(at, at, {}, {0, 360}, {}, {}, Qt::NoScrollPhase, false);
+  QApplication::sendEvent(&timeline(), &wheel);
+  EXPECT_LT(timeline().viewport().places.length(), whole.length() / 2);
+  EXPECT_NEAR(scene().point_of({0, 27})->x(), at.x(), 1);
+
+  const auto drag = [&](Qt::MouseButton button, QPoint from, QPoint to) {
+    QTest::mousePress(&timeline(), button, {}, from);
+    QTest::mouseMove(&timeline(), to);
+    QTest::mouseRelease(&timeline(), button, {}, to);
+  };
+  drag(Qt::LeftButton, {200, 100}, {260, 100});
+  EXPECT_NEAR(scene().point_of({0, 27})->x(), at.x() + 60, 1);
+  press(Qt::Key_F);
+  EXPECT_EQ(timeline().viewport().places, whole);
+  drag(Qt::RightButton, at.toPoint() - QPoint(8, 12), at.toPoint() + QPoint(8, 12));
+  EXPECT_EQ(scene().packets(), 1U);
+  EXPECT_TRUE(scene().area().contains(*scene().point_of({0, 27})));
+
+  // Unfolded, the packets of a burst fall on one pixel.
+  const auto spread = [&] { return scene().point_of({0, 30})->x() - scene().point_of({0, 27})->x(); };
+  press(Qt::Key_F);
+  EXPECT_GT(spread(), 20);
+  press(Qt::Key_I);
+  EXPECT_LT(spread(), 1);
+}
+
+TEST_F(Window, StepsThroughProblemsAndPacketsByKey) {
+  open({{sample("s1-request-loss")}});
+  ASSERT_EQ(frame(), 27U);
+  press(Qt::Key_N);
+  EXPECT_EQ(frame(), 31U);
+  press(Qt::Key_P);
+  press(Qt::Key_P);
+  EXPECT_EQ(frame(), 21U);
+  auto& ladder = get<LadderView>("ladder");
+  QTest::mouseClick(ladder.viewport(), Qt::LeftButton, {}, ladder.row_rect(21).center());
+  press(Qt::Key_Down);
+  EXPECT_EQ(frame(), 23U);
+}
+
+TEST_F(Window, FiltersPackets) {
+  open({{sample("s1-request-loss")}});
+  auto& packets = get<PacketList>("packets");
+  for (const auto& [filter, rows] : {std::pair("resend", 12),
+                                     {"RESEND -timeout", 9},
+                                     {"psn:51838", 4},
+                                     {"frame:1-5|timeout", 8},
+                                     {"", 38},
+                                     {"timeout", 3}}) {
+    type("packet_filter", filter);
+    EXPECT_EQ(packets.row_count(), rows) << filter;
+  }
+  type("packet_filter", "timout");
+  EXPECT_THAT(get<QLabel>("packet_count").text().toStdString(), HasSubstr("\"timout\" is no"));
+  click_text("#21");
+  EXPECT_EQ(packets.current_row(), 20) << "evidence gets past a filter that hides it";
+}
+
+TEST_F(Window, ABadFileOrACancelledLoadLeavesTheCaptureOpen) {
+  open({{sample("s8-rkey")}});
+  const Document* before = window->selection().document();
+  for (const auto& [inputs, message] :
+       {std::pair<Inputs, const char*>({{scratch.write("<b>notes.pcap", "not a capture")}},
+                                       "<b>notes.pcap: not a pcap"),
+        {{{scratch.path("absent.pcap")}}, "cannot open"},
+        {{{scratch.write("empty.pcap", "")}}, "empty"},
+        {{.paths = {sample("s6-range")}, .context = scratch.write("c.yaml", "queue_pears: []")}, "c.yaml:1"},
+        {{.paths = {sample("s6-range")}, .taps = true}, "taps"}}) {
+    open(inputs);
+    EXPECT_THAT(banner(), HasSubstr(message));
+    EXPECT_EQ(window->selection().document(), before);
+  }
+
+  window->open({{sample("s1-request-loss")}});
+  ASSERT_TRUE(get<QToolButton>("cancel").isVisible());
+  QTest::mouseClick(&get<QToolButton>("cancel"), Qt::LeftButton);
+  EXPECT_FALSE(window->busy());
+  QTest::qWait(200);
+  EXPECT_EQ(window->selection().document(), before);
+  answer("open", sample("s4-receiver-not-ready"));
+  EXPECT_THAT(verdict(), HasSubstr("S4"));
+  EXPECT_EQ(banner(), "");
+}
+
+TEST_F(Window, ListsAFolderAndOpensAFileFromIt) {
+  for (const char* name : {"healthy-mixed", "s2-psn-hole"}) std::filesystem::copy(sample(name), scratch.folder());
+  scratch.write("notes.txt", "no capture");
+  open({{scratch.folder()}});
+  ASSERT_EQ(get<QTableView>("files").model()->rowCount(), 2);
+  EXPECT_EQ(cell("files", 0, FileModel::kFile), "s2-psn-hole.pcap");
+  press(Qt::Key_Return);
+  EXPECT_THAT(verdict(), HasSubstr("Failed: S2"));
+  press(Qt::Key_Left, Qt::AltModifier);
+  EXPECT_TRUE(get<QTableView>("files").isVisible());
+}
+
+TEST_F(Window, TakesADroppedCaptureAndThenItsLog) {
+  for (const std::string& path :
+       {sample("s8-rkey"), scratch.write("job.log", "qp_num=0x234e WC_REM_ACCESS_ERR WC_FLAG_RESP_PD\n")}) {
+    QMimeData data;
+    data.setUrls({QUrl::fromLocalFile(path.c_str())});
+    QDragEnterEvent enter({5, 5}, Qt::CopyAction, &data, Qt::LeftButton, {});
+    QDropEvent drop({5, 5}, Qt::CopyAction, &data, Qt::LeftButton, {});
+    QApplication::sendEvent(window.get(), &enter);
+    QApplication::sendEvent(window.get(), &drop);
+    settle();
+    EXPECT_THAT(verdict(), HasSubstr(path.ends_with(".log") ? "Failed: S7" : "Failed: S8"));
+  }
+}
+
+TEST_F(Window, RunsAScenarioAndShowsItsLostAnswersAndTheModel) {
+  get<QAction>("S3").trigger();
+  settle();
+  ASSERT_THAT(verdict(), HasSubstr("Failed: S3"));
+  const Trace& trace = *window->selection().trace();
+  auto& ladder = get<LadderView>("ladder");
+  int lost = 0;
+  for (int row = 0; row < ladder.row_count(); ++row) {
+    const Fetched fetched = trace.document().fetch(ladder.frame_at(row));
+    EXPECT_TRUE(!fetched.lost || fetched.packet.info().is_response());
+    lost += fetched.lost ? 1 : 0;
+  }
+  EXPECT_GT(lost, 1);
+  EXPECT_GT(markers(Symbol::kLost), 1);
+
+  const FrameNumber resend = frame();
+  const auto state = [&] { return get<QTextBrowser>("model_state").toPlainText().simplified().toStdString(); };
+  press(Qt::Key_BracketLeft);
+  EXPECT_EQ(frame(), resend - 1);
+  EXPECT_THAT(state(), HasSubstr("Retries 0"));
+  press(Qt::Key_BracketRight);
+  EXPECT_THAT(state(), HasSubstr("Retries 1"));
+}
+
+TEST_F(Window, ShowsAViolationAtItsPacket) {
+  test::Recording recording = test::load(sample("healthy-mixed"));
+  const auto ack = std::ranges::find_if(
+      recording, [](const test::Recorded& each) { return each.packet().opcode == wire::kAcknowledge; });
+  ack->bytes[ack->packet().upper_offset + wire::kBthSize] = 0x82;
+  wire::reseal(ack->bytes, ack->packet());
+  open({{test::save(recording, scratch.path("bad.pcap"))}});
+  press(Qt::Key_2, Qt::ControlModifier);
+  ASSERT_EQ(get<QTableView>("violations").model()->rowCount(), 1);
+  EXPECT_THAT(cell("violations", 0, ViolationModel::kRule), HasSubstr("syndrome"));
+  click(get<QTableView>("violations"), 0);
+  EXPECT_EQ(frame(), static_cast<FrameNumber>(ack - recording.begin() + 1));
+}
+
+TEST_F(Window, Exports) {
+  open({{sample("s7-protection-domain")}});
+  answer("export_timeline", scratch.path("plot"));
+  EXPECT_GE(QImage(scratch.path("plot.png").c_str()).width(), 2000);
+  answer("export_timeline", scratch.path("plot.svg"));
+  EXPECT_THAT(test::read_file(scratch.path("plot.svg")),
+              testing::AllOf(HasSubstr(">NAK<"), testing::Not(HasSubstr("<image"))));
+  answer("export_report", scratch.path("report.json"));
+  EXPECT_EQ(test::read_file(scratch.path("report.json")),
+            test::rocescope({"analyze", "--format", "json", sample("s7-protection-domain")}).out);
+  answer("export_connection", scratch.path("one.pcap"));
+  const diagnose::CaptureReport one = test::analyze(test::load(scratch.path("one.pcap")));
+  ASSERT_EQ(one.connections.size(), 1U);
+  EXPECT_EQ(one.connections[0].state, diagnose::State::kFailed);
+  EXPECT_EQ(banner(), "");
+}
+
+TEST_F(Window, PaintsEverySampleInBothPalettesAndRemembers) {
+  for (const char* theme : {"Light", "Dark"}) {
+    get<QAction>(theme).trigger();
+    for (const auto& path : test::sample_captures()) {
+      open({{path}});
+      EXPECT_GT(scene().packets(), 0U) << path;
+      EXPECT_EQ(window->grab().toImage().pixelColor(3, 200).lightness() < 128, theme[0] == 'D') << path;
+    }
+  }
+  get<QAction>("fold").setEnabled(true);
+  get<QAction>("fold").trigger();
+  window->close();
+  start();
+  EXPECT_FALSE(timeline().viewport().folded);
+  EXPECT_TRUE(get<QAction>("Dark").isChecked());
+  EXPECT_EQ(get<QListWidget>("recent").item(0)->data(Qt::UserRole).toString().toStdString(),
+            std::filesystem::canonical(test::sample_captures().back()));
+}
+
+TEST_F(Window, OneNakAmongManyPacketsStaysVisible) {
+  window->run_scenario(scratch.write("long.yaml", R"(
+connections:
+  - sq_psn: 16700000
+    work: [{op: write, length: 65536, count: 3000}]
+faults:
+  - {action: drop, packets: requests, psn: 30000, count: 1}
+snap_length: 80
+)"));
+  settle();
+  ASSERT_EQ(banner(), "");
+  ASSERT_GT(scene().packets(), 190000U);
+  EXPECT_LT(scene().sent.marks.size(), 1000U);
+  EXPECT_GT(scene().positions.length(), 190000) << "unwrapped";
+  ASSERT_EQ(markers(Symbol::kNak), 1);
+  const FrameRef nak = scene().markers.back().frame;
+  click_text('#' + QString::number(nak.frame));
+  EXPECT_LT(scene().packets(), 200U);
+  EXPECT_TRUE(scene().area().contains(*scene().point_of(nak)));
+}
+
+TEST(Program, HelpsAndRefusesWithoutADisplay) {
+  const auto run = [](const std::string& argument) {
+    return test::run({"env", "-u", "DISPLAY", "-u", "WAYLAND_DISPLAY", "-u", "QT_QPA_PLATFORM",
+                      test::program_path("rocescope-gui"), argument});
+  };
+  EXPECT_THAT(run("--help").out, HasSubstr("--taps"));
+  EXPECT_EQ(run("--tabs").status, 2);
+  EXPECT_THAT(run("a.pcap").err, HasSubstr("no display"));
+}
+
+}  // namespace
+}  // namespace rocescope::gui
