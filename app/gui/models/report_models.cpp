@@ -40,7 +40,7 @@ std::uint64_t prefix_key(std::string_view text) {
 
 QString verdict_cell(const ConnectionReport& connection) {
   if (!connection.verdict) return connection.findings.empty() ? "" : cause_name(connection.findings.front().cause);
-  const QString headline = verdict_headline(*connection.verdict);
+  QString headline = verdict_headline(*connection.verdict);
   const auto& status = connection.verdict->wc_status;
   if (!status || status == wire::WcStatus::kSuccess) return headline;
   return headline + " · " + qt(wire::info_of(*status).name).remove("IBV_WC_");
