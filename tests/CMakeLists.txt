@@ -8,10 +8,14 @@ set(ROCESCOPE_CORPUS_DIR "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH
 # Tests spend their time in the library, and compile several times faster unoptimised.
 add_compile_options(-O0)
 
+set(lab_dir ${CMAKE_CURRENT_BINARY_DIR}/softroce)
+file(ARCHIVE_EXTRACT INPUT ${CMAKE_CURRENT_SOURCE_DIR}/data/softroce.tar.zst DESTINATION ${lab_dir})
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
 target_compile_definitions(test_support PRIVATE
   ROCESCOPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+    ROCESCOPE_LAB_DIR="${lab_dir}"
   ROCESCOPE_CORPUS_DIR="${ROCESCOPE_CORPUS_DIR}"
   ROCESCOPE_BINARY_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 target_link_libraries(test_support PUBLIC rocescope::decode Boost::json GTest::gmock GTest::gtest rapidcheck PkgConfig::PCAP)
@@ -21,9 +25,12 @@ function(add_test_folder folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE test_support GTest::gtest_main)
-  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300 ENVIRONMENT RC_PARAMS=seed=1)
 endfunction()
 
+add_test_folder(unit)
+add_dependencies(unit_tests rocescope)
+add_test_folder(property)
 add_test_folder(e2e)
 add_dependencies(e2e_tests rocescope)
 add_test_folder(logs)

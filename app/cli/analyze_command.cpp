@@ -54,9 +54,7 @@ ExitStatus run_analyze(Arguments arguments) {
   const AnalysisSettings settings(*options);
 
   const std::vector<capture::Input> inputs = capture::find_inputs(options->operands());
-  std::vector<std::string> read_paths = options->all("log");
-  read_paths.insert(read_paths.end(), options->operands().begin(), options->operands().end());
-  const Output output(options->text("output"), read_paths);
+  const Output output(*options);
   const std::optional<site::Log> log = read_logs(*options);
   diagnose::Report report;
   {

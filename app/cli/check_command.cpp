@@ -47,7 +47,7 @@ ExitStatus run_check(Arguments arguments) {
   }
 
   const std::vector<capture::Input> inputs = capture::find_inputs(options->operands());
-  const Output output(options->text("output"), options->operands());
+  const Output output(*options);
   std::vector<replay::CheckReport> reports;
   {
     ProgressBar bar;

@@ -1,5 +1,6 @@
 #include "app/cli/output.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
@@ -7,17 +8,23 @@
 #include "app/cli/command.h"
 #include "app/cli/terminal.h"
 #include "libdecode/capture/error.h"
+#include "libdecode/capture/inputs.h"
 #include "libdecode/capture/staged_file.h"
 
 namespace rocescope::cli {
 
-Output::Output(std::optional<std::string> path, std::span<const std::string> inputs) : path_(std::move(path)) {
+Output::Output(const Options& options) : path_(options.text("output")) {
   if (path_ == "-") path_.reset();
-  if (!path_) return;
-  for (const std::string& input : inputs) {
-    std::error_code absent;
-    if (std::filesystem::equivalent(*path_, input == "-" ? "/dev/stdin" : input, absent))
-      throw UsageError("--output would overwrite the input " + input);
+  std::error_code absent;
+  if (!path_ || !std::filesystem::is_regular_file(*path_, absent)) return;
+  std::vector<std::string> inputs = options.operands();
+  for (const char* option : {"context", "log", "profile"})
+    std::ranges::copy(options.all(option), std::back_inserter(inputs));
+  for (const capture::Input& input : capture::find_inputs(inputs)) {
+    if (!std::filesystem::equivalent(*path_, input.path == "-" ? "/dev/stdin" : input.path, absent)) continue;
+    // An earlier report may well lie in the folder.
+    if (!input.from_folder || !capture::is_no_capture(input.path))
+      throw UsageError("--output would overwrite the input " + input.path);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "app/cli/options.h"
 #include "libdecode/report/page.h"
 
 namespace rocescope::cli {
@@ -13,8 +14,8 @@ namespace rocescope::cli {
 // Where a command's result goes: standard output, or a file that is written whole or not at all.
 class Output {
  public:
-  // Refuses a path that is one of the inputs.
-  Output(std::optional<std::string> path, std::span<const std::string> inputs);
+  // Takes --output, and refuses a file that the command reads: an operand, a capture in one, or another option's.
+  explicit Output(const Options& options);
 
   report::TextStyle style() const;
   void write(const std::function<void(std::ostream&)>& content) const;

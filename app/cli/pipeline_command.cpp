@@ -73,7 +73,7 @@ ExitStatus run_pipeline(Arguments arguments) {
   question.mtu = options->number("mtu", wire::kSmallestMtu, wire::kLargestMtu);
   if (question.mtu && !wire::is_mtu(*question.mtu)) throw UsageError("--mtu is 256, 512, 1024, 2048 or 4096");
 
-  const Output output(options->text("output"), options->operands());
+  const Output output(*options);
   const replay::PipelineReport report = answer(*options, question);
   output.write([&](std::ostream& out) {
     if (format == "json") {

@@ -49,7 +49,7 @@ ExitStatus run_timeline(Arguments arguments) {
   const auto host = wire::Address::parse(options->text("host").value_or(""));
   if (options->has("host") && !host) throw UsageError("--host takes an IP address, a GID or lid:N");
   const AnalysisSettings settings(*options);
-  const Output output(options->text("output"), options->operands());
+  const Output output(*options);
 
   flow::Timeline timeline(flow::Timeline::Keep::kSegments);
   const diagnose::CaptureReport capture =

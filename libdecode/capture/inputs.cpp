@@ -4,6 +4,9 @@
 #include <filesystem>
 #include <set>
 
+#include "libdecode/capture/error.h"
+#include "libdecode/capture/reader.h"
+
 namespace rocescope::capture {
 namespace {
 
@@ -42,6 +45,15 @@ std::vector<Input> find_inputs(std::span<const std::string> paths) {
     }
   }
   return inputs;
+}
+
+bool is_no_capture(const std::string& path) {
+  try {
+    open_capture(path);
+  } catch (const ReadError& error) {
+    return dynamic_cast<const NotACapture*>(&error) != nullptr;
+  }
+  return false;
 }
 
 }  // namespace rocescope::capture

@@ -15,4 +15,7 @@ struct Input {
 // Replaces each folder by the files below it, sorted by path. Links to folders are followed, each folder once.
 std::vector<Input> find_inputs(std::span<const std::string> paths);
 
+// Whether the file is readable and neither pcap nor pcapng.
+bool is_no_capture(const std::string& path);
+
 }  // namespace rocescope::capture

@@ -94,15 +94,6 @@ std::vector<std::unique_ptr<capture::FrameSource>> open_all(std::span<const std:
   return sources;
 }
 
-bool is_no_capture(const std::string& path) {
-  try {
-    capture::open_capture(path);
-  } catch (const capture::ReadError& error) {
-    return dynamic_cast<const capture::NotACapture*>(&error) != nullptr;
-  }
-  return false;
-}
-
 void run(std::deque<Feed>& feeds, taps::Matcher& matcher) {
   while (std::ranges::none_of(feeds, &Feed::cancelled)) {
     Feed& earliest = *std::ranges::min_element(feeds, {}, &Feed::next_time);
@@ -153,7 +144,7 @@ Report analyze_run(std::span<const capture::Input> inputs, const AnalysisOptions
   Report report;
   std::vector<std::string> paths;
   for (const capture::Input& input : inputs) {
-    if (input.from_folder && is_no_capture(input.path)) {
+    if (input.from_folder && capture::is_no_capture(input.path)) {
       ++report.skipped_files;
     } else {
       paths.push_back(input.path);

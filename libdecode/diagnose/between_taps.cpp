@@ -137,7 +137,7 @@ void Comparison::blame_requests(const Losses& lost, const Losses& answers, Judge
       "{} was lost {} {}{}.", lost.first->holds(stuck()) ? "It" : fmt::format("PSN {}", lost.first->first.value()),
       run_.text(lost.hop), times_text(lost.times), hole ? ", while later PSNs arrived" : "");
   if (!run_.covers(lost.hop.to, lost.first->time) || (!over_ && !run_.covers(lost.hop.to, lost.last->time))) {
-    because += fmt::format(" That assumes that {} was still capturing: it holds nothing from that time.",
+    because += fmt::format(" That assumes that {} was capturing: it holds nothing from that time.",
                            run_.taps[lost.hop.to].name);
   }
   judgement.conclude({hole ? kPsnHole : kRequestLoss}, sureness(lost), because);

@@ -3,17 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
-
-#include "libdecode/wire/text.h"
 
 namespace rocescope::diagnose {
-namespace {
-
-// The clocks of two taps agree at least this well.
-constexpr Nanoseconds kClockSlack = wire::kMillisecond;
-
-}  // namespace
 
 Run::Tap::Tap(const TapInput& from, const site::Context* context)
     : input(from),
@@ -32,29 +23,32 @@ Run::Tap::Tap(const TapInput& from, const site::Context* context)
 
 Run::Run(std::span<const TapInput> tap_inputs, const taps::Matcher& finished, const site::Context* context)
     : matcher(finished), routes(finished) {
-  const auto base_name = [](const TapInput& input) { return std::filesystem::path(input.name).filename().string(); };
-  for (const TapInput& input : tap_inputs) {
-    const bool unique = std::ranges::count(tap_inputs, base_name(input), base_name) == 1;
-    taps.emplace_back(input, context).name = wire::printable(unique ? base_name(input) : input.name);
-  }
+  std::vector<std::string> paths;
+  for (const TapInput& input : tap_inputs) paths.push_back(input.name);
+  for (std::string& name : short_names(paths))
+    taps.emplace_back(tap_inputs[taps.size()], context).name = std::move(name);
   for (const taps::Transit& transit : matcher.transits()) {
     PathSizes& path = sizes_[{transit.key.source, transit.key.destination}];
     path = {std::max(path.longest, transit.longest_everywhere), std::max(path.last_time, transit.last_everywhere)};
   }
-  // A packet that a later tap saw has passed this one. If that was after this one's last frame, it had stopped.
-  for (std::size_t tap = 0; tap < taps.size(); ++tap) {
-    const Nanoseconds end = matcher.common_time(tap, taps[tap].input.tracker->census().last_time);
-    for (const taps::Transit& transit : matcher.transits()) {
-      const taps::Route route =
-          transit.absences.empty() ? taps::Route{} : routes.route(transit.key.source, transit.key.destination);
-      const auto place = std::ranges::find(route, tap);
-      if (place == route.end()) continue;
-      taps[tap].stopped_early =
-          taps[tap].stopped_early || std::ranges::any_of(transit.absences, [&](const taps::Absence& absence) {
-            const bool seen_further_on = std::any_of(
-                place + 1, route.end(), [&](std::size_t later) { return (absence.seen_at & taps::only(later)) != 0; });
-            return (absence.seen_at & taps::only(tap)) == 0 && seen_further_on && absence.time > end + kClockSlack;
-          });
+  for (const taps::Transit& transit : matcher.transits()) {
+    if (!transit.absences.empty()) find_idle_taps(transit);
+  }
+}
+
+// A packet that a later tap saw has passed the earlier ones. If that was outside a tap's frames, it was not running.
+void Run::find_idle_taps(const taps::Transit& transit) {
+  const taps::Route route = routes.route(transit.key.source, transit.key.destination);
+  for (const taps::Absence& absence : transit.absences) {
+    bool seen_further_on = false;
+    for (auto tap = route.rbegin(); tap != route.rend(); ++tap) {
+      const bool seen = (absence.seen_at & taps::only(*tap)) != 0;
+      seen_further_on = seen_further_on || seen;
+      if (seen || !seen_further_on) continue;
+      Tap& idle = taps[*tap];
+      const flow::Census& census = idle.input.tracker->census();
+      idle.started_late = idle.started_late || absence.time < matcher.common_time(*tap, census.first_time);
+      idle.stopped_early = idle.stopped_early || absence.time > matcher.common_time(*tap, census.last_time);
     }
   }
 }
@@ -65,7 +59,7 @@ bool Run::is_linked(std::size_t tap) const {
 
 bool Run::had_started(std::size_t tap, Nanoseconds time) const {
   const flow::Census& census = taps[tap].input.tracker->census();
-  return !is_linked(tap) || matcher.common_time(tap, census.first_time) <= time + kClockSlack;
+  return !taps[tap].started_late || matcher.common_time(tap, census.first_time) <= time;
 }
 
 bool Run::covers(std::size_t tap, Nanoseconds time) const {

@@ -23,6 +23,7 @@ class Run {
     Setting setting;
     std::string name;            // Fit to print.
     std::uint64_t missed = 0;    // Packets that it provably failed to capture.
+    bool started_late = false;   // Traffic passed it before its first frame.
     bool stopped_early = false;  // Traffic went on passing it after its last frame.
   };
 
@@ -38,6 +39,7 @@ class Run {
 
   // Whether the tap was demonstrably capturing at this common time.
   bool covers(std::size_t tap, Nanoseconds time) const;
+  // False only if it demonstrably had not.
   bool had_started(std::size_t tap, Nanoseconds time) const;
   std::string text(const taps::Hop& hop) const;            // "between a.pcap and b.pcap"
   std::string text(const taps::Sighting& sighting) const;  // "frame 12 of a.pcap"
@@ -46,6 +48,8 @@ class Run {
   bool is_linked(std::size_t tap) const;
 
  private:
+  void find_idle_taps(const taps::Transit& transit);
+
   std::map<std::pair<wire::Address, wire::Address>, PathSizes> sizes_;
 };
 

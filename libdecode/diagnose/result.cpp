@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "libdecode/wire/text.h"
+
 namespace rocescope::diagnose {
 namespace {
 
@@ -26,6 +28,16 @@ Latency Latency::of(const flow::Histogram& histogram) {
 double ConnectionReport::goodput() const {
   if (last_time <= first_time) return 0;
   return 8.0 * static_cast<double>(counters.bytes) * wire::kSecond / static_cast<double>(last_time - first_time);
+}
+
+std::vector<std::string> short_names(const std::vector<std::string>& paths) {
+  const auto base_name = [](const std::string& path) { return path.substr(path.rfind('/') + 1); };
+  std::vector<std::string> names;
+  names.reserve(paths.size());
+  for (const std::string& path : paths)
+    names.push_back(
+        wire::printable(std::ranges::count(paths, base_name(path), base_name) == 1 ? base_name(path) : path));
+  return names;
 }
 
 std::size_t CaptureReport::count(State state) const {

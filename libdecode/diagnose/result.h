@@ -236,6 +236,9 @@ struct CaptureReport {
   std::vector<std::size_t> worst_first() const;
 };
 
+// What to call each tap in a sentence: its file's name, or its whole path if that is not unique. Fit to print.
+std::vector<std::string> short_names(const std::vector<std::string>& paths);
+
 struct Report {
   std::vector<CaptureReport> captures;
   std::uint64_t skipped_files = 0;  // Found in folders, and not captures.

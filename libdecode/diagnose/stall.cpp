@@ -189,12 +189,10 @@ Judgement judge_stall(const Case& c, const Episode& episode) {
 
 std::optional<Judgement> judge_duplicates(const Case& c) {
   const flow::Lane::Counters& counters = c.lane.counters();
-  const auto sporadic = [](const flow::Half* half) {
-    return half != nullptr && half->extras && half->extras->echoes.count > 0 && !half->is_mirrored();
-  };
+  const flow::Echoes* copies = c.requests != nullptr ? c.requests->network_copies() : nullptr;
   Judgement judgement;
-  if (sporadic(c.requests) && c.requests->extras->echoes.of_requests > 0) {
-    const flow::Echoes& echoes = c.requests->extras->echoes;
+  if (copies != nullptr && copies->of_requests > 0) {
+    const flow::Echoes& echoes = *copies;
     // A mirror port's copy never reaches the responder, and is never far behind its original.
     if (counters.repeated_acks + counters.replayed_responses == 0 && !echoes.late) return std::nullopt;
     const wire::Operation operation = wire::opcode_info(echoes.first_opcode).operation;

@@ -14,7 +14,7 @@ namespace {
 using taps::Field;
 
 std::uint64_t sporadic_copies(const flow::Half* half) {
-  return half != nullptr && half->extras && !half->is_mirrored() ? half->extras->echoes.count : 0;
+  return half != nullptr && half->network_copies() != nullptr ? half->network_copies()->count : 0;
 }
 std::uint64_t ce_marks(const flow::Half* half) {
   return half != nullptr && half->extras ? half->extras->congestion.marks : 0;
@@ -53,7 +53,7 @@ void TransitNotes::add(const taps::Transit& transit, ConnectionReport& connectio
     counts.duplicated += copies;
     counts.ce_marked += ce_marks(after) - std::min(ce_marks(after), ce_marks(before));
     if (copies > 0 && connection.verdict && connection.verdict->cause == "duplicated_packets" &&
-        after->extras->echoes.of_requests > 0) {
+        after->network_copies()->of_requests > 0) {
       connection.verdict->summary +=
           fmt::format(" The copy was made {}.", run_.text(taps::Hop{route[index - 1], route[index]}));
     }
@@ -76,8 +76,7 @@ void TransitNotes::add_absences(const taps::Transit& transit, const taps::Route&
     if (!where) continue;
     // The others went without consequence, so the next tap may just have missed them.
     const Run::Tap& next = run_.taps[where->to];
-    const bool trusted = connection.verdict && next.missed == 0 && !next.stopped_early &&
-                         run_.had_started(where->to, run_.matcher.common_time(connection.file, connection.first_time));
+    const bool trusted = connection.verdict && next.missed == 0 && !next.stopped_early && !next.started_late;
     const std::uint64_t lost =
         trusted ? all : std::min(count.requests_sent_again, connection.counters.retransmitted_packets);
     hop(*where).lost += lost;

@@ -31,9 +31,9 @@ class Congestion {
  private:
   // A receiver's CNP timer is at most some tens of microseconds; the rest allows for the path.
   static constexpr Nanoseconds kCnpDeadline = wire::kMillisecond;
-  // The pace is measured over this many packets, and counts as cut when it falls by a fifth.
+  // The pace is measured over this many packets, and counts as cut when it falls by a third.
   static constexpr std::uint32_t kPacePackets = 4;
-  static constexpr double kCut = 1.25;
+  static constexpr double kCut = 1.5;
   static constexpr std::uint32_t kPacketsWatched = 256;
 
   Stamp waiting_mark_;

@@ -22,10 +22,11 @@ class EchoFilter {
     }
     half.ip_ids_vary = half.packets > 1 && segment.ip_id != half.last_ip_id;
     half.last_ip_id = segment.ip_id;
+    half.last_psn = segment.psn;
     if (++sequence_ > ring_.size() && ring_.size() < kRingSize) [[unlikely]]
       ring_.resize(std::max<std::size_t>(64, 2 * ring_.size()));
-    ring_[(sequence_ - 1) % kRingSize] = {segment.time, static_cast<std::uint32_t>(segment.frame), tag,
-                                          half.echo_chain};
+    ring_[(sequence_ - 1) % kRingSize] = {segment.time, static_cast<std::uint32_t>(segment.frame), tag, half.echo_chain,
+                                          0};
     half.echo_chain = sequence_;
     return false;
   }
@@ -37,16 +38,19 @@ class EchoFilter {
   struct Entry {
     Nanoseconds time;
     std::uint32_t frame;  // Its low bits.
-    std::uint32_t tag;    // 0 once its copy was seen.
+    std::uint32_t tag;
     std::uint32_t previous;
+    std::uint32_t copies;
   };
 
   static std::uint32_t tag_of(const wire::Segment& segment) {
     const std::uint64_t identity =
         std::uint64_t{segment.psn.value()} << 40 | std::uint64_t{segment.ip_id} << 24 | segment.msn;
     return static_cast<std::uint32_t>(
-               wire::mix(identity, segment.payload_length << 16 | segment.syndrome << 8 | segment.opcode)) |
-           1U;
+        wire::mix(identity, segment.payload_length << 16 | segment.syndrome << 8 | segment.opcode));
+  }
+  Entry* entry_at(std::uint32_t sequence) {
+    return sequence != 0 && sequence_ - sequence < ring_.size() ? &ring_[(sequence - 1) % kRingSize] : nullptr;
   }
   bool matches_recent(Half& half, const Lane* lane, const wire::Segment& segment, std::uint32_t tag);
 

@@ -21,7 +21,12 @@ struct HalfKey {
   std::uint32_t dest_qp = 0;
   std::uint32_t source_qp = 0;  // Only datagrams name it.
 
-  bool operator==(const HalfKey&) const = default;
+  // Without a branch for each field: on the hot path, keys are nearly always equal.
+  bool operator==(const HalfKey& other) const {
+    return ((source.high ^ other.source.high) | (source.low ^ other.source.low) |
+            (destination.high ^ other.destination.high) | (destination.low ^ other.destination.low) |
+            (dest_qp ^ other.dest_qp) | (source_qp ^ other.source_qp)) == 0;
+  }
 
   struct Hash {
     using is_avalanching = void;  // NOLINT(readability-identifier-naming): Boost's name.
@@ -46,6 +51,7 @@ struct Echoes {
 // What few halves have.
 struct HalfExtras {
   Echoes echoes;
+  Echoes further_echoes;  // Those among them that follow both a frame and a mirror port's copy of it.
   Congestion congestion;
   std::uint64_t bad_icrcs = 0;
   FrameNumber first_bad_icrc = 0;
@@ -65,8 +71,10 @@ struct HostPair;
 
 // One direction of a connection: all that one host sends to one QP. It carries the sender's requests, and its
 // responses to the requests of the other direction.
-struct Half {
-  // What every packet touches comes first.
+struct alignas(64) Half {
+  // What every packet touches fills the first two cache lines.
+  HalfKey key;
+
   std::unique_ptr<Lane> requests;
   Lane* responses = nullptr;  // The partner's requests or, until there is a partner, lone_responses.
   Half* partner = nullptr;
@@ -75,6 +83,7 @@ struct Half {
   std::uint32_t echo_chain = 0;  // The latest packet's place in the EchoFilter.
   wire::Psn highest_request;
   wire::Psn highest_response;
+  wire::Psn last_psn;
   std::uint16_t port = 0;  // UDP source port; 0 if it has none.
   std::uint16_t last_ip_id = 0;
   HalfId id = 0;
@@ -82,16 +91,15 @@ struct Half {
   bool ip_ids_vary = false;
   bool watching_rate = false;  // A CNP was sent to its sender, whose reaction is being timed.
   bool port_varies = false;
-
+  bool retired = false;  // Its QP number went to a new connection.
   std::uint64_t checked_icrcs = 0;
-  HalfKey key;
+
   Stamp first;
   wire::Service service = wire::Service::kRc;
   wire::Network network = wire::Network::kIpv4;
   PairedBy paired_by = PairedBy::kNothing;
   std::uint8_t hop_limit = 0;
   std::uint16_t vlan = 0;
-  bool retired = false;  // Its QP number went to a new connection.
   HostPair* hosts = nullptr;
   Half* older_on_port = nullptr;
   std::unique_ptr<Lane> lone_responses;
@@ -111,6 +119,12 @@ struct Half {
   std::uint8_t dscp() const { return traffic_class >> 2; }
   // Whether copies are the rule here, as behind a mirror port that takes both ingress and egress.
   bool is_mirrored() const { return extras && extras->echoes.count > 0 && extras->echoes.count * 4 >= packets; }
+  // The copies that no mirror port explains; null if there are none.
+  const Echoes* network_copies() const {
+    if (!extras) return nullptr;
+    const Echoes& copies = is_mirrored() ? extras->further_echoes : extras->echoes;
+    return copies.count > 0 ? &copies : nullptr;
+  }
 };
 
 }  // namespace rocescope::flow

@@ -13,8 +13,10 @@ namespace rocescope::flow {
 
 // Follows one PSN space: the requests that one QP sends, and the responses to them. It works with either
 // of the two alone. The code is split by input: lane_requests, lane_responses and lane_resends.
-class Lane {
+class alignas(64) Lane {
  public:
+  static constexpr std::size_t kHotCacheLines = 3;
+
   static constexpr std::size_t kMostMessages = 4096;
 
   // Goes with one packet through the lane.
@@ -67,7 +69,23 @@ class Lane {
     bool acks_inside_messages = false;
   };
 
-  void on_request(Step& step);
+  void on_request(Step& step) {
+    const wire::Segment& segment = step.segment;
+    step.annotation.expected = next_ - first_;
+    Position position = next_;
+    if (calm_ && segment.psn == psn_at(next_)) [[likely]] {
+      take_new_request(step, position);
+    } else {
+      position = take_unexpected_request(step);
+    }
+    if (segment.icrc == wire::Icrc::kBad) [[unlikely]]
+      note_damage(position, segment.frame);
+    ++counters_.requests;
+    last_request_time_ = segment.time;
+    last_ip_id_ = segment.ip_id;
+    step.annotation.position = position - first_;
+    step.annotation.in_flight = static_cast<std::uint32_t>(std::max<Position>(0, next_ - acked_));
+  }
   void on_response(Step& step);
   void on_datagram(Step& step);
 
@@ -76,7 +94,8 @@ class Lane {
     return segment.psn != psn_at(next_) && segment.info().starts_message() && request_is_foreign(segment, port_changed);
   }
   bool response_starts_anew(const wire::Segment& segment, bool port_changed) const {
-    return (port_changed || !episodes_.empty()) && response_is_foreign(segment, port_changed);
+    return (port_changed || (!episodes_.empty() && episodes_.latest()->rewound_to <= first_)) &&
+           response_is_foreign(segment, port_changed);
   }
   // Takes back the latest resend, which turned out to be the start of such a connection.
   void forget_restart();
@@ -127,7 +146,16 @@ class Lane {
   void begin_requests(const wire::Segment& segment);
   bool place_request(Step& step, Position position);
   void settle_read_span(Position position);
-  void take_new_request(Step& step, Position position);
+  Position take_unexpected_request(Step& step);
+  void take_new_request(Step& step, Position position) {
+    const wire::Segment& segment = step.segment;
+    next_ = position + 1;
+    counters_.payload_bytes += segment.payload_length;
+    if (segment.info().place != wire::kMiddle || !message_open_ || segment.ack_request)
+      take_message_edge(step, position);
+    step.annotation.message = counters_.messages;
+  }
+  void take_message_edge(Step& step, Position position);
   Message& start_message(const Step& step, Position position, Message& message);
   void end_message(const wire::Segment& segment, Position position, Message& message);
   Position span_of(const wire::Segment& segment) const;
@@ -168,11 +196,14 @@ class Lane {
   std::uint16_t last_ip_id_ = 0;
   bool calm_ = false;  // Nothing is pending that a request in order would have to update.
   bool message_open_ = false;
-  Counters counters_;
-  Facts facts_;
   MessageQueue messages_;
+  Counters counters_;
   EpisodeLog episodes_;
+
+  Facts facts_;
+
   Nanoseconds last_latency_ = 0;
+  std::uint64_t data_seen_ = 0;  // Bit n: the response for PSN acked_ - 1 - n carried data, and passed the tap.
   std::uint32_t highest_msn_ = 0;
   std::uint16_t reads_outstanding_ = 0;
   Owed owed_ = Owed::kNothing;
@@ -184,7 +215,8 @@ class Lane {
   Gaps request_gaps_;
   Gaps response_gaps_;
   LastRead last_read_;
-  Position cursor_ = 0;  // While resending: the PSN that comes next.
+  LastRead guessed_read_;  // The latest one whose end was taken from the PSN that followed it.
+  Position cursor_ = 0;    // While resending: the PSN that comes next.
   Position first_answered_ = 0;
   Position late_from_ = 0;  // The latest run of packets that filled a gap unprompted.
   Position late_to_ = 0;

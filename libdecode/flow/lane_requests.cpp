@@ -22,26 +22,13 @@ std::uint64_t fingerprint(const wire::Segment& segment) {
 
 }  // namespace
 
-void Lane::on_request(Step& step) {
-  const wire::Segment& segment = step.segment;
-  Position position = next_;
-  step.annotation.expected = next_ - first_;
-  if (calm_ && segment.psn == psn_at(next_)) [[likely]] {
-    take_new_request(step, position);
-  } else {
-    if (!has_requests()) begin_requests(segment);
-    position = position_of(segment.psn);
-    if (place_request(step, position)) take_new_request(step, position);
-    const Episode* episode = episodes_.latest();
-    calm_ = slack_ == 0 && !resending_ && (episode == nullptr || episode->moved_on || episode->answered);
-  }
-  if (segment.icrc == wire::Icrc::kBad) [[unlikely]]
-    note_damage(position, segment.frame);
-  ++counters_.requests;
-  last_request_time_ = segment.time;
-  last_ip_id_ = segment.ip_id;
-  step.annotation.position = position - first_;
-  step.annotation.in_flight = static_cast<std::uint32_t>(std::max<Position>(0, next_ - acked_));
+Position Lane::take_unexpected_request(Step& step) {
+  if (!has_requests()) begin_requests(step.segment);
+  const Position position = position_of(step.segment.psn);
+  if (place_request(step, position)) take_new_request(step, position);
+  const Episode* episode = episodes_.latest();
+  calm_ = slack_ == 0 && !resending_ && (episode == nullptr || episode->moved_on || episode->answered);
+  return position;
 }
 
 void Lane::on_datagram(Step& step) {
@@ -90,6 +77,8 @@ void Lane::settle_read_span(Position position) {
   }
   next_ = last_read_.end = end;
   slack_ = 0;
+  if (mtu() == 0) guessed_read_ = last_read_;
+
   if (!messages_.empty() && messages_.back().first == last_read_.first) messages_.back().last = end - 1;
 }
 
@@ -98,16 +87,10 @@ Position Lane::span_of(const wire::Segment& segment) const {
   return wire::packets_for(segment.dma_length, mtu() != 0 ? mtu() : wire::kLargestMtu);
 }
 
-void Lane::take_new_request(Step& step, Position position) {
+// A new request that starts or ends a message, or asks for an ACK.
+[[gnu::flatten]] void Lane::take_message_edge(Step& step, Position position) {
   const wire::Segment& segment = step.segment;
   const wire::OpcodeInfo& info = segment.info();
-  next_ = position + 1;
-  counters_.payload_bytes += segment.payload_length;
-  if (info.place == wire::kMiddle && message_open_ && !segment.ack_request) [[likely]] {
-    step.annotation.message = counters_.messages;
-    return;
-  }
-
   if (!info.ends_message()) {
     facts_.acks_inside_messages = facts_.acks_inside_messages || segment.ack_request;
     if (wire::is_mtu(segment.payload_length)) facts_.request_mtu = segment.payload_length;
@@ -121,7 +104,6 @@ void Lane::take_new_request(Step& step, Position position) {
     ++counters_.operations[static_cast<std::size_t>(info.operation) % counters_.operations.size()];
     start_message(step, position, messages_.push_back()).number = static_cast<std::uint32_t>(counters_.messages);
   }
-  step.annotation.message = counters_.messages;
   message_open_ = !info.ends_message();
   if (message_open_) return;
   Message& message = messages_.back();
@@ -176,7 +158,7 @@ void Lane::end_message(const wire::Segment& segment, Position position, Message&
         (position - message.first) * message.first_payload + segment.payload_length != message.length;
   }
   // The NAK of a message's first packet can pass the tap before its last one does.
-  Episode* episode = episodes_.latest();
+  Episode* episode = calm_ ? nullptr : episodes_.latest();
   if (episode != nullptr && episode->stuck >= message.first && episode->stuck <= message.last)
     episode->message = message;
 }

@@ -36,7 +36,10 @@ void Lane::take_old_request(Step& step, Position position) {
 
 // Whether this is the first copy of its PSN, overtaken by later ones in the network or in the capture.
 bool Lane::arrives_late(const wire::Segment& segment, Position position) const {
-  if (position >= first_ && request_gaps_.find(position) == nullptr) return false;
+  const Position surely_read =
+      guessed_read_.first + wire::packets_for(guessed_read_.length, mtu() != 0 ? mtu() : wire::kLargestMtu);
+  const bool in_guess = position >= surely_read && position < guessed_read_.end && last_prompt_frame_ == 0;
+  if (position >= first_ && !in_guess && request_gaps_.find(position) == nullptr) return false;
   if (segment.time - last_request_time_ >= patience()) return false;
   if (owed_ == Owed::kNothing && !resending_) return true;
   // After a NAK, only an older IPv4 identification tells the original from a resend.

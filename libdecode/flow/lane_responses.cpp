@@ -13,6 +13,10 @@ using wire::Operation;
 // An ACK this far from every request, with nothing executed, cannot be the work of a lossy capture.
 constexpr Position kImplausible = 1 << 16;
 
+constexpr Position kDataRemembered = 64;
+// Longer than any ACK timeout in common use.
+constexpr Nanoseconds kLongPause = 5 * wire::kSecond;
+
 bool carries_data(const wire::Segment& segment) { return segment.info().operation != Operation::kAck; }
 
 }  // namespace
@@ -71,7 +75,7 @@ void Lane::take_stray(Step& step) {
   episode->ended = std::max(episode->ended, segment.time);
 }
 
-void Lane::take_answer(Step& step, Position position) {
+[[gnu::flatten]] void Lane::take_answer(Step& step, Position position) {
   const wire::Segment& segment = step.segment;
   const wire::OpcodeInfo& info = segment.info();
   const bool data = carries_data(segment);
@@ -91,7 +95,7 @@ void Lane::take_answer(Step& step, Position position) {
     note_answer(segment, position, *episode);
 }
 
-void Lane::take_old_answer(Step& step, Position position) {
+[[gnu::noinline]] void Lane::take_old_answer(Step& step, Position position) {
   const wire::Segment& segment = step.segment;
   const Episode* episode = episodes_.latest();
   const bool asked_again =
@@ -107,7 +111,8 @@ void Lane::take_old_answer(Step& step, Position position) {
     step.annotation.marks |= asked_again ? kRetransmission : kOutOfOrder;
     return;
   }
-  if (!asked_again && (position < first_answered_ || request_gaps_.find(position) != nullptr)) return;
+  const Position age = acked_ - 1 - position;
+  if (!asked_again && (age >= kDataRemembered || (data_seen_ >> age & 1) == 0)) return;
   step.annotation.marks |= kRetransmission;
   if (!asked_again && counters_.replayed_responses++ == 0) facts_.first_replay = segment.frame;
 }
@@ -118,6 +123,8 @@ void Lane::confirm(Step& step, Position silent_end, Position end) {
   const Position from = acked_;
   if (!was_answered()) first_answered_ = std::max(first_answered_, std::min(first_, end - 1));
   acked_ = end;
+  data_seen_ = (end - from < kDataRemembered ? data_seen_ << (end - from) : 0) | (silent_end < end ? 1 : 0);
+
   facts_.last_progress = {segment.frame, segment.time};
   if (!has_requests() && silent_end < end && silent_end > from) response_gaps_.add(from, silent_end, 0);
 
@@ -136,6 +143,11 @@ void Lane::confirm(Step& step, Position silent_end, Position end) {
       // The span of a READ sent before the MTU was known is a guess, which its responses correct.
       if (silent_end < end && silent_end >= message.first && (is_newest || silent_end < messages_.all()[1].first)) {
         if (segment.info().ends_message()) {
+          if (is_newest && slack_ != 0) {
+            next_ = last_read_.end = end;
+            message.last = silent_end;
+            slack_ = 0;
+          }
           message.last = std::min(message.last, silent_end);
         } else if (is_newest && slack_ != 0) {
           break;
@@ -176,7 +188,7 @@ void Lane::retire(Step& step, const Message& message) {
   step.annotation.round_trip = last_latency_ = latency;
 }
 
-void Lane::settle_damage_and_gaps(const Step& step, Position from) {
+[[gnu::noinline]] void Lane::settle_damage_and_gaps(const Step& step, Position from) {
   counters_.damaged_yet_accepted +=
       std::erase_if(damaged_, [&](const Damaged& damaged) { return damaged.position < acked_; });
   if (step.observer == nullptr) return;
@@ -266,7 +278,9 @@ bool Lane::response_is_foreign(const wire::Segment& segment, bool port_changed) 
   // A QP that refused a request is silent until it is reset, and an MSN only goes back with a reset.
   if (episode.fatal_syndrome != 0) return true;
   const bool msn_restarted = wire::Psn(highest_msn_).distance_to(wire::Psn(segment.msn)) < 0;
-  return episode.resends == 1 && episode.ignored_answers == 1 && !carries_data(segment) &&
+  // Some responders repeat a READ response with its old MSN.
+  const bool counts = !carries_data(segment) || episode.longest_wait >= kLongPause;
+  return episode.resends == 1 && episode.ignored_answers == 1 && counts && segment.info().has(wire::kAeth) &&
          segment.extensions_captured && msn_restarted;
 }
 
@@ -293,6 +307,8 @@ void Lane::absorb(const Lane& responses) {
   if (confirmed <= acked_ || confirmed > sent_bound() + kFar) return;
   // Which of those messages got every response is no longer known.
   acked_ = confirmed;
+  data_seen_ = 0;
+
   first_answered_ = first_;
   facts_.last_progress = responses.facts_.last_progress;
   damaged_.clear();

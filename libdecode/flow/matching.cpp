@@ -18,6 +18,7 @@ constexpr std::size_t kMostVoters = 1024;  // More halves than this at one PSN t
 constexpr int kLeastEarlyEvidence = 3;
 constexpr int kNeighbourhoodBits = 12;
 constexpr int kMostPasses = 4;
+constexpr Nanoseconds kSlowestReaction = 10 * wire::kMillisecond;
 
 // How one half's responses agree with another's requests.
 struct Fit {
@@ -46,13 +47,30 @@ Responses telling_responses(const Half& half) {
   return found;
 }
 
+// A requester cannot ignore a NAK: it goes back, or it stops. Empty while it is too early to tell.
+std::optional<Fit> fit_of_nak(const wire::Segment& nak, const Lane& lane, Position position) {
+  const bool went_back = std::ranges::any_of(lane.episodes().kept(), [&](const Episode& episode) {
+    return episode.last_resend.frame > nak.frame && episode.rewound_to <= position && position < episode.horizon;
+  });
+  if (went_back && !wire::is_fatal_nak(nak.syndrome)) return Fit{2, 0, 0};
+  if (lane.last_request_time() > nak.time + kSlowestReaction && lane.last_resent_frame() < nak.frame)
+    return Fit{0, 0, 2};
+  return std::nullopt;
+}
+
 Fit fit_of(const wire::Segment& response, const Lane& lane, bool repeated) {
   constexpr Fit kExplained{1, 0, 0};
   constexpr Fit kPossible{0, 1, 0};
   constexpr Fit kAgainst{0, 0, 1};
   const Position position = lane.position_of(response.psn);
+  // The capture may have begun after that request.
+  if (position < lane.first() && lane.first() - position < (1 << kNeighbourhoodBits)) return {};
   if (position < lane.first() || position >= lane.sent_bound()) return kAgainst;
+  if (!wire::is_ack(response.syndrome) && !repeated) {
+    if (const auto reaction = fit_of_nak(response, lane, position)) return *reaction;
+  }
   const Message* message = lane.unanswered().find(position);
+
   if (lane.request_gaps().find(position) != nullptr || message == nullptr) return kPossible;
   if (message->first_frame > response.frame) return kAgainst;
 
@@ -154,6 +172,13 @@ class Round {
     return found;
   }
 
+  bool port_is_a_hash(const Half& half) const {
+    for (const Half* other = hosts_.telling_port(half.port)->newest; other != nullptr; other = other->older_on_port) {
+      if (wire::source_port_for(half.key.dest_qp, other->key.dest_qp) == half.port) return true;
+    }
+    return false;
+  }
+
   // Among many halves at similar PSNs: those whose messages end where most of these responses point.
   std::vector<Half*> most_voted(Responder& responder) const {
     const HalfKey& key = responder.half->key;
@@ -183,6 +208,8 @@ class Round {
         return wire::source_port_for(half.key.dest_qp, other->key.dest_qp) != half.port;
       });
       responder.evidence = hashed.size() == 1 ? PairedBy::kPortHash : PairedBy::kPortAndPsn;
+      // Where other ports are hashes, this half's own partner may be yet to come, or never captured.
+      if (hashed.empty() && hosts_.uses_port_hash && (!last_chance_ || port_is_a_hash(half))) return {};
       return hashed.empty() ? found : hashed;
     }
     if (hosts_.telling_port(half.port) != nullptr && hosts_.ports_are_symmetric()) return {};
@@ -216,6 +243,8 @@ class Round {
     const int support = best.explained + best.possible;
     if (support < (last_chance_ ? 1 : kLeastEarlyEvidence))
       return alone && last_chance_ && responder.evidence == PairedBy::kPortAndPsn ? 1 : 0;
+    if (!last_chance_ && (best.explained < kLeastEarlyEvidence || best.against > 0) && hosts_.ports.size() < 2)
+      return 0;
     if (alone) return best.against <= 3 * support ? kUnrivalled : 0;
     return best.against * 8 > support ? 0 : responder.candidates[1].fit.against - best.against;
   }

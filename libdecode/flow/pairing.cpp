@@ -18,6 +18,7 @@ constexpr std::uint32_t kLargestGroup = 64;
 constexpr std::size_t kResponsesBeforeRound = 4;
 constexpr std::size_t kLongestBackoff = 8;
 constexpr std::size_t kNewestChecked = 64;
+constexpr Position kSimilarPsn = 4096;
 
 std::size_t direction_of(const Half& half) { return half.key.source < half.key.destination ? 0 : 1; }
 
@@ -105,25 +106,32 @@ void Pairing::retire(Half& half) {
 }
 
 // The one half on the same port that the port's hash, or else this response's PSN, singles out.
-Half* Pairing::proven_by_port(Half& half, const wire::Segment* response) const {
+Half* Pairing::proven_by_port(Half& half, const wire::Segment* response) {
   const PortGroup* group = half.hosts->telling_port(half.port);
   if (group == nullptr) return nullptr;
-  Half* found = nullptr;
-  int best = 0;
-  bool tied = false;
+  Half* hashed = nullptr;
+  Half* holder = nullptr;
+  int hashes = 0;
+  int rivals = 0;
   for (Half* other = group->newest; other != nullptr; other = other->older_on_port) {
-    if (!could_partner(half, *other) || (response != nullptr && !holds(*other, *response))) continue;
-    const bool hashed = wire::source_port_for(half.key.dest_qp, other->key.dest_qp) == half.port;
-    // A port that is not known to vary may be a constant, and the true partner may not have shown itself yet.
-    const bool port_is_own =
-        response != nullptr &&
-        (ports_differ_ || (group->halves == 2 && response->msn <= other->requests->counters().messages));
-    const int strength = hashed ? 2 : static_cast<int>(port_is_own);
-    tied = strength > best ? false : tied || strength == best;
-    if (strength > best) found = other;
-    best = std::max(best, strength);
+    if (!could_partner(half, *other)) continue;
+    const bool fits = response == nullptr || holds(*other, *response);
+    if (wire::source_port_for(half.key.dest_qp, other->key.dest_qp) == half.port) {
+      hashed = fits ? other : nullptr;
+      ++hashes;
+    }
+    if (response == nullptr || !other->sends_requests()) continue;
+    // The capture may have missed the very request that a half at a similar PSN sent.
+    rivals +=
+        fits || std::abs(other->requests->position_of(response->psn) - other->requests->sent_bound()) < kSimilarPsn ? 1
+                                                                                                                    : 0;
+    if (fits) holder = other;
   }
-  return tied ? nullptr : found;
+  if (hashes > 0) return hashes == 1 ? hashed : nullptr;
+  // A port that is not known to vary may be a constant, and the true partner may not have shown itself yet.
+  if (rivals != 1 || holder == nullptr || !ports_differ_ || half.hosts->uses_port_hash) return nullptr;
+  // Two hashed connections can collide on one port, and look like this before any other has been paired.
+  return ++unhashed_offers_ > kSmallGroup ? holder : nullptr;
 }
 
 void Pairing::before_packet(Half& half, const wire::Segment& segment) {
@@ -185,6 +193,7 @@ void Pairing::join(Half& a, Half& b, PairedBy evidence) {
   }
   if (a.hosts == nullptr) return;
   HostPair& hosts = *a.hosts;
+  hosts.uses_port_hash = hosts.uses_port_hash || evidence == PairedBy::kPortHash;
   if (a.port != 0 && b.port != 0) ++(a.port == b.port ? hosts.symmetric_pairs : hosts.asymmetric_pairs);
   if (hosts.unpaired_by_direction[0] + hosts.unpaired_by_direction[1] == 0) hosts.journaling = false;
 }

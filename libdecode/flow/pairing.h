@@ -28,6 +28,7 @@ struct HostPair {
   std::size_t fruitless_rounds = 0;
   FrameNumber last_unpaired_trouble = 0;  // The latest NAK or resend of a half without a partner.
   bool journaling = false;
+  bool uses_port_hash = false;  // Then a port that is not the hash of two QPs speaks against pairing them.
 
   // Null if the port tells nothing: there is none, or so many halves share it that it must be a constant.
   const PortGroup* telling_port(std::uint16_t port) const;
@@ -64,7 +65,7 @@ class Pairing {
   JoinedLanes replay(const Half& a, const Half& b) const;
 
  private:
-  Half* proven_by_port(Half& half, const wire::Segment* response) const;
+  Half* proven_by_port(Half& half, const wire::Segment* response);
   void journal(Half& half, const wire::Segment& segment) const;
   void run_round(HostPair& hosts);
   void count_unpaired(const Half& half, int change);
@@ -73,6 +74,7 @@ class Pairing {
   std::map<std::pair<wire::Address, wire::Address>, HostPair> host_pairs_;
   std::size_t unpaired_ = 0;
   std::size_t allowance_ = 0;
+  std::size_t unhashed_offers_ = 0;
   bool ports_differ_ = false;  // Some two halves in one direction have different ports.
 };
 

@@ -1,6 +1,7 @@
 #include "libdecode/flow/tracker.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "libdecode/wire/icrc.h"
 
@@ -11,6 +12,17 @@ using wire::Service;
 
 // A response this far from every request is looked at as possibly another connection's.
 constexpr Position kResponseReach = 1 << 12;
+
+constexpr std::size_t kBlock = 32;
+constexpr std::size_t kRememberedPerHalf = 4;
+
+// Safe with a null pointer.
+void prefetch(const void* object, std::size_t cache_lines) {
+  for (std::size_t line = 0; line < cache_lines; ++line) {
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(object) +
+                                                     64 * line));  // NOLINT(performance-no-int-to-ptr)
+  }
+}
 
 bool is_connected(const wire::OpcodeInfo& info) {
   return (info.is_reliable() || info.service == Service::kUc) && info.operation != wire::Operation::kUnknown;
@@ -43,6 +55,7 @@ Connection connection_of(const Half& half, const Half* partner, const Lane* lane
 
 Tracker::Tracker(const site::Context* context, Observer* observer, std::uint16_t roce_port)
     : observer_(observer), roce_port_(roce_port), pairing_(observer) {
+  nobody_->retired = true;
   if (context == nullptr) return;
   for (const auto& [end, queue_pair] : context->queue_pairs) {
     if (!queue_pair.peer) continue;
@@ -58,29 +71,52 @@ void Tracker::add(std::span<const wire::Packet> packets) {
   if (census_.packets == 0) census_.first_time = packets.front().time;
   census_.packets += packets.size();
   census_.last_time = std::max(census_.last_time, packets.back().time);
-  for (const wire::Packet& packet : packets) {
+  for (std::size_t at = 0; at < packets.size(); at += kBlock)
+    add_block(packets.subspan(at, std::min(kBlock, packets.size() - at)));
+}
+
+// With many connections the time goes into waiting for their state. So a block's halves are fetched together,
+// then their lanes, and only then are its packets followed.
+[[gnu::flatten]] void Tracker::add_block(std::span<const wire::Packet> packets) {
+  if (remembered_.size() < kRememberedPerHalf * current_.size() + 1) [[unlikely]] {
+    remembered_.assign(std::bit_ceil(2 * kRememberedPerHalf * current_.size() + 1), nobody_.get());
+  }
+  std::array<Half**, kBlock> guesses;
+  for (std::size_t index = 0; index < packets.size(); ++index) {
+    guesses[index] = &remembered_[HalfKey::Hash()(key_of(packets[index])) & (remembered_.size() - 1)];
+    prefetch(*guesses[index], 2);
+  }
+  for (std::size_t index = 0; index < packets.size(); ++index) {
+    const Half& half = **guesses[index];
+    const std::array<const Lane*, 2> lanes{half.responses, half.requests.get()};
+    prefetch(lanes[packets[index].info().is_request() ? 1 : 0], Lane::kHotCacheLines);
+  }
+  for (std::size_t index = 0; index < packets.size(); ++index) {
+    const wire::Packet& packet = packets[index];
     const auto kind = static_cast<std::size_t>(packet.kind);
     if (census_.by_kind[kind]++ == 0) census_.first_of_kind[kind] = packet.frame;
     if (packet.kind == wire::Kind::kRdma && is_connected(packet.info())) [[likely]] {
-      add_connected(packet);
+      add_connected(packet, *guesses[index]);
     } else {
       add_other(packet);
     }
   }
 }
 
-inline void Tracker::add_connected(const wire::Packet& packet) {
+inline void Tracker::add_connected(const wire::Packet& packet, Half*& remembered) {
   ++census_.by_network[static_cast<std::size_t>(packet.network)];
   const HalfKey key = key_of(packet);
   const bool is_request = packet.info().is_request();
-  Half* half = find(key);
+  Half* half = remembered->key == key && !remembered->retired ? remembered : find(key);
   if (half == nullptr || half->packets == 0) [[unlikely]] {
     half = begin(half, key, packet);
   } else if (starts_anew(*half, packet, is_request)) [[unlikely]] {
     retire(*half);
     half = begin(nullptr, key, packet);
   }
-  if (half != nullptr) follow(*half, packet, is_request);
+  if (half == nullptr) return;
+  remembered = half;
+  follow(*half, packet, is_request);
 }
 
 inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_request) {
@@ -112,7 +148,7 @@ inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_requ
 }
 
 // Also takes the first packet of each lane.
-void Tracker::follow_unpaired(Half& half, Lane::Step& step, bool is_request) {
+[[gnu::noinline]] void Tracker::follow_unpaired(Half& half, Lane::Step& step, bool is_request) {
   if (half.partner == nullptr) pairing_.before_packet(half, step.segment);
   if (half.partner == nullptr) step.message_limit = pairing_.allowance();
   if (is_request) {
@@ -127,7 +163,7 @@ void Tracker::follow_unpaired(Half& half, Lane::Step& step, bool is_request) {
   if (half.partner == nullptr) pairing_.after_packet(half, step.segment, step.annotation);
 }
 
-void Tracker::note_oddities(Half& half, const wire::Packet& packet) {
+[[gnu::noinline]] void Tracker::note_oddities(Half& half, const wire::Packet& packet) {
   HalfExtras& extras = half.more();
   if (packet.icrc == wire::Icrc::kBad && extras.bad_icrcs++ == 0) {
     extras.first_bad_icrc = packet.frame;
@@ -160,7 +196,7 @@ inline bool Tracker::starts_anew(Half& half, const wire::Packet& packet, bool is
   return anew;
 }
 
-inline Half* Tracker::find(const HalfKey& key) const {
+[[gnu::noinline]] Half* Tracker::find(const HalfKey& key) const {
   const auto found = current_.find(key);
   return found == current_.end() ? nullptr : found->second;
 }
@@ -178,7 +214,7 @@ Half* Tracker::open(const HalfKey& key) {
 }
 
 // Describes a half by its first packet, and looks for its partner. `half` is null unless it was opened earlier.
-Half* Tracker::begin(Half* half, const HalfKey& key, const wire::Packet& packet) {
+[[gnu::noinline]] Half* Tracker::begin(Half* half, const HalfKey& key, const wire::Packet& packet) {
   if (half == nullptr) half = open(key);
   if (half == nullptr) return nullptr;
   half->first = {packet.frame, packet.time};
@@ -210,7 +246,7 @@ Half* Tracker::begin(Half* half, const HalfKey& key, const wire::Packet& packet)
   return half;
 }
 
-void Tracker::retire(Half& half) {
+[[gnu::noinline]] void Tracker::retire(Half& half) {
   for (Half* each : {&half, half.partner}) {
     if (each == nullptr || each->retired) continue;
     current_.erase(each->key);
@@ -218,7 +254,7 @@ void Tracker::retire(Half& half) {
   }
 }
 
-void Tracker::add_other(const wire::Packet& packet) {
+[[gnu::noinline]] void Tracker::add_other(const wire::Packet& packet) {
   if (packet.kind != wire::Kind::kRdma) {
     const bool is_clue =
         packet.kind == wire::Kind::kPause || packet.kind == wire::Kind::kArp || packet.kind == wire::Kind::kIcmp;

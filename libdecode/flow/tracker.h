@@ -73,7 +73,8 @@ class Tracker {
     std::optional<site::QpSettings> settings;
   };
 
-  void add_connected(const wire::Packet& packet);
+  void add_block(std::span<const wire::Packet> packets);
+  void add_connected(const wire::Packet& packet, Half*& remembered);
   void add_other(const wire::Packet& packet);
   void add_datagram(const wire::Packet& packet);
   void add_cnp(const wire::Packet& packet);
@@ -91,6 +92,9 @@ class Tracker {
   Observer* observer_;
   std::uint16_t roce_port_;
   boost::unordered_flat_map<HalfKey, Half*, HalfKey::Hash> current_;
+  // The half last seen with each hash value, or `nobody_`: a guess that can be prefetched without a branch.
+  std::vector<Half*> remembered_;
+  std::unique_ptr<Half> nobody_ = std::make_unique<Half>();
   boost::unordered_flat_map<HalfKey, Declared, HalfKey::Hash> declared_;
   std::vector<std::unique_ptr<Half>> halves_;
   EchoFilter echoes_;

@@ -35,7 +35,7 @@ std::string joined(const std::vector<std::string>& parts) { return fmt::format("
 std::string frames_text(const CaptureReport& capture, const std::vector<wire::FrameNumber>& frames, std::size_t file) {
   if (frames.empty()) return {};
   return fmt::format("{}{}", fmt::join(frames, ", "),
-                     capture.files.size() > 1 ? " in " + wire::printable(capture.files.at(file)) : "");
+                     capture.files.size() > 1 ? " in " + diagnose::short_names(capture.files).at(file) : "");
 }
 
 std::string latency_text(std::string_view name, const diagnose::Latency& latency) {
@@ -173,7 +173,8 @@ std::string hop_text(const diagnose::HopReport& hop) {
   return parts.empty() ? "all arrived unchanged" : joined(parts);
 }
 
-void write_taps(const CaptureReport& capture, const std::vector<std::string>& names, Page& page) {
+void write_taps(const CaptureReport& capture, Page& page) {
+  const std::vector<std::string> names = diagnose::short_names(capture.files);
   page.line();
   page.line(page.inked(Ink::kBold, "TAPS"));
   for (std::size_t index = 0; index < std::min(capture.routes.size(), kEndsNamed); ++index) {
@@ -218,7 +219,7 @@ void write_capture(const CaptureReport& capture, Detail detail, Page& page) {
     if (finding.severity != Severity::kNote) write_finding(capture, finding, page);
   }
   write_connections(capture, detail, page);
-  if (!capture.taps.empty()) write_taps(capture, names, page);
+  if (!capture.taps.empty()) write_taps(capture, page);
   for (const Finding& finding : capture.findings) {
     if (finding.severity == Severity::kNote) write_finding(capture, finding, page);
   }

@@ -10,7 +10,7 @@ namespace rocescope::taps {
 // A tap's clock against that of the first tap that it shares packets with.
 struct Clock {
   std::size_t reference = 0;
-  wire::Nanoseconds offset = 0;  // At the first shared packet.
+  wire::Nanoseconds offset = 0;  // Early in the run.
   wire::Nanoseconds uncertainty = 0;
   std::optional<double> drift_ppm;  // Empty if the captures are too short to show any.
 };

@@ -51,17 +51,18 @@ struct HostPairEvidence {
 struct Bracket {
   std::optional<Nanoseconds> above;
   std::optional<Nanoseconds> below;
-  Nanoseconds time = 0;
+  std::array<Nanoseconds, 2> times{};
 
   void add(Nanoseconds when, Nanoseconds difference, bool outward) {
     std::optional<Nanoseconds>& bound = outward ? above : below;
     if (bound && (outward ? difference >= *bound : difference <= *bound)) return;
     bound = difference;
-    time = when;
+    times.at(outward ? 0 : 1) = when;
   }
   Nanoseconds middle() const {
     return above && below ? *below + (*above - *below) / 2 : above.value_or(below.value_or(0));
   }
+  Nanoseconds time() const { return times[0] + (times[1] - times[0]) / 2; }
   Nanoseconds width() const { return above && below ? std::abs(*above - *below) / 2 : 0; }
 };
 
@@ -141,7 +142,7 @@ std::optional<Clock> Routes::clock(std::size_t tap) const {
   }
   Clock clock{reference, ends[0].middle(), ends[0].width()};
   const Nanoseconds moved = ends[1].middle() - ends[0].middle();
-  const Nanoseconds elapsed = ends[1].time - ends[0].time;
+  const Nanoseconds elapsed = ends[1].time() - ends[0].time();
   const bool bracketed = std::ranges::all_of(ends, [](const Bracket& end) { return end.above && end.below; });
   if (bracketed && elapsed > 0 && std::abs(moved) > ends[0].width() + ends[1].width())
     clock.drift_ppm = 1e6 * static_cast<double>(moved) / static_cast<double>(elapsed);

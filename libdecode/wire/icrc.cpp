@@ -1,6 +1,6 @@
 #include "libdecode/wire/icrc.h"
 
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 
 #include <algorithm>
 #include <array>
@@ -40,7 +40,9 @@ void mask_head(std::span<std::uint8_t> head, std::size_t bth_offset, Network net
     set(kTrafficClass, grh + 1, 3);
     set(kHopLimit, grh + 7, 1);
   }
-  if (native) set(kLrh, 0, kLrhSize);
+  // Only a router, which needs a GRH, changes more of the LRH than its virtual lane.
+  if (native && bth_offset > kLrhSize) set(kLrh, 0, kLrhSize);
+  if (native && (masks & kLrh) != 0) head[0] |= 0xF0;
   if (network == Network::kIpv4 || network == Network::kIpv6) set(kUdpChecksum, bth_offset - 2, 2);
   set(kBthByte, bth_offset + 4, 1);
 }
@@ -54,10 +56,10 @@ inline std::uint32_t icrc_with(Bytes covered, std::size_t bth_offset, Network ne
   std::memcpy(head.data(), covered.data(), head.size());
   mask_head(head, bth_offset, network, masks);
   const bool pseudo_lrh = network != Network::kInfiniBand && (masks & kLrh) != 0;
-  const std::uint32_t crc = libdeflate_crc32(pseudo_lrh ? kCrcOfMaskedLrh : 0, head.data(), head.size());
+  const std::uint32_t crc = crc32_gzip_refl(pseudo_lrh ? kCrcOfMaskedLrh : 0, head.data(), head.size());
   return head.size() == covered.size()
              ? crc
-             : libdeflate_crc32(crc, covered.data() + head.size(), covered.size() - head.size());
+             : crc32_gzip_refl(crc, covered.data() + head.size(), covered.size() - head.size());
 }
 
 Bytes covered_bytes(const Packet& packet) {

@@ -23,6 +23,12 @@ std::string save(const Recording& recording, const std::string& path) {
   return path;
 }
 
+diagnose::CaptureReport analyze(std::span<const wire::Packet> packets) {
+  flow::Tracker tracker;
+  tracker.add(packets);
+  return diagnose::diagnose(tracker);
+}
+
 diagnose::CaptureReport analyze(const Recording& recording, const site::Context* context, flow::Observer* observer) {
   flow::Tracker tracker(context, observer);
   for (wire::FrameNumber number = 0; const Recorded& recorded : recording) tracker.add(recorded.packet(++number));

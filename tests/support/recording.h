@@ -24,6 +24,7 @@ using Recording = std::vector<Recorded>;
 
 Recording load(const std::filesystem::path& path);
 std::string save(const Recording& recording, const std::string& path);  // Returns the path.
+diagnose::CaptureReport analyze(std::span<const wire::Packet> packets);
 diagnose::CaptureReport analyze(const Recording& recording, const site::Context* context = nullptr,
                                 flow::Observer* observer = nullptr);
 

@@ -1,0 +1,167 @@
+// Several taps of the real Soft-RoCE runs.
+#include <gmock/gmock.h>
+
+#include "libdecode/diagnose/analyze_taps.h"
+#include "tests/support/files.h"
+#include "tests/support/lab.h"
+#include "tests/support/transforms.h"
+
+namespace rocescope::test {
+namespace {
+
+using diagnose::State;
+using testing::ElementsAre;
+using testing::HasSubstr;
+constexpr wire::Nanoseconds kHour = 3600 * wire::kSecond;
+
+diagnose::CaptureReport analyze_together(const std::vector<Recording>& taps, const site::Context* context = nullptr) {
+  const Scratch scratch;
+  std::vector<std::string> paths;
+  paths.reserve(taps.size());
+  for (const Recording& tap : taps) paths.push_back(save(tap, scratch.path("tap" + std::to_string(paths.size()))));
+  return diagnose::analyze_taps(paths, {.context = context});
+}
+
+std::string sorted_verdicts(diagnose::CaptureReport report) {
+  std::ranges::sort(report.connections, {}, &diagnose::ConnectionReport::ends);
+  return verdicts_of(report);
+}
+
+TEST(Taps, NameTheInjectedCauseAndNoneForAHealthyRun) {
+  for (const LabCase& lab : lab_cases()) {
+    const auto report = analyze_together({load(lab.requester), load(lab.responder)});
+    EXPECT_EQ(wrong_pairs(report, lab), "") << lab.name;
+    EXPECT_TRUE(lab.cause.empty() || has_finding(report, lab.cause)) << lab.name << "\n" << alarms_of(report);
+    EXPECT_TRUE(!lab.healthy() || alarms_of(report).empty()) << lab.name << "\n" << alarms_of(report);
+  }
+}
+
+TEST(Taps, WithTheContextPutTheTrueScenarioFirstInEveryFailure) {
+  for (const LabCase& lab : lab_cases()) {
+    const auto report = analyze_together({load(lab.responder), load(lab.requester)}, &lab.context);
+    for (const LabCase::Connection& truth : lab.connections) {
+      if (truth.status == wire::WcStatus::kSuccess || !lab.scenario.starts_with("S")) continue;
+      SCOPED_TRACE(lab.name + "\n" + alarms_of(report));
+      const auto* found = find_connection(report, truth);
+      ASSERT_TRUE(found != nullptr && found->state == State::kFailed);
+      EXPECT_EQ(found->verdict->wc_status, truth.status);
+      const std::string_view first = info_of(found->verdict->candidates.at(0)).id;
+      const bool both_ways = lab.cause == "link_down" || lab.name == "s1_dead_link";
+      EXPECT_TRUE(first == lab.scenario || (both_ways && first == "S3"));
+      EXPECT_TRUE(truth.status != wire::WcStatus::kRemAccessErr ||
+                  found->verdict->confidence == diagnose::Confidence::kCertain);
+    }
+  }
+}
+
+TEST(Taps, NeitherOrderNorClockNorSetUpChangesAVerdict) {
+  for (const LabCase& lab : lab_cases()) {
+    SCOPED_TRACE(lab.name);
+    const Recording near = load(lab.requester);
+    const Recording far = load(lab.responder);
+    const std::string expected = sorted_verdicts(analyze_together({near, far}));
+    EXPECT_EQ(sorted_verdicts(analyze_together({shifted(far, kHour, 40), near})), expected);
+    EXPECT_EQ(sorted_verdicts(analyze_together({near, shifted(far, -kHour)})), expected);
+    EXPECT_EQ(sorted_verdicts(analyze_together({in_erspan(near, 2), mirrored(far, 0)})), expected);
+  }
+}
+
+TEST(Taps, WithoutIpIdentificationsAreNeverCertainAndWrong) {
+  for (const LabCase& lab : lab_cases()) {
+    const auto report = analyze_together({without_ip_ids(load(lab.requester)), without_ip_ids(load(lab.responder))});
+    EXPECT_TRUE(!lab.healthy() || alarms_of(report).empty()) << lab.name << "\n" << alarms_of(report);
+    for (const auto& connection : report.connections) {
+      if (!connection.verdict || !lab.scenario.starts_with("S") || lab.cause == "link_down" ||
+          lab.name == "s1_dead_link")
+        continue;
+      const auto& candidates = connection.verdict->candidates;
+      EXPECT_EQ(std::ranges::count(candidates, *diagnose::scenario_named(lab.scenario)), 1) << lab.name << "\n"
+                                                                                            << alarms_of(report);
+    }
+  }
+}
+
+TEST(Taps, OneThatStartsLateStopsEarlyOrDropsPacketsIsNoLossyNetwork) {
+  for (const LabCase& lab : lab_cases()) {
+    if (!lab.healthy()) continue;
+    for (const bool far_is_poor : {false, true}) {
+      const Recording good = load(far_is_poor ? lab.requester : lab.responder);
+      const Recording other = load(far_is_poor ? lab.responder : lab.requester);
+      for (const Recording& poor : {sliced(other, other.size() / 2, other.size()), sliced(other, 0, other.size() / 2),
+                                    thinned(other, 0.05, 1), thinned(other, 0.2, 2)}) {
+        const auto report = analyze_together({good, shifted(poor, kHour)});
+        EXPECT_EQ(alarms_of(report), "") << lab.name;
+        for (const diagnose::HopReport& hop : report.hops) EXPECT_EQ(hop.lost, 0U) << lab.name;
+      }
+    }
+  }
+}
+
+TEST(Taps, OneThatStoppedBeforeTheTroubleMakesNothingCertain) {
+  const LabCase& lab = lab_case("s3_dead_write");
+  const Recording far = load(lab.responder);
+  const auto report = analyze_together({load(lab.requester), sliced(far, 0, 6)});
+  const diagnose::Verdict& verdict = report.connections.at(0).verdict.value();
+  EXPECT_THAT(verdict.candidates, testing::Contains(diagnose::Scenario::kResponseLoss)) << verdict.summary;
+}
+
+TEST(Taps, FindTheirOrderOffsetAndDrift) {
+  const LabCase& lab = lab_case("field_dscp0_starved");
+  const auto report = analyze_together({shifted(load(lab.responder), kHour, 100), load(lab.requester)});
+  ASSERT_EQ(report.routes.size(), 1U);
+  const bool from_requester = report.routes[0].from == lab.connections[0].ends[0].host;
+  EXPECT_THAT(report.routes[0].taps, from_requester ? ElementsAre(1, 0) : ElementsAre(0, 1));
+  const taps::Clock clock = report.taps.at(1).clock.value();
+  EXPECT_NEAR(clock.offset, -kHour, 50 * wire::kMicrosecond);
+  EXPECT_NEAR(clock.drift_ppm.value(), -100, 10);
+}
+
+TEST(Taps, ThreeSayBetweenWhichTwoAPacketWasLostOrChanged) {
+  for (const auto& [name, text] : {std::pair("s1_transient", "lost"), {"s8_flight_warm", "rkey changed from"}}) {
+    const LabCase& lab = lab_case(name);
+    // A third tap, one router beyond the requester's.
+    const auto one_hop_on = [&](const char* path, int hops) {
+      return edited(load(path), [&](const wire::Packet& packet, std::span<std::uint8_t> bytes) {
+        bytes[packet.network_offset + 8] =
+            static_cast<std::uint8_t>(packet.source == lab.connections[0].ends[0].host ? 64 - hops : 62 + hops);
+      });
+    };
+    const auto report = analyze_together({one_hop_on(lab.responder.c_str(), 2), one_hop_on(lab.requester.c_str(), 0),
+                                          shifted(one_hop_on(lab.requester.c_str(), 1), kHour)});
+    const std::string summary = report.connections.at(0).verdict.value().summary;
+    EXPECT_THAT(summary, testing::AllOf(HasSubstr(text), HasSubstr("between tap2 and tap0")));
+  }
+}
+
+TEST(Taps, ReportARemarkedDscpAndCountCeMarks) {
+  const LabCase& lab = lab_case("healthy_ecn");
+  const Recording remarked =
+      edited(load(lab.responder), [&](const wire::Packet& packet, std::span<std::uint8_t> bytes) {
+        if (packet.source == lab.connections[0].ends[0].host) bytes[packet.network_offset + 1] &= 3;
+      });
+  const auto report = analyze_together({load(lab.requester), remarked});
+  EXPECT_EQ(alarms_of(report), "");
+  EXPECT_THAT(report.connections.at(0).findings.at(0).summary, HasSubstr("changed from 26 to 0 between tap0 and tap1"));
+  EXPECT_GT(report.hops.at(0).ce_marked, 0U);
+}
+
+TEST(Taps, TwoFaultsAtOnceKeepTheirOwnVerdicts) {
+  const std::array names{"s2_hole", "s3_dead_write", "s8_flight_warm", "s4_exhausted", "healthy_write"};
+  std::array<Recording, 2> taps;
+  for (const char* name : names) {
+    const Recording near = load(lab_case(name).requester);
+    const wire::Nanoseconds offset = kHour - near.front().time;
+    std::ranges::copy(shifted(near, offset), std::back_inserter(taps[0]));
+    std::ranges::copy(shifted(load(lab_case(name).responder), offset), std::back_inserter(taps[1]));
+  }
+  for (Recording& tap : taps) std::ranges::stable_sort(tap, {}, &Recorded::time);
+  const auto report = analyze_together({taps[1], taps[0]});
+  for (const char* name : names) {
+    const LabCase& lab = lab_case(name);
+    const auto& verdict = find_connection(report, lab.connections[0])->verdict;
+    EXPECT_EQ(verdict ? info_of(verdict->candidates.at(0)).id : "healthy", lab.scenario);
+  }
+}
+
+}  // namespace
+}  // namespace rocescope::test

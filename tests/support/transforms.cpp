@@ -1,0 +1,112 @@
+#include "tests/support/transforms.h"
+
+#include <algorithm>
+#include <random>
+
+#include "libdecode/wire/build.h"
+#include "libdecode/wire/layers.h"
+
+namespace rocescope::test {
+namespace {
+
+Recording tunnelled(Recording recording, std::uint8_t protocol, const std::string& header) {
+  for (Recorded& recorded : recording) {
+    std::vector<std::uint8_t> outer(wire::kEthernetSize + wire::kIpv4Size);
+    wire::store_be(outer, 12, 4, 0x08004500);
+    wire::store_be(outer, 16, 2, wire::kIpv4Size + header.size() + recorded.wire_length);
+    wire::store_be(outer, 22, 2, 0x4000U | protocol);
+    wire::store_be(outer, 26, 8, 0xCB007101CB007102);
+    outer.insert(outer.end(), header.begin(), header.end());
+    recorded.bytes.insert(recorded.bytes.begin(), outer.begin(), outer.end());
+    recorded.wire_length += static_cast<std::uint32_t>(outer.size());
+  }
+  return recording;
+}
+
+}  // namespace
+
+std::string bytes_of(std::initializer_list<int> values) { return {values.begin(), values.end()}; }
+
+Recording in_vxlan(Recording recording) {
+  return tunnelled(std::move(recording), wire::kIpUdp,
+                   bytes_of({0xC0, 0, 0x12, 0xB5, 0xFF, 0xFF, 0, 0, 8, 0, 0, 0, 0, 0, 42, 0}));
+}
+
+Recording in_erspan(Recording recording, int type) {
+  const std::array headers{
+      bytes_of({0, 0, 0x88, 0xBE}), bytes_of({0x10, 0, 0x88, 0xBE, 0, 0, 0, 1, 0x10, 0, 0, 1, 0, 0, 0, 0}),
+      bytes_of({0x10, 0, 0x22, 0xEB, 0, 0, 0, 1, 0x20, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0})};
+  return tunnelled(std::move(recording), wire::kIpGre, headers.at(type - 1));
+}
+
+Recording snapped(Recording recording, std::size_t length) {
+  for (Recorded& recorded : recording) recorded.bytes.resize(std::min(length, recorded.bytes.size()));
+  return recording;
+}
+
+Recording with_trailer(Recording recording) {
+  for (Recorded& recorded : recording) {
+    recorded.bytes.insert(recorded.bytes.end(), 16, 0xA5);
+    recorded.wire_length += 16;
+  }
+  return recording;
+}
+
+Recording mirrored(const Recording& recording, wire::Nanoseconds delay) {
+  Recording doubled;
+  for (Recorded recorded : recording) {
+    doubled.push_back(recorded);
+    recorded.time += delay;
+    doubled.push_back(recorded);
+  }
+  if (delay > 0) std::ranges::stable_sort(doubled, {}, &Recorded::time);
+  return doubled;
+}
+
+Recording thinned(Recording recording, double share_removed, unsigned seed) {
+  std::mt19937 random(seed);
+  std::erase_if(recording,
+                [&](const Recorded&) { return static_cast<double>(random()) < share_removed * std::mt19937::max(); });
+  return recording;
+}
+
+Recording sliced(const Recording& recording, std::size_t from, std::size_t to) {
+  return {recording.begin() + static_cast<std::ptrdiff_t>(from), recording.begin() + static_cast<std::ptrdiff_t>(to)};
+}
+
+Recording only_from(Recording recording, const wire::Address& host) {
+  std::erase_if(recording, [&](const Recorded& recorded) { return recorded.packet().source != host; });
+  return recording;
+}
+
+Recording shifted(Recording recording, wire::Nanoseconds offset, double drift_ppm) {
+  const wire::Nanoseconds start = recording.empty() ? 0 : recording.front().time;
+  for (Recorded& recorded : recording)
+    recorded.time +=
+        offset + static_cast<wire::Nanoseconds>(static_cast<double>(recorded.time - start) * drift_ppm / 1e6);
+  return recording;
+}
+
+Recording edited(Recording recording, const std::function<void(const wire::Packet&, std::span<std::uint8_t>)>& edit) {
+  for (Recorded& recorded : recording) {
+    const wire::Packet packet = recorded.packet();
+    if (packet.kind != wire::Kind::kRdma) continue;
+    edit(packet, recorded.bytes);
+    if (packet.icrc == wire::Icrc::kGood) wire::reseal(recorded.bytes, packet);
+  }
+  return recording;
+}
+
+Recording with_source_port(Recording recording, const std::function<std::uint16_t(const wire::Packet&)>& port) {
+  return edited(std::move(recording), [&](const wire::Packet& packet, std::span<std::uint8_t> bytes) {
+    wire::store_be(bytes, packet.upper_offset - wire::kUdpSize, 2, port(packet));
+  });
+}
+
+Recording without_ip_ids(Recording recording) {
+  return edited(std::move(recording), [](const wire::Packet& packet, std::span<std::uint8_t> bytes) {
+    if (packet.network == wire::Network::kIpv4) wire::store_be(bytes, packet.network_offset + 4U, 2, 0);
+  });
+}
+
+}  // namespace rocescope::test

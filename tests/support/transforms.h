@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "tests/support/recording.h"
+
+// What capture set-ups do to frames.
+namespace rocescope::test {
+
+Recording in_vxlan(Recording recording);
+Recording in_erspan(Recording recording, int type);
+Recording snapped(Recording recording, std::size_t length);
+Recording with_trailer(Recording recording);
+// Every frame twice, the copy `delay` later.
+Recording mirrored(const Recording& recording, wire::Nanoseconds delay);
+Recording thinned(Recording recording, double share_removed, unsigned seed);
+Recording sliced(const Recording& recording, std::size_t from, std::size_t to);
+Recording only_from(Recording recording, const wire::Address& host);
+Recording shifted(Recording recording, wire::Nanoseconds offset, double drift_ppm = 0);
+
+// These keep every good ICRC good.
+Recording edited(Recording recording, const std::function<void(const wire::Packet&, std::span<std::uint8_t>)>& edit);
+Recording with_source_port(Recording recording, const std::function<std::uint16_t(const wire::Packet&)>& port);
+Recording without_ip_ids(Recording recording);
+
+std::string bytes_of(std::initializer_list<int> values);
+
+}  // namespace rocescope::test
