@@ -1,0 +1,100 @@
+#!/usr/bin/env bash
+# Times `analyze` beside its baselines, on inputs with fresh seeds and shapes. Needs 6 GB in TMPDIR.
+# Usage: analyze.sh BIN_FOLDER [PACKETS]
+set -euo pipefail
+program=$1/rocescope
+tool=$1/bench_tool
+packets=${2:-10000000}
+rounds=${ROUNDS:-3}
+scratch=$(mktemp -d)
+trap 'rm -r "$scratch"' EXIT
+capture=$scratch/responder.pcap
+
+# make QPS PACKETS LARGEST_MESSAGE OP LOSS SNAP_LENGTH CONNECTION_KEYS [HOSTS]: simulates QPs with random message sizes.
+make() {
+  awk -v seed="$RANDOM" -v qps="$1" -v packets="$2" -v largest="$3" -v op="$4" -v loss="$5" -v snap="$6" -v keys="$7" \
+    -v hosts="${8:-[{tap: false\}, {\}]}" 'BEGIN {
+    srand(seed)
+    printf "seed: %d\nhosts: %s\nlog: errors\n%s", seed, hosts, snap ? "snap_length: " snap "\n" : ""
+    if (loss) print "faults: {action: drop, packets: requests, rate: " loss "}"
+    print "connections:"
+    shapes = qps < 4096 ? qps : 4096
+    for (shape = 0; shape < shapes; shape++) {
+      copies = int(qps / shapes) + (shape < qps % shapes)
+      start = keys ~ /sq_psn/ ? "" : "psn_step: 7919, sq_psn: " int(rand() * 16777215) ", "
+      printf "  - {count: %d, %s%s, work: [", copies, start, keys
+      kinds = packets / qps > 400 ? 12 : 3
+      for (kind = 0; kind < kinds; kind++) {
+        size = 1 + int(rand() * largest)
+        printf "{op: %s, length: %d, count: %d}, ", op, size * 1024, 0.5 + packets / qps / kinds / (largest / 2 + 1.5)
+      }
+      print "]}"
+    }
+  }' >"$scratch/scenario.yaml"
+  "$program" simulate "$scratch/scenario.yaml" --output "$scratch" >"$scratch/truth" 2>/dev/null
+  connections=$1
+  read -r frames naks < <(awk '$1 == "responder" { print $2, ($NF ~ /NAK/ ? $(NF - 1) : 0) }' "$scratch/truth")
+}
+
+# Fails unless the report has the simulator's counts.
+verify() {
+  "$program" analyze --format json "$1" | awk -v want="$frames $connections $naks" '
+    match($0, /"packets":[0-9]+,"rdma/) { packets = substr($0, RSTART + 10) + 0 }
+    match($0, /"counters":.*"rnr_naks"/) { connections++; match($0, /"naks":[0-9]+/); naks += substr($0, RSTART + 7) }
+    END { got = packets " " connections " " naks + 0; if (got != want) { print "counts are " got ", not " want; exit 1 } }'
+}
+
+# race COMMAND COMMAND: runs both in turn; sets `ours` and `theirs` to their median seconds, and `peak` to the first's MB.
+race() {
+  for ((round = 0; round <= rounds; round++)); do
+    for side in 1 2; do
+      read -ra command <<<"${!side}"
+      start=$EPOCHREALTIME
+      /usr/bin/time -f %M -o "$scratch/peak$side" "${command[@]}" >/dev/null 2>&1
+      [ $round -eq 0 ] || awk "BEGIN { print $EPOCHREALTIME - $start }" >>"$scratch/times$side"
+    done
+  done
+  median() { sort -g "$1" | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] }' && rm "$1"; }
+  ours=$(median "$scratch/times1")
+  theirs=$(median "$scratch/times2")
+  peak=$(($(<"$scratch/peak1") / 1024))
+}
+
+row() { awk -v name="$1" -v baseline="$2" "BEGIN { printf \"%-36s %9d %8.0f %6.1f %5d   %.2f times the speed of %s\n\", name, $frames, $ours * 1e3, $ours * 1e9 / $frames, $peak, $theirs / $ours, baseline }"; }
+
+against_libpcap() {
+  local file=${2:-$capture}
+  verify "$file"
+  race "$program analyze $file" "$tool read $file"
+  row "$1" libpcap
+}
+
+printf '%-36s %9s %8s %6s %5s\n' input packets ms ns/pkt MB
+make 1024 "$packets" 32 write 0.0001 128 "window: 64" "[{}, {}]"
+against_libpcap "1,024 connections"
+race "$program analyze --taps $scratch/requester.pcap $capture" "$program analyze --jobs 2 $capture"
+theirs=$(awk "BEGIN { print 2 * $theirs }")
+row "  two taps" "analysing both in turn"
+rm "$scratch/requester.pcap"
+editcap -F pcapng "$capture" "$scratch/other" && against_libpcap "  as pcapng" "$scratch/other"
+"$tool" erspan "$capture" "$scratch/other" && against_libpcap "  in ERSPAN" "$scratch/other"
+for packer in zstd gzip; do
+  $packer -1 -c "$capture" >"$scratch/other"
+  race "$program analyze $scratch/other" "$packer -dc $scratch/other"
+  row "  through $packer" "$packer -dc"
+done
+rm "$scratch/other"
+
+make 1024 $((packets / 20)) 32 write 0.0001 128 "window: 64"
+rounds=1 race "$program analyze $capture" "tshark -q -z expert -r $capture"
+row "1,024 connections" "tshark -q -z expert"
+make 1024 $((packets / 10)) 32 write 0.0001 0 "window: 64" && against_libpcap "whole packets, ICRCs verified"
+make 1 "$packets" 32 write 0.00001 128 "window: 64" && against_libpcap "one connection"
+make 1024 "$packets" 1 send 0 128 "window: 64" && against_libpcap "one-packet messages"
+make 1024 "$packets" 32 read 0 128 "window: 64" && against_libpcap "READs"
+make 1024 "$packets" 32 write 0.0001 128 "window: 64, vlan: 7" '[{address: "2001:db8::1", tap: false}, {address: "2001:db8::2"}]'
+against_libpcap "IPv6 with VLAN"
+make 1024 "$packets" 32 write 0.01 128 "window: 64" && against_libpcap "1% loss"
+make 100000 "$packets" 32 write 0 128 "window: 64, timeout: 20" && against_libpcap "100,000 connections"
+make 4096 "$packets" 32 write 0 128 "window: 64, sq_psn: 0, source_port: 49152" && against_libpcap "4,096 from PSN 0 on one port"
+make 1 100 4 write 0 0 "window: 64" && rounds=21 against_libpcap "a small capture"
