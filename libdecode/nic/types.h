@@ -25,7 +25,7 @@ inline constexpr Picoseconds kMicrosecond = 1000 * kNanosecond;
 inline constexpr Picoseconds kNever = INT64_MAX;
 
 constexpr Picoseconds time_to_send(double bytes, double bits_per_second) {
-  return static_cast<Picoseconds>(bytes * 8e12 / bits_per_second + 0.5);
+  return static_cast<Picoseconds>(bytes * 8e12 / bits_per_second + 0.5);  // NOLINT(bugprone-incorrect-roundings)
 }
 
 // Unlike std::deque it takes no memory while empty, so that a thousand QPs stay in the cache.

@@ -52,7 +52,7 @@ std::optional<CheckReport> check_input(const capture::Input& input, const CheckR
     Checker checker(request.options);
     try {
       while (const capture::PacketBatch* batch = stream.next()) {
-        for (const wire::Packet& packet : batch->packets) checker.add(packet);
+        checker.add(batch->packets);
         if (on_progress) on_progress(batch->progress.value_or(0));
       }
     } catch (const capture::ReadError& damage) {

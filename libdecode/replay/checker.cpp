@@ -20,6 +20,15 @@ constexpr std::size_t kLongestJournal = 1024;
 constexpr std::size_t kJournalBudget = 1 << 17;
 constexpr std::size_t kMostLooseSenders = 1 << 12;
 
+constexpr std::size_t kLookAhead = 6;
+constexpr flow::HalfId kNoHalf = UINT32_MAX;
+
+// Where the tracker put a packet.
+struct Place {
+  flow::HalfId half = kNoHalf;
+  bool is_copy = false;
+};
+
 struct Entry {
   wire::Segment segment;
   std::uint64_t original_value;
@@ -55,21 +64,38 @@ class Checker::Replay final : public flow::Observer {
     }
   }
 
-  void add(const wire::Packet& packet) {
-    current_ = &packet;
-    half_.reset();
+  void add(std::span<const wire::Packet> packets) {
+    batch_ = packets;
+    places_.assign(packets.size(), {});
+    tracker_.add(packets);
+    batch_ = {};
+    for (std::size_t index = 0; index < packets.size(); ++index) {
+      if (index + kLookAhead < packets.size()) prefetch(packets[index + kLookAhead], places_[index + kLookAhead]);
+      add(packets[index], places_[index]);
+    }
+  }
+
+  // With many connections, the time goes into waiting for their state.
+  void prefetch(const wire::Packet& packet, Place place) const {
+    const Direction* direction = place.half < directions_.size() ? directions_[place.half].get() : nullptr;
+    if (direction == nullptr) return;
+    const Direction* requester = packet.info().is_request() ? direction : direction->partner;
+    __builtin_prefetch(&direction->lane.requester().profile);
+    __builtin_prefetch(&direction->lane.requester().at_tap);
+    if (requester != nullptr) requester->lane.prefetch();
+  }
+
+  void add(const wire::Packet& packet, Place place) {
     latest_ = nullptr;
-    tracker_.add(packet);
-    current_ = nullptr;
-    if (!half_) return add_loose(packet);
-    Direction& direction = direction_of(*half_);
+    if (place.half == kNoHalf) return add_loose(packet);
+    Direction& direction = direction_of(place.half);
     if (direction.partner == nullptr && direction.half->partner != nullptr) [[unlikely]]
       join(direction, direction_of(direction.half->partner->id));
     const wire::OpcodeInfo& info = packet.info();
     const Direction* requester = info.is_request() ? &direction : direction.partner;
     latest_ = requester != nullptr ? &requester->lane : nullptr;
     // A whole copy of a damaged packet is the one that counts.
-    if (is_copy_ && direction.damaged_psn != packet.psn) return;
+    if (place.is_copy && direction.damaged_psn != packet.psn) return;
     direction.damaged_psn = packet.icrc == wire::Icrc::kBad ? packet.psn : direction.damaged_psn;
 
     unverified_icrcs_ = unverified_icrcs_ || packet.icrc == wire::Icrc::kNotChecked;
@@ -119,9 +145,12 @@ class Checker::Replay final : public flow::Observer {
 
  private:
   void annotate(const wire::Segment& segment, const flow::Annotation& annotation) override {
-    if (&segment != current_) return;
-    half_ = annotation.half;
-    is_copy_ = (annotation.marks & flow::kDuplicate) != 0;
+    // A late pairing annotates copies of earlier packets again.
+    if (batch_.empty()) return;
+    const std::size_t index =
+        (reinterpret_cast<std::uintptr_t>(&segment) - reinterpret_cast<std::uintptr_t>(batch_.data())) /
+        sizeof(wire::Packet);
+    if (index < batch_.size()) places_[index] = {annotation.half, (annotation.marks & flow::kDuplicate) != 0};
   }
   void revise(FrameNumber /*frame*/, std::uint16_t /*set*/, std::uint16_t /*clear*/) override {}
 
@@ -261,10 +290,10 @@ class Checker::Replay final : public flow::Observer {
   std::vector<std::unique_ptr<Direction>> directions_;  // By flow::HalfId.
   std::map<std::pair<wire::Address, wire::Endpoint>, HeaderCheck> loose_;
   std::size_t journaled_ = 0;
-  const wire::Segment* current_ = nullptr;
-  std::optional<flow::HalfId> half_;
+  std::span<const wire::Packet> batch_;
+  std::vector<Place> places_;
   const LaneCheck* latest_ = nullptr;
-  bool is_copy_ = false;
+
   bool unverified_icrcs_ = false;
 };
 
@@ -272,7 +301,7 @@ Checker::Checker(CheckOptions options, std::function<void(const Violation&)> on_
     : replay_(std::make_unique<Replay>(std::move(options), std::move(on_violation))) {}
 Checker::~Checker() = default;
 
-void Checker::add(const wire::Packet& packet) { replay_->add(packet); }
+void Checker::add(std::span<const wire::Packet> packets) { replay_->add(packets); }
 std::optional<ModelState> Checker::state() const { return replay_->state(); }
 void Checker::mark_capture_lossy() { replay_->ledger().mark_capture_lossy(); }
 Findings Checker::finish() { return replay_->finish(); }

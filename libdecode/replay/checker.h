@@ -29,7 +29,8 @@ class Checker {
   ~Checker();
 
   // Takes every frame of the capture, of any kind, in order.
-  void add(const wire::Packet& packet);
+  void add(const wire::Packet& packet) { add({&packet, 1}); }
+  void add(std::span<const wire::Packet> packets);  // Faster with many connections.
   // After the latest packet, for the requests that it belongs to or answers. Empty if it is of no connection, or is
   // a response whose requests are unknown. For the state at a frame, add the frames up to it.
   std::optional<ModelState> state() const;

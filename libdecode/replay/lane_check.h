@@ -38,6 +38,13 @@ class LaneCheck {
   bool saw_start() const { return now_.saw_start; }
   bool was_never_accepted() const { return !now_.answered && now_.rewinds > 0; }
   ModelState state() const;
+  void prefetch() const {
+    if (now_.requests.empty()) return;
+    for (const void* each :
+         std::initializer_list<const void*>{&now_.requests.front(), &now_.requests.back() + 1, &now_.last_request,
+                                            &now_.last_frame, &now_.late_resend_frame, &capacity_, &requester_.profile})
+      __builtin_prefetch(each);
+  }
 
  private:
   // Less than this may be a capture's own reordering, or a device's reaction time.

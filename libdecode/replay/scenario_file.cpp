@@ -160,14 +160,16 @@ class Reader {
       read_quantity(map, "queue", link.queue, Quantity::kSize);
       if (const auto ecn = map.find("ecn")) {
         ecn->allow_keys({"min", "max", "probability"});
-        read_quantity(*ecn, "min", link.ecn.emplace().least, Quantity::kSize);
+        link.ecn = Link::Ecn{};
+        read_quantity(*ecn, "min", link.ecn->least, Quantity::kSize);
         read_quantity(*ecn, "max", link.ecn->most, Quantity::kSize);
         read_share(*ecn, "probability", link.ecn->probability);
         if (link.ecn->least > link.ecn->most) ecn->fail("ecn's min exceeds its max");
       }
       if (const auto pfc = map.find("pfc")) {
         pfc->allow_keys({"xoff", "xon"});
-        read_quantity(*pfc, "xoff", link.pfc.emplace().xoff, Quantity::kSize);
+        link.pfc = Link::Pfc{};
+        read_quantity(*pfc, "xoff", link.pfc->xoff, Quantity::kSize);
         link.pfc->xon = link.pfc->xoff / 2;
         read_quantity(*pfc, "xon", link.pfc->xon, Quantity::kSize);
         if (link.pfc->xon > link.pfc->xoff) pfc->fail("pfc's xon exceeds its xoff");
