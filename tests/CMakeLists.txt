@@ -47,3 +47,7 @@ if(ROCESCOPE_PLUGIN)
   add_test_folder(plugin)
   add_dependencies(plugin_tests rocescope_plugin)
 endif()
+
+add_executable(bench_tool bench/bench_tool.cpp)
+target_compile_options(bench_tool PRIVATE -O2)
+target_link_libraries(bench_tool PRIVATE test_support)
