@@ -138,6 +138,27 @@ void drop_unseen_changes(const Case& c, const Message& request, const History& h
   if (history.used_later && judgement.candidates.size() > 1) std::erase(judgement.candidates, kRkey);
 }
 
+// What the responder accepted although the table does not allow it; empty if the two agree.
+std::string table_contradiction(const Case& c, const Message& request, const History& history) {
+  if (c.setting.context == nullptr || history.span.high == 0 || history.invalidated != nullptr) return {};
+  const auto worked = [&] {
+    return fmt::format("rkey {:#x} worked from {:#x} to {:#x}", request.rkey, history.span.low, history.span.high);
+  };
+  const site::MemoryRegion* own = c.setting.context->region(c.responder.host, request.rkey);
+  if (own != nullptr) {
+    const bool fits = !own->address || !own->length ||
+                      KeyUse{.low = *own->address, .high = *own->address + *own->length}.covers(
+                          history.span.low, history.span.high - history.span.low);
+    return fits ? "" : fmt::format("The context file was not used: {}, beyond the region that it gives.", worked());
+  }
+  for (const site::MemoryRegion& region : c.setting.context->memory_regions) {
+    if (region.host != c.responder.host || fmt::format("{}", region.rkey) != fmt::format("{:x}", request.rkey))
+      continue;
+    return fmt::format("The context file was not used: {}, and it lists rkey {} without 0x.", worked(), region.rkey);
+  }
+  return {};
+}
+
 void judge_key_that_worked(const Case& c, const Message& request, const History& history, Judgement& judgement) {
   const std::string_view operation = wire::operation_name(request.info().operation);
   const bool inside = history.span.covers(request.address, request.length);
@@ -220,8 +241,13 @@ void judge_unproven_key(const Case& c, const Message& request, Judgement& judgem
 
 void judge_access(const Case& c, const Message& request, Judgement& judgement) {
   std::vector<Scenario> excluded;
-  if (judge_by_table(c, request, judgement, excluded)) return;
   const History history = history_of(c, request);
+  const std::string contradiction = table_contradiction(c, request, history);
+  if (contradiction.empty() && judge_by_table(c, request, judgement, excluded)) {
+    if (judgement.cause == "rkey_not_registered" && history.span.high != 0)
+      judgement.reasoning += " The key had worked earlier, so it was revoked since, unless the file omits it.";
+    return;
+  }
   for (const KeyWitness* witness : {history.invalidated, history.here, history.elsewhere}) {
     if (witness != nullptr) judgement.frames.push_back(witness->use.last_frame);
   }
@@ -244,6 +270,7 @@ void judge_access(const Case& c, const Message& request, Judgement& judgement) {
   } else {
     judge_unproven_key(c, request, judgement);
   }
+  judgement.reasoning = sentences({judgement.reasoning, contradiction});
   std::vector<Scenario> remaining = judgement.candidates;
   std::erase_if(remaining, [&](Scenario scenario) { return std::ranges::find(excluded, scenario) != excluded.end(); });
   if (!remaining.empty()) judgement.candidates = remaining;

@@ -15,6 +15,7 @@ namespace {
 
 // How far one tap is fed ahead of the others. Longer slices are faster; shorter ones confuse fewer resends.
 constexpr Nanoseconds kSlice = 200 * wire::kMicrosecond;
+constexpr std::size_t kSlicePackets = 512;  // Keeps the packets that wait in the cache.
 
 // One tap on its way through its own tracker into the matcher.
 class Feed final : public flow::Observer {
@@ -38,17 +39,21 @@ class Feed final : public flow::Observer {
 
   void feed_until(Nanoseconds time) {
     const auto end = std::ranges::partition_point(
-        rest_.subspan(1), [&](const wire::Packet& packet) { return matcher_.common_time(tap_, packet.time) <= time; });
+        rest_.first(std::min(rest_.size(), kSlicePackets)).subspan(1),
+        [&](const wire::Packet& packet) { return matcher_.common_time(tap_, packet.time) <= time; });
+    seen_.clear();
     tracker_.add({rest_.begin(), end});
+    matcher_.add(tap_, tracker_, seen_);
     rest_ = {end, rest_.end()};
     if (rest_.empty()) refill();
   }
 
   void annotate(const wire::Segment& segment, const flow::Annotation& annotation) override {
     if (subscription_.observer != nullptr) subscription_.observer->annotate(segment, annotation);
-    if (segment.frame <= last_frame_ || (annotation.marks & (flow::kDuplicate | flow::kCnp)) != 0) return;
+    if (segment.frame <= last_frame_ || (annotation.marks & flow::kCnp) != 0) return;
     last_frame_ = segment.frame;
-    matcher_.add(tap_, tracker_.half(annotation.half), segment);
+    // A first annotation refers to the packet in its batch, which outlives the slice.
+    seen_.push_back({&segment, annotation.half, (annotation.marks & flow::kDuplicate) != 0});
   }
   void revise(FrameNumber frame, std::uint16_t set, std::uint16_t clear) override {
     if (subscription_.observer != nullptr) subscription_.observer->revise(frame, set, clear);
@@ -71,6 +76,7 @@ class Feed final : public flow::Observer {
   flow::Tracker tracker_;
   std::optional<capture::PacketStream> stream_;
   std::span<const wire::Packet> rest_;
+  std::vector<taps::Matcher::Seen> seen_;
   std::optional<std::string> error_;
   FrameNumber last_frame_ = 0;
   bool cancelled_ = false;

@@ -33,8 +33,7 @@ struct Losses {
 class Comparison {
  public:
   Comparison(const Case& c, const Episode& episode)
-      : c_(c),
-        crossing_(*c.crossing),
+      : crossing_(*c.crossing),
         run_(crossing_.run),
         episode_(episode),
         back_(crossing_.route.rbegin(), crossing_.route.rend()),
@@ -81,7 +80,6 @@ class Comparison {
   bool blame_reordering(Judgement& judgement) const;
   void blame_ends(Judgement& judgement) const;
 
-  const Case& c_;
   const Crossing& crossing_;
   const Run& run_;
   const Episode& episode_;
@@ -127,7 +125,11 @@ const taps::Change* Comparison::change_of_request(std::string& text) const {
 
 // A packet that a tap lacks was lost only if that tap was running and does not drop packets itself.
 Confidence Comparison::sureness(const Losses& lost) const {
-  return run_.covers(lost.hop.to, lost.last->time) && run_.taps[lost.hop.to].missed == 0 ? kCertain : kLikely;
+  const taps::Transit& transit = lost.last->is_request() ? *crossing_.requests : *crossing_.responses;
+  return transit.halves[lost.hop.to] != nullptr && run_.covers(lost.hop.to, lost.last->time) &&
+                 run_.taps[lost.hop.to].missed == 0
+             ? kCertain
+             : kLikely;
 }
 
 void Comparison::blame_requests(const Losses& lost, const Losses& answers, Judgement& judgement) const {
@@ -255,10 +257,6 @@ void Comparison::refine_stall(Judgement& judgement) const {
     judgement.name_cause(change->field == Field::kContent ? "bad_icrc" : "packet_altered", kLikely, changed);
   } else if (stuck_lost && stuck_lost.times >= std::min(answers_lost.times, episode_.resends)) {
     blame_requests(stuck_lost, answers_lost, judgement);
-    if (naks_lost && episode_.sequence_naks == 0 && over_ && judgement.candidates.size() == 1) {
-      judgement.conclude({kRequestLoss, kRnrOrNakLoss}, kLikely,
-                         judgement.reasoning + " So was the NAK that reported it, which cost a timeout.");
-    }
   } else if (answers_lost) {
     blame_answers(answers_lost, judgement);
   } else if (const Losses later = losses(true, [&](const Absence& absence) { return is_outstanding(absence); });
@@ -266,6 +264,13 @@ void Comparison::refine_stall(Judgement& judgement) const {
     if (!blame_reordering(judgement)) blame_requests(later, {}, judgement);
   } else if (!blame_reordering(judgement)) {
     blame_ends(judgement);
+  }
+  if (naks_lost && judgement.fate == Fate::kRequestLost && episode_.sequence_naks == 0 && episode_.timeouts > 0) {
+    judgement.reasoning +=
+        fmt::format(" The NAK that reported it was lost too, {}, which cost a timeout.", run_.text(naks_lost.hop));
+    judgement.next_step = sentences({judgement.next_step, "Check the return path too."});
+    if (over_ && judgement.candidates.size() == 1)
+      judgement.conclude({kRequestLoss, kRnrOrNakLoss}, kLikely, judgement.reasoning);
   }
 }
 
@@ -294,9 +299,11 @@ void Comparison::refine_refusal(Judgement& judgement) const {
 
 void compare_taps(const Case& c, const Episode& episode, Judgement& judgement) {
   if (c.crossing->route.size() < 2) {
-    judgement.reasoning = sentences({judgement.reasoning,
-                                     "No other tap saw a packet between these two addresses; if one lies on their "
-                                     "path, the requests never reached it."});
+    judgement.reasoning = sentences(
+        {judgement.reasoning, c.lane.was_answered()
+                                  ? "No other tap holds both directions of this connection, so none can be compared."
+                                  : "No other tap saw a packet between these two addresses; if one lies on their "
+                                    "path, the requests never reached it."});
     return;
   }
   const Comparison comparison(c, episode);
@@ -305,6 +312,20 @@ void compare_taps(const Case& c, const Episode& episode, Judgement& judgement) {
   } else {
     comparison.refine_stall(judgement);
   }
+}
+
+bool recovered_after_this_tap(const Case& c, const Episode& episode) {
+  const Crossing& crossing = *c.crossing;
+  if (crossing.far == nullptr || crossing.route.back() == crossing.tap) return false;
+  const flow::Lane& far = crossing.far->lane;
+  const taps::Matcher& clocks = crossing.run.matcher;
+  const Nanoseconds stopped = clocks.common_time(crossing.tap, c.setting.tracker.census().last_time);
+  const Episode* latest = far.episodes().latest();
+  const bool still_stuck =
+      latest != nullptr && !latest->moved_on && (!latest->answered || latest->ignored_answers >= 2);
+  return !still_stuck && far.position_of(flow::psn_at(episode.stuck)) < far.acked() &&
+         crossing.run.is_linked(crossing.tap) &&
+         clocks.common_time(crossing.route.back(), far.last_request_time()) > stopped + episode.shortest_wait / 2;
 }
 
 std::optional<std::pair<Judgement, Outcome>> judge_vanished_tail(const Case& c) {

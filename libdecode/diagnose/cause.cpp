@@ -15,7 +15,8 @@ constexpr std::array kCauses{
               "Raise the Ethernet MTU on every hop to at least the path MTU plus 100 bytes (ping -M do -s SIZE finds "
               "the hop), or lower the QPs' path_mtu to 1024 (perftest -m, UCX_IB_PATH_MTU)."},
     CauseInfo{"link_down", "All busy QPs of a host or link go silent at the same moment.",
-              "Check the link's flap and error counters at both ends (ethtool -S, the switch log), its cable and its "
+              "If the peer's process is still running, check the link's flap and error counters at both ends (ethtool "
+              "-S, the switch log), its cable and its "
               "optics. To outlast short outages, raise the timeout (NCCL_IB_TIMEOUT, UCX_RC_TIMEOUT)."},
     CauseInfo{"peer_qp_gone", "One QP goes unanswered while its host keeps answering others.",
               "Read the peer's log first: its process probably exited or reset the QP. Reconnect after a restart, and "

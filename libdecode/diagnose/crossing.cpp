@@ -6,6 +6,21 @@
 
 namespace rocescope::diagnose {
 
+namespace {
+
+// Its requests were answered, or the peer went on as it does only on getting its responses.
+bool arrived(const taps::Transit* transit) {
+  return transit != nullptr && std::ranges::any_of(transit->halves, [](const flow::Half* half) {
+           if (half == nullptr || !half->is_reliable()) return false;
+           if (half->requests && half->requests->was_answered()) return true;
+           const flow::Lane* answered = half->responses;
+           if (answered == nullptr || !answered->has_requests() || !answered->was_answered()) return false;
+           return answered->episodes().empty() || answered->episodes().latest()->rewound_to > answered->first();
+         });
+}
+
+}  // namespace
+
 Run::Tap::Tap(const TapInput& from, const site::Context* context)
     : input(from),
       connections(from.tracker->connections()),
@@ -51,6 +66,18 @@ void Run::find_idle_taps(const taps::Transit& transit) {
       idle.stopped_early = idle.stopped_early || absence.time > matcher.common_time(*tap, census.last_time);
     }
   }
+}
+
+taps::Route Run::route(const taps::Transit* sent, const taps::Transit* returned) const {
+  taps::Route all = sent != nullptr ? routes.route(sent->key.source, sent->key.destination)
+                                    : routes.route(returned->key.destination, returned->key.source);
+  std::erase_if(
+      all, [&](std::size_t tap) { return !taps[tap].input.whole && taps[tap].input.tracker->census().packets == 0; });
+  taps::Route usable = all;
+  for (const taps::Transit* transit : {sent, returned}) {
+    if (arrived(transit)) std::erase_if(usable, [&](std::size_t tap) { return transit->halves[tap] == nullptr; });
+  }
+  return usable.empty() ? all : usable;
 }
 
 bool Run::is_linked(std::size_t tap) const {

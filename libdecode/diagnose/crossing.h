@@ -37,6 +37,9 @@ class Run {
   taps::Routes routes;
   std::deque<Tap> taps;
 
+  // The taps that can be compared for a connection, in the order in which `sent` passes them; `returned` is its other
+  // direction. One that lacks a whole direction which demonstrably arrived is a one-way mirror, or on another path.
+  taps::Route route(const taps::Transit* sent, const taps::Transit* returned) const;
   // Whether the tap was demonstrably capturing at this common time.
   bool covers(std::size_t tap, Nanoseconds time) const;
   // False only if it demonstrably had not.

@@ -23,7 +23,9 @@ CaptureReport diagnose(const flow::Tracker& tracker, const site::Context* contex
     }
     report.connections.push_back(report_connection(setting, connection, std::move(worst)));
   }
-  find_shared_faults(report);
+  find_shared_faults(report, [&](const wire::Address&, const wire::Address& host, Nanoseconds from, Nanoseconds to) {
+    return tracker.surroundings().heard_from(host, from, to);
+  });
   std::ranges::move(capture_notes(setting, report, dropped), std::back_inserter(report.findings));
   std::ranges::stable_sort(report.findings, std::greater(), &Finding::severity);
   return report;

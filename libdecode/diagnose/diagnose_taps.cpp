@@ -92,20 +92,9 @@ struct Judged {
   std::optional<LaneVerdict> verdict;
 };
 
-taps::Route route_of(const Run& run, const Joined& joined, std::size_t end) {
-  const Transit* own = joined.transits[end];
-  const flow::HalfKey& key = own != nullptr ? own->key : joined.transits[1 - end]->key;
-  taps::Route route =
-      own != nullptr ? run.routes.route(key.source, key.destination) : run.routes.route(key.destination, key.source);
-  std::erase_if(route, [&](std::size_t tap) {
-    return !run.taps[tap].input.whole && run.taps[tap].input.tracker->census().packets == 0;
-  });
-  return route;
-}
-
 // The tap nearest to the requester knows best how a lane ended, unless another saw trouble that it could not.
 std::optional<Judged> judge_end(const Run& run, const Joiner& joiner, const Joined& joined, std::size_t end) {
-  const taps::Route route = route_of(run, joined, end);
+  const taps::Route route = run.route(joined.transits[end], joined.transits[1 - end]);
   std::optional<Case> far;
   if (const auto view = route.empty() ? std::nullopt : joiner.lane_at(route.back(), joined, end))
     far.emplace(run.taps[route.back()].setting, *view->connection, view->end);
@@ -203,7 +192,12 @@ CaptureReport diagnose_taps(std::span<const TapInput> inputs, const taps::Matche
   }
   notes.finish(report);
   shift_times(run, report, 1);
-  find_shared_faults(report);
+  find_shared_faults(report,
+                     [&](const wire::Address& listener, const wire::Address& host, Nanoseconds from, Nanoseconds to) {
+                       const std::size_t tap = run.routes.route(listener, host).at(0);
+                       const Nanoseconds shift = matcher.common_time(tap, 0);
+                       return inputs[tap].tracker->surroundings().heard_from(host, from - shift, to - shift);
+                     });
   shift_times(run, report, -1);
   add_notes_of_each_tap(run, report);
   std::ranges::stable_sort(report.findings, std::greater(), &Finding::severity);

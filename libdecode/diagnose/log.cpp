@@ -56,8 +56,8 @@ void report_candidates(const site::Log& log, const LogMatch& match) {
   finding.summary = sentences({fmt::format("{}. It may belong to {}: {}.", citation(log, match.errors),
                                            wire::counted(match.targets.size(), "connection"), fmt::join(names, "; ")),
                                shown ? "" : "The capture shows no such failure there.", shown ? "" : reading.meaning});
-  finding.next_step =
-      shown ? "Have the program log its QPN and both addresses, to tell them apart." : reading.next_step;
+  finding.next_step = shown ? "Follow those connections' verdicts. To tell them apart, have the program log its QPN."
+                            : reading.next_step;
   first.capture->findings.push_back(std::move(finding));
 }
 

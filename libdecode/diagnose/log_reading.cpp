@@ -93,11 +93,11 @@ std::string capture_advice(const LoggedError& error) {
   if (error.transport.starts_with("DC"))
     return "DC traffic is not analysed: repeat the run over RC (UCX_TLS=rc) and capture that.";
   const bool infiniband = wire::upper_case(error.link) == "IB";
-  const std::string filter = error.peer_address ? " and host " + error.peer_address->text() : "";
-  const std::string how =
-      infiniband ? "with ibdump, since the link is InfiniBand"
-                 : fmt::format("on the RDMA device or a mirror port (tcpdump -i {} -s 128 -w FILE 'udp port 4791{}')",
-                               error.device.starts_with("mlx") ? error.device : "DEVICE", filter);
+  const std::string filter = error.peer_address ? " host " + error.peer_address->text() : "";
+  const std::string how = infiniband
+                              ? "with ibdump, since the link is InfiniBand"
+                              : fmt::format("on the RDMA device or a mirror port (tcpdump -i {} -s 128 -w FILE{})",
+                                            error.device.starts_with("mlx") ? error.device : "DEVICE", filter);
   return error.status == WcStatus::kRetryExcErr
              ? fmt::format("Capture at both ends, {}, and analyze the two files with --taps and --log.", how)
              : fmt::format("Capture at either end, {}, and analyze the file with --log.", how);

@@ -28,17 +28,27 @@ Neighbours::Neighbours(std::span<const flow::Connection> connections) : connecti
       answered_qps_ += lane->was_answered() ? 1 : 0;
       path.answered += lane->counters().responses > 0 ? 1 : 0;
       path.largest_delivered = std::max(path.largest_delivered, lane->facts().largest_accepted);
-      if (lane->facts().last_progress.frame > path.last_answer.frame) path.last_answer = lane->facts().last_progress;
+      if (lane->has_requests())
+        path.progress.emplace_back(lane->facts().first_request.frame, lane->facts().last_progress.frame);
 
       const bool requests_rewritten = mostly_bad(connection.halves[end]) && lane->counters().damaged_yet_accepted > 0;
       if (requests_rewritten) rewritten_[from] = true;
       if (mostly_bad(connection.halves[1 - end]) && (requests_rewritten || took_answers(*lane))) rewritten_[to] = true;
     }
   }
+  for (auto& [hosts, path] : paths_) {
+    std::ranges::sort(path.progress);
+    for (flow::FrameNumber latest = 0; auto& [first, last] : path.progress) last = latest = std::max(latest, last);
+  }
+}
+
+flow::FrameNumber PathFacts::last_answer(flow::FrameNumber begun_by) const {
+  const auto after = std::ranges::upper_bound(progress, std::pair(begun_by, UINT64_MAX));
+  return after == progress.begin() ? 0 : std::prev(after)->second;
 }
 
 const PathFacts& Neighbours::path(const wire::Address& from, const wire::Address& to) const {
-  static constexpr PathFacts kNothing;
+  static const PathFacts kNothing;
   const auto found = paths_.find({from, to});
   return found == paths_.end() ? kNothing : found->second;
 }

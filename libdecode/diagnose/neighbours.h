@@ -13,7 +13,11 @@ struct PathFacts {
   std::uint64_t packets = 0;
   std::size_t answered = 0;             // QPs whose requests this way got an answer.
   std::uint16_t largest_delivered = 0;  // Payload that demonstrably arrived.
-  flow::Stamp last_answer;              // The latest progress of any requests sent this way.
+  // For each QP, by its first request: the latest progress that it or an earlier one made.
+  std::vector<std::pair<flow::FrameNumber, flow::FrameNumber>> progress;
+
+  // The latest progress of any QP that had begun by this frame; 0 if there was none.
+  flow::FrameNumber last_answer(flow::FrameNumber begun_by) const;
 };
 
 // One key's record on one QP of a responder.

@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 #include <fmt/format.h>
 
+#include <set>
+
 #include "libdecode/diagnose/cause.h"
 #include "libdecode/diagnose/rules.h"
 #include "libdecode/wire/aeth.h"
@@ -107,6 +109,36 @@ void add_quality_notes(const Setting& setting, const CaptureReport& report, std:
   }
 }
 
+void add_context_notes(const Setting& setting, const CaptureReport& report, std::vector<Finding>& notes) {
+  const site::Context* context = setting.context;
+  if (context == nullptr || (context->queue_pairs.empty() && context->memory_regions.empty()) ||
+      report.connections.empty())
+    return;
+  bool used = false;
+  std::set<std::pair<wire::Address, wire::Address>> stray_answers;
+  for (const flow::Connection& connection : setting.neighbours.connections()) {
+    for (const wire::Endpoint& end : connection.ends)
+      used = used || context->queue_pair(end) != nullptr || context->lists_regions_of(end.host);
+    if (connection.halves[0] == nullptr) stray_answers.emplace(connection.ends[0].host, connection.ends[1].host);
+  }
+  if (!used)
+    notes.push_back(note("context_unused", {}, "The context file names no QP or host of this capture.",
+                         "Check its addresses, and that hexadecimal QP numbers start with 0x."));
+  for (const flow::Connection& connection : setting.neighbours.connections()) {
+    if (connection.paired_by != flow::PairedBy::kContext || connection.halves[1]->packets > 0 ||
+        !stray_answers.contains({connection.ends[0].host, connection.ends[1].host}))
+      continue;
+    notes.push_back(
+        {"context_contradicted",
+         Severity::kWarning,
+         {connection.any_half().first.frame},
+         fmt::format("The context file pairs {} with {}, but that host's answers go to another QP.",
+                     connection.ends[0].text(), connection.ends[1].text()),
+         "Check the file's peers. If they are right, the responder was given a wrong destination QP number."});
+    return;
+  }
+}
+
 Finding failed_connect(const flow::FailedConnect& failure) {
   constexpr std::uint16_t kNoListener = 8;
   const std::string port = failure.service_id >> 24 == 1 ? fmt::format(" port {}", failure.service_id & 0xFFFF) : "";
@@ -176,6 +208,7 @@ void add_lane_notes(const Case& c, std::vector<Finding>& notes) {
 std::vector<Finding> capture_notes(const Setting& setting, const CaptureReport& report, std::uint64_t dropped) {
   std::vector<Finding> notes = congestion_findings(setting, report);
   for (const flow::FailedConnect& failure : setting.tracker.cm().failures()) notes.push_back(failed_connect(failure));
+  add_context_notes(setting, report, notes);
   add_content_notes(setting.tracker.census(), report, notes);
   add_quality_notes(setting, report, dropped, notes);
   return notes;

@@ -24,15 +24,15 @@ Outcome after_resends(const Case& c, const Episode& episode) {
     return open_ended("This device takes retry_cnt 7 as unlimited, so the job hangs instead of failing.");
   if (budget && spent < *budget)
     return open_ended(fmt::format("The capture ends with {} of {} retries spent.", spent, *budget));
-  // One resend that a NAK prompted is routine, and a capture may end anywhere.
-  const bool persists = episode.resends >= 2 ? episode.unanswered_resends >= 2 || episode.ignored_answers == 0
-                                             : episode.timeouts > 0 && episode.ignored_answers == 0;
-  if (!persists && !(budget && spent > 0)) return open_ended("The capture ends before the answer.");
+  if (c.lane.counters().responses == 0 && episode.sent_more && episode.timeouts == 0) return recovery_of(episode);
+  // One resend, or two that NAKs prompted, are routine; and the capture may end before their answer, or miss it.
+  const bool persists = episode.resends >= (episode.timeouts > 0 ? 2 : 3) &&
+                        (episode.unanswered_resends >= 2 || episode.ignored_answers == 0);
+  if (!persists && !(budget && spent > 0)) return open_ended("The capture does not show how it ended.");
   const bool one_way = c.backward().packets == 0 && episode.rewound_to > c.lane.first();
   if (one_way)
     return open_ended(
         "The capture holds only this direction, so it cannot show whether the last attempt was answered.");
-  if (!c.lane.was_answered() && episode.sent_more && episode.timeouts == 0) return recovery_of(episode);
   return failed(WcStatus::kRetryExcErr);
 }
 
@@ -73,6 +73,10 @@ Outcome outcome_of(const Case& c, const Episode& episode) {
     return {State::kFailed, wire::status_of_nak(episode.fatal_syndrome), StatusBasis::kObserved};
   }
   if (episode.moved_on) return recovery_of(episode);
+  if (c.crossing != nullptr && recovered_after_this_tap(c, episode)) {
+    return {State::kRecovered, WcStatus::kSuccess, StatusBasis::kInferred,
+            "This tap stops there; the responder's shows that a later attempt got through."};
+  }
   if (c.answers_are_damaged(episode))
     return episode.resends >= 2 ? failed(WcStatus::kRetryExcErr) : recovery_of(episode);
   if (episode.answered) {

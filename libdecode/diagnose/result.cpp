@@ -48,7 +48,10 @@ std::vector<std::size_t> CaptureReport::worst_first() const {
   std::vector<std::size_t> order(connections.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](std::size_t index) {
-    return std::pair(connections[index].state, connections[index].time_lost.total());
+    // A refusal is often the first error, and the timeouts around it are its consequence.
+    const ConnectionReport& connection = connections[index];
+    const bool refused = !connection.episodes.empty() && connection.episodes.back().kind == flow::Trouble::kRefusal;
+    return std::tuple(connection.state, refused, connection.time_lost.total());
   });
   return order;
 }

@@ -189,7 +189,7 @@ struct TapReport {
   std::uint64_t packets = 0;
   std::uint64_t rdma_packets = 0;
   std::uint64_t missed = 0;          // Packets that it lacks although a later tap has them.
-  std::uint64_t unshared = 0;        // Packets between hosts that no other tap saw at all.
+  std::uint64_t unshared = 0;        // Packets of connections that no other tap holds in both directions.
   std::optional<taps::Clock> clock;  // Empty for the first tap, and for one that shares no packet.
   Nanoseconds offset = 0;            // Subtracting it puts all taps' times on one clock.
 };

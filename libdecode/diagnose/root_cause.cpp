@@ -26,10 +26,11 @@ const Bounced* icmp_error(const Case& c, bool forward) {
   return found == bounced.end() ? nullptr : &found->second;
 }
 
-// Whether the same two hosts got anything through while this episode was stuck.
-bool others_worked_meanwhile(const Case& c, const Episode& episode) {
-  return episode.first_resend && (c.forward().last_answer.frame > episode.first_resend.frame ||
-                                  c.backward().last_answer.frame > episode.first_resend.frame);
+// A frame in which another QP between the two hosts got through, though this one was stuck; 0 if there is none.
+FrameNumber others_worked_meanwhile(const Case& c, const Episode& episode) {
+  const FrameNumber latest =
+      std::max(c.forward().last_answer(episode.last_resend.frame), c.backward().last_answer(episode.last_resend.frame));
+  return episode.first_resend && latest > episode.first_resend.frame ? latest : 0;
 }
 
 bool find_bad_icrc(const Case& c, const Episode& episode, Judgement& judgement) {
@@ -75,7 +76,7 @@ std::optional<std::string> size_pattern(const Case& c, const Episode& episode, c
     return fmt::format("Only its short last response arrives, and no payload above {} bytes ever did.", longest);
   }
   const bool small_ones_pass =
-      episode.sequence_naks > 0 || others_worked_meanwhile(c, episode) || c.lane.was_answered();
+      episode.sequence_naks > 0 || others_worked_meanwhile(c, episode) != 0 || c.lane.was_answered();
   if (episode.stuck_length <= kUsualEthernetMtu || c.forward().largest_delivered > kUsualEthernetMtu ||
       !small_ones_pass || episode.ignored_answers > 0)
     return std::nullopt;
@@ -139,6 +140,8 @@ bool find_unreachable(const Case& c, const Episode& episode, Judgement& judgemen
                        clues.empty() && elsewhere == 0 && c.crossing == nullptr
                            ? "If the capture began after the trouble did, the path may have worked earlier."
                            : ""}));
+  if (clues.empty() && elsewhere == 0)
+    judgement.next_step = "If the capture holds the job's start: " + judgement.next_step;
   return true;
 }
 
@@ -149,8 +152,8 @@ void find_vanished_qp(const Case& c, const Episode& episode, Judgement& judgemen
     judgement.frames.push_back(c.responses->extras->disconnect_frame);
     add_cause(judgement, "peer_qp_gone",
               fmt::format("The responder asked to disconnect in frame {}.", c.responses->extras->disconnect_frame));
-  } else if (others_worked_meanwhile(c, episode)) {
-    judgement.frames.push_back(std::max(c.forward().last_answer.frame, c.backward().last_answer.frame));
+  } else if (const FrameNumber frame = others_worked_meanwhile(c, episode)) {
+    judgement.frames.push_back(frame);
     add_cause(judgement, "peer_qp_gone",
               judgement.fate == Fate::kRequestIgnored
                   ? "That host kept answering its other QPs, so this QP was destroyed, reset or never existed."

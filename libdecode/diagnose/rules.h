@@ -23,6 +23,8 @@ std::optional<Judgement> judge_duplicates(const Case& c);
 
 // With several taps: sharpens a judgement by where the packets went missing or changed.
 void compare_taps(const Case& c, const flow::Episode& episode, Judgement& judgement);
+// With several taps: whether the responder's saw the episode end well, after this one had stopped.
+bool recovered_after_this_tap(const Case& c, const flow::Episode& episode);
 // With several taps: requests that were lost and never sent again.
 std::optional<std::pair<Judgement, Outcome>> judge_vanished_tail(const Case& c);
 // Names why packets were lost, where the clues around the flow show it.

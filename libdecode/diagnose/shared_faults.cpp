@@ -64,7 +64,8 @@ std::pair<std::size_t, Nanoseconds> most_at_once(std::vector<std::pair<Nanosecon
 
 class Finder {
  public:
-  explicit Finder(CaptureReport& report) : report_(report), explained_(report.connections.size()) {}
+  Finder(CaptureReport& report, const HeardFrom& heard_from)
+      : report_(report), heard_from_(heard_from), explained_(report.connections.size()) {}
 
   void run() {
     if (report_.connections.size() - report_.count(State::kHealthy) == 0) return;
@@ -194,11 +195,39 @@ class Finder {
     });
     if (bystanders > 0) return;
     const bool came_back = at(members.front()).state == State::kRecovered;
-    add("link_down", members,
-        fmt::format("{} QPs {} stopped getting answers within {}{} ({}). No other QP there worked meanwhile, so the "
-                    "link, the switch or the host was down.",
-                    members.size(), where(scope, members), duration_text(moment - began),
-                    came_back ? ", for about " + duration_text(ended - began) : "", outcome(members)));
+    const std::string what =
+        fmt::format("{} QPs {} stopped getting answers within {}{} ({}).", members.size(), where(scope, members),
+                    duration_text(moment - began), came_back ? ", for about " + duration_text(ended - began) : "",
+                    outcome(members));
+    const std::string exited = came_back ? "" : signs_of_exit(scope, members, moment, ended);
+    if (!exited.empty()) {
+      add("peer_qp_gone", members, sentences({what, exited}));
+    } else {
+      add("link_down", members,
+          what + (came_back ? " No other QP there worked meanwhile, so the link or a switch was down."
+                            : " No other QP there worked meanwhile: the link or a switch went down, or the peer's host "
+                              "or process died."));
+    }
+  }
+
+  // Why a silence from `began` to `ended` is a process's exit rather than a dead link; empty if nothing says so.
+  std::string signs_of_exit(const Scope& scope, const Indices& members, Nanoseconds began, Nanoseconds ended) const {
+    for (const std::size_t index : scope.all) {
+      const ConnectionReport& other = at(index);
+      if (other.episodes.empty() || other.episodes.back().kind != flow::Trouble::kRefusal) continue;
+      const Nanoseconds refused = other.episodes.back().time;
+      if (refused < began - wire::kSecond || refused > began + (ended - began) / 4) continue;
+      return fmt::format(
+          "Just before, a request of {} was refused. That is the first error, and a process probably exited on it.",
+          other.ends.at(other.verdict ? other.verdict->requester : 0).text());
+    }
+    const ConnectionReport& example = at(members.front());
+    const wire::Address& silent = example.ends.at(1 - example.verdict->requester).host;
+    if (!heard_from_(requester_of(example), silent, began + (ended - began) / 4, ended)) return {};
+    return fmt::format(
+        "Other traffic from {} kept arriving, so the link is up: its process probably exited, or only RoCE's traffic "
+        "class is blocked.",
+        silent.text());
   }
 
   void find_class_mismatch() {
@@ -312,11 +341,12 @@ class Finder {
   }
 
   CaptureReport& report_;
+  const HeardFrom& heard_from_;
   std::vector<bool> explained_;
 };
 
 }  // namespace
 
-void find_shared_faults(CaptureReport& report) { Finder(report).run(); }
+void find_shared_faults(CaptureReport& report, const HeardFrom& heard_from) { Finder(report, heard_from).run(); }
 
 }  // namespace rocescope::diagnose

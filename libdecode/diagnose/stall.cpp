@@ -51,6 +51,8 @@ void judge_rnr(const Case& c, const Episode& episode, Judgement& judgement) {
       fmt::format("{} had no receive posted for {}: it sent {}, asking for a wait of {}.", c.responder.host.text(),
                   request_text(episode), wire::counted(episode.rnr_naks, "RNR NAK"), wire::duration_text(wait));
   judgement.conclude({kRnrOrNakLoss}, kCertain, "");
+  if (c.requester_settings.rnr_retry == wire::kMostRetries)
+    judgement.next_step = "Find out why the receiving program posts no receive, or posts it so late.";
   if (episode.unheeded_naks > 0) {
     judgement.reasoning = fmt::format(
         "The timing of the resends shows that {} of the NAKs did not reach the requester.", episode.unheeded_naks);
@@ -120,12 +122,13 @@ void judge_sequence_nak(const Episode& episode, Judgement& judgement) {
     judgement.conclude(
         {kPsnHole, kRequestLoss}, kAmbiguous,
         "Later PSNs arrived without it. Either it alone is lost on every attempt, or the path died after the NAK.");
-  } else if (episode.attempts_without == 0 && episode.attempts_with > 0) {
+  } else if (episode.original_seen) {
     judgement.conclude({kRequestLoss, kPsnHole}, kLikely,
                        "It had passed this tap, so it was lost further on or dropped by the responder's NIC.");
   } else {
     judgement.conclude({kRequestLoss, kPsnHole}, kLikely,
-                       episode.attempts_without > 0 ? "It was lost before this tap, or the sender skipped it." : "");
+                       episode.attempts_without > 0 ? "It was lost before this tap, or the sender skipped it."
+                                                    : "The capture does not hold its first transmission.");
   }
   // A responder that was told of the gap at once, and waited for its timer.
   if (over && episode.unheeded_naks > 0 && episode.timeouts == episode.resends) {
@@ -144,9 +147,10 @@ void judge_silence(const Case& c, const Episode& episode, Judgement& judgement) 
                        "The capture holds no NAK for it.");
     return;
   }
-  const bool unseen = c.lane.counters().responses == 0 && (episode.moved_on || c.backward().packets == 0);
+  const bool unseen =
+      c.lane.counters().responses == 0 && (episode.moved_on || (episode.sent_more && episode.timeouts == 0));
   judgement.observation = fmt::format("The requester sent {} again {}{}.", request_text(episode), resends_text(episode),
-                                      episode.answered || (unseen && episode.moved_on) ? "" : ", and no answer came");
+                                      episode.answered || unseen ? "" : ", and no answer came");
   judgement.conclude({kRequestLoss, kResponseLoss}, kAmbiguous,
                      "From this tap a lost request, a lost answer and a dead peer look the same.");
   if (episode.timeouts == 0 && (episode.answered || episode.sent_more)) {

@@ -31,14 +31,14 @@ HopReport& TransitNotes::hop(const taps::Hop& between) {
 }
 
 void TransitNotes::add(const std::array<const taps::Transit*, 2>& transits, ConnectionReport& connection) {
-  for (const taps::Transit* transit : transits) {
-    if (transit != nullptr) add(*transit, connection);
+  for (const std::size_t end : {0U, 1U}) {
+    if (transits[end] != nullptr) add(*transits[end], run_.route(transits[end], transits[1 - end]), connection);
   }
 }
 
-void TransitNotes::add(const taps::Transit& transit, ConnectionReport& connection) {
-  const taps::Route route = run_.routes.route(transit.key.source, transit.key.destination);
-  if (route.size() == 1) unshared_[route.front()] += transit.halves[route.front()]->packets;
+void TransitNotes::add(const taps::Transit& transit, const taps::Route& route, ConnectionReport& connection) {
+  if (route.size() == 1 && transit.halves[route.front()] != nullptr)
+    unshared_[route.front()] += transit.halves[route.front()]->packets;
   if (route.size() < 2) return;
   if (!routes_.contains({transit.key.destination, transit.key.source}))
     routes_[{transit.key.source, transit.key.destination}] = route;
@@ -52,6 +52,18 @@ void TransitNotes::add(const taps::Transit& transit, ConnectionReport& connectio
     const std::uint64_t copies = sporadic_copies(after) - std::min(sporadic_copies(after), sporadic_copies(before));
     counts.duplicated += copies;
     counts.ce_marked += ce_marks(after) - std::min(ce_marks(after), ce_marks(before));
+    if (copies > 0 && !mentions(connection, "duplicated_packets")) {
+      connection.findings.push_back(
+          {"duplicated_packets",
+           Severity::kNote,
+           {after->network_copies()->first_frame},
+           fmt::format("{} from {} appeared twice {}, with no effect. The network or that tap made the copy.",
+                       wire::counted(copies, "packet"), transit.key.source.text(),
+                       run_.text(taps::Hop{route[index - 1], route[index]})),
+           {},
+           {},
+           route[index]});
+    }
     if (copies > 0 && connection.verdict && connection.verdict->cause == "duplicated_packets" &&
         after->network_copies()->of_requests > 0) {
       connection.verdict->summary +=
@@ -77,8 +89,15 @@ void TransitNotes::add_absences(const taps::Transit& transit, const taps::Route&
     // The others went without consequence, so the next tap may just have missed them.
     const Run::Tap& next = run_.taps[where->to];
     const bool trusted = connection.verdict && next.missed == 0 && !next.stopped_early && !next.started_late;
-    const std::uint64_t lost =
-        trusted ? all : std::min(count.requests_sent_again, connection.counters.retransmitted_packets);
+    std::uint64_t lost = trusted ? all : std::min(count.requests_sent_again, connection.counters.retransmitted_packets);
+    if (next.started_late || next.stopped_early) {
+      lost = 0;
+      for (const taps::Absence& absence : transit.absences) {
+        if (absence.seen_at == count.seen_at && absence.is_request() && absence.sent_again &&
+            run_.covers(where->to, absence.time))
+          lost += absence.count;
+      }
+    }
     hop(*where).lost += lost;
     hop(*where).unconfirmed += all - lost;
   }

@@ -16,7 +16,7 @@ class TransitNotes {
   void finish(CaptureReport& report);
 
  private:
-  void add(const taps::Transit& transit, ConnectionReport& connection);
+  void add(const taps::Transit& transit, const taps::Route& route, ConnectionReport& connection);
   void add_absences(const taps::Transit& transit, const taps::Route& route, ConnectionReport& connection);
   void add_changes(const taps::Transit& transit, const taps::Route& route, ConnectionReport& connection);
   HopReport& hop(const taps::Hop& between);

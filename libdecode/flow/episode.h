@@ -53,6 +53,7 @@ struct Episode {
   std::uint16_t stuck_length = 0;  // Of the stuck packet, from its IP header on; 0 if unknown.
   std::uint8_t rnr_syndrome = 0;
   std::uint8_t fatal_syndrome = 0;
+  bool original_seen = false;     // The first transmission of `stuck` passed the tap.
   bool awaits_response = false;   // `stuck` belongs to a READ or atomic.
   bool response_lost = false;     // The responder executed it, and its response did not pass the tap.
   bool answer_damaged = false;    // The latest answer had a bad ICRC.

@@ -11,6 +11,7 @@ using wire::Operation;
 // A jump of this many PSNs after this much silence is a new connection rather than a gap.
 constexpr Position kSuspectJump = 4096;
 constexpr Nanoseconds kReconnectPause = 100 * wire::kMillisecond;
+constexpr Nanoseconds kRestartPause = 10 * wire::kSecond;
 // No requester goes back this far behind what was acknowledged.
 constexpr Position kDeepestRewind = 1 << 15;
 constexpr std::size_t kMostDamaged = 16;
@@ -182,7 +183,15 @@ bool Lane::request_is_foreign(const wire::Segment& segment, bool port_changed) c
   if (paused && position < first_ - kSuspectJump) return true;
   // Programs that start every QP at one PSN come back to it.
   if (position == first_ && segment.icrc != wire::Icrc::kBad && fingerprint(segment) != first_fingerprint_) return true;
-  if (position > first_ || position >= acked_) return false;
+  if (position > first_) return false;
+  // No timer explains a pause this long: after everything was acknowledged, or beside the timeouts seen so far.
+  const Nanoseconds pause = segment.time - last_request_time_;
+  if (acked_ >= next_ && pause >= kRestartPause &&
+      (episode == nullptr || episode->moved_on || episode->ignored_answers == 0))
+    return true;
+  if (episode != nullptr && episode->timeouts > 1 && pause > std::max(wire::kSecond, 8 * episode->longest_wait))
+    return true;
+  if (position >= acked_) return false;
   return port_changed || (episode != nullptr && episode->timeouts > 0 && episode->rewound_to > first_);
 }
 

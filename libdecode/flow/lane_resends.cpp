@@ -93,6 +93,7 @@ Episode& Lane::open_episode(Position stuck, Nanoseconds began) {
     episode.attempts_without = 1;
   } else if (has_requests() && stuck >= first_ && stuck < next_) {
     episode.attempts_with = 1;
+    episode.original_seen = true;
   }
   if (const Message* message = messages_.find(stuck);
       message != nullptr && (gap == nullptr || stuck <= message->last)) {

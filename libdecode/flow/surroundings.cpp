@@ -44,7 +44,29 @@ void Surroundings::on_packet(const wire::Packet& packet, std::uint16_t roce_port
     }
   } else if (const auto error = wire::decode_icmp_error(packet, roce_port); error && bounced.size() < kMostKept) {
     bounced.try_emplace({error->source, error->destination}, Bounced{*error, packet.source, packet.frame});
+  } else if (packet.kind != wire::Kind::kArp && packet.kind != wire::Kind::kPause) {
+    note_sender(packet);
   }
+}
+
+void Surroundings::note_sender(const wire::Packet& packet) {
+  constexpr Nanoseconds kResolution = 20 * wire::kMillisecond;
+  constexpr std::ptrdiff_t kMostTimes = 256;
+  if (heard_.size() >= kMostKept && !heard_.contains(packet.source)) return;
+  std::vector<Nanoseconds>& times = heard_[packet.source];
+  if (!times.empty() && packet.time - times.back() < kResolution) return;
+  if (std::ssize(times) == kMostTimes) {
+    // Older times thin out, and none is forgotten altogether.
+    for (std::ptrdiff_t kept = 0; kept < kMostTimes / 2; ++kept) times.begin()[kept] = times.begin()[2 * kept];
+    times.resize(kMostTimes / 2);
+  }
+  times.push_back(packet.time);
+}
+
+bool Surroundings::heard_from(const wire::Address& host, Nanoseconds from, Nanoseconds to) const {
+  const auto times = heard_.find(host);
+  return times != heard_.end() &&
+         std::ranges::any_of(times->second, [&](Nanoseconds time) { return time >= from && time <= to; });
 }
 
 void Surroundings::on_pause(const wire::Pause& pause, Stamp now) {

@@ -19,8 +19,8 @@ constexpr std::size_t kRememberedPerHalf = 4;
 // Safe with a null pointer.
 void prefetch(const void* object, std::size_t cache_lines) {
   for (std::size_t line = 0; line < cache_lines; ++line) {
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(object) +
-                                                     64 * line));  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): adding to a null pointer would be undefined.
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(object) + 64 * line));
   }
 }
 
@@ -256,9 +256,9 @@ Half* Tracker::open(const HalfKey& key) {
 
 [[gnu::noinline]] void Tracker::add_other(const wire::Packet& packet) {
   if (packet.kind != wire::Kind::kRdma) {
-    const bool is_clue =
-        packet.kind == wire::Kind::kPause || packet.kind == wire::Kind::kArp || packet.kind == wire::Kind::kIcmp;
-    if (is_clue) surroundings_.on_packet(packet, roce_port_);
+    using enum wire::Kind;
+    constexpr std::array kClues{kPause, kArp, kIcmp, kTcp, kUdp};
+    if (std::ranges::count(kClues, packet.kind) > 0) surroundings_.on_packet(packet, roce_port_);
     return;
   }
   ++census_.by_network[static_cast<std::size_t>(packet.network)];

@@ -189,13 +189,13 @@ void write_taps(const CaptureReport& capture, Page& page) {
       page.field("Missed",
                  fmt::format("{} lacks {} that a later tap has", names[index], counted(tap.missed, "packet")));
     if (tap.unshared > 0)
-      page.field("Alone", fmt::format("{} has {} between hosts that no other tap saw", names[index],
+      page.field("Alone", fmt::format("{} has {} of connections that no other tap holds in full", names[index],
                                       counted(tap.unshared, "packet")));
     if (!tap.clock) continue;
     page.field("Clock",
-               fmt::format("{} is {} {} {}, to within {}{}", names[index], duration_text(std::abs(tap.clock->offset)),
+               fmt::format("{} is {} {} {}{}{}", names[index], duration_text(std::abs(tap.clock->offset)),
                            tap.clock->offset < 0 ? "behind" : "ahead of", names.at(tap.clock->reference),
-                           duration_text(tap.clock->uncertainty),
+                           tap.clock->uncertainty > 0 ? ", to within " + duration_text(tap.clock->uncertainty) : "",
                            tap.clock->drift_ppm ? fmt::format(", and drifts {:+.1f} ppm", *tap.clock->drift_ppm) : ""));
   }
   for (const diagnose::HopReport& hop : capture.hops)

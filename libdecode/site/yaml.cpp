@@ -20,19 +20,19 @@
 namespace rocescope::site {
 
 // yaml-cpp's own tree takes a kilobyte a value, and cannot bound what aliases expand to.
-struct Yaml::Node {
+struct Yaml::Value {
   enum class Type : std::uint8_t { kNull, kScalar, kList, kMap };
   Type type = Type::kNull;
   int line = 1;
   std::size_t values = 1;
   std::string text;
-  std::vector<std::shared_ptr<const Node>> children;  // Of a map: key, value, key, value.
+  std::vector<std::shared_ptr<const Value>> children;  // Of a map: key, value, key, value.
 };
 
 namespace {
 
-using Node = Yaml::Node;
-using Type = Node::Type;
+using Value = Yaml::Value;
+using Type = Value::Type;
 
 std::string normalised(std::string_view word) {
   std::string result = wire::lower_case(word);
@@ -46,7 +46,7 @@ std::string quoted(const std::string& text) {
 
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  std::shared_ptr<const Node> root = std::make_shared<Node>();
+  std::shared_ptr<const Value> root = std::make_shared<Value>();
 
   void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
   void OnDocumentEnd() override {}
@@ -72,7 +72,7 @@ class TreeBuilder final : public YAML::EventHandler {
 
  private:
   struct Open {
-    std::shared_ptr<Node> node;
+    std::shared_ptr<Value> node;
     YAML::Mark mark;
     YAML::anchor_t anchor;
   };
@@ -80,10 +80,10 @@ class TreeBuilder final : public YAML::EventHandler {
   void open(const YAML::Mark& mark, YAML::anchor_t anchor, Type type) {
     if (open_.size() == Yaml::kDeepestNesting)
       throw YAML::ParserException(mark, fmt::format("nested deeper than {} levels", Yaml::kDeepestNesting));
-    open_.push_back({std::make_shared<Node>(Node{type, mark.line + 1}), mark, anchor});
+    open_.push_back({std::make_shared<Value>(Value{type, mark.line + 1}), mark, anchor});
   }
   void leaf(const YAML::Mark& mark, YAML::anchor_t anchor, Type type, const std::string& text) {
-    open_.push_back({std::make_shared<Node>(Node{type, mark.line + 1, 1, text}), mark, anchor});
+    open_.push_back({std::make_shared<Value>(Value{type, mark.line + 1, 1, text}), mark, anchor});
     close();
   }
   void close() {
@@ -93,7 +93,7 @@ class TreeBuilder final : public YAML::EventHandler {
     if (done.anchor != YAML::NullAnchor) anchors_[done.anchor] = done.node;
     add(done.mark, done.node, 1);
   }
-  void add(const YAML::Mark& mark, const std::shared_ptr<const Node>& node, std::size_t new_values) {
+  void add(const YAML::Mark& mark, const std::shared_ptr<const Value>& node, std::size_t new_values) {
     values_ += new_values;
     if (values_ > Yaml::kMostValues)
       throw YAML::ParserException(mark, fmt::format("more than {} values", Yaml::kMostValues));
@@ -106,7 +106,7 @@ class TreeBuilder final : public YAML::EventHandler {
     }
   }
   // "<<: *defaults" takes the keys that the map does not have itself.
-  static void merge_defaults(Node& map) {
+  static void merge_defaults(Value& map) {
     auto& children = map.children;
     const auto index_of = [&](const std::string& key) {
       std::size_t at = 0;
@@ -125,7 +125,7 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   std::vector<Open> open_;
-  std::map<YAML::anchor_t, std::shared_ptr<const Node>> anchors_;
+  std::map<YAML::anchor_t, std::shared_ptr<const Value>> anchors_;
   std::size_t values_ = 0;
 };
 

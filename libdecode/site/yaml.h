@@ -56,15 +56,15 @@ class Yaml {
 
   [[noreturn]] void fail(const std::string& cause) const;
 
-  struct Node;
+  struct Value;
 
  private:
-  Yaml(std::shared_ptr<const std::string> name, std::shared_ptr<const Node> node, std::string key)
+  Yaml(std::shared_ptr<const std::string> name, std::shared_ptr<const Value> node, std::string key)
       : name_(std::move(name)), node_(std::move(node)), key_(std::move(key)) {}
   [[noreturn]] void fail_as(std::string_view expected) const;
 
   std::shared_ptr<const std::string> name_;
-  std::shared_ptr<const Node> node_;
+  std::shared_ptr<const Value> node_;
   std::string key_;  // That led to it, for messages.
 };
 

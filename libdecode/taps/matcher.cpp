@@ -10,6 +10,7 @@ namespace {
 
 // Without IPv4 identifications a resend equals its original, and only nearness in time pairs two sightings.
 constexpr Nanoseconds kNearInTime = 50 * wire::kMillisecond;
+constexpr std::uint32_t kVotesPerTransit = 64;  // After these, only sampled packets vote on the taps' order.
 constexpr int kLongestChain = 32;
 constexpr std::size_t kMostSamples = 4096;
 // Traffic that no other tap has shown after this many packets does not pass one.
@@ -19,6 +20,14 @@ constexpr std::size_t kMostRejoined = 1 << 14;
 std::uint64_t key_of(const Transit& transit, const wire::Segment& segment) {
   return std::uint64_t{transit.id} << 40 | std::uint64_t{segment.psn.value()} << 16 | segment.syndrome << 8 |
          segment.opcode;
+}
+
+Transit::Queue& queue_of(Transit& transit, const wire::Segment& segment) {
+  return transit.queues[segment.info().is_request() ? 1 : 0];
+}
+
+bool may_be_set_aside(const Transit::Queue& queue, wire::Psn psn) {
+  return queue.set_aside > 0 && queue.highest_set_aside.distance_to(psn) <= 0;
 }
 
 std::uint64_t value_of(Field field, const Transit& transit, const wire::Segment& segment) {
@@ -67,7 +76,7 @@ Matcher::Matcher(std::vector<RoughClock> clocks, AbsenceCallback on_absence)
       every_tap_(static_cast<TapSet>((1U << clocks_.size()) - 1)),
       by_half_(clocks_.size()) {}
 
-Transit& Matcher::transit_for(std::size_t tap, const flow::Half& half) {
+[[gnu::noinline]] Transit& Matcher::transit_for(std::size_t tap, const flow::Half& half) {
   // A tap that already has a half with this key is seeing the QP number reused.
   Transit*& transit = latest_[half.key];
   if (transit == nullptr || transit->halves[tap] != nullptr) {
@@ -77,7 +86,7 @@ Transit& Matcher::transit_for(std::size_t tap, const flow::Half& half) {
     transit->key = half.key;
     transit->way = half.key.source < half.key.destination ? 0 : 1;
     transit->votes = &votes_.try_emplace(std::minmax(half.key.source, half.key.destination), pairs).first->second;
-    transit->last_shared.resize(pairs);
+    transit->more_last_shared.resize(pairs - 1);
   }
   transit->halves[tap] = &half;
   transit->taps |= only(tap);
@@ -87,31 +96,91 @@ Transit& Matcher::transit_for(std::size_t tap, const flow::Half& half) {
   return *transit;
 }
 
-void Matcher::add(std::size_t tap, const flow::Half& half, const wire::Segment& segment) {
-  Transit* known = half.id < by_half_[tap].size() ? by_half_[tap][half.id] : nullptr;
-  Transit& transit = known != nullptr ? *known : transit_for(tap, half);
-  if (transit.taps == only(tap) && ++transit.unshared_run > kUnsharedLimit) return;
-
-  const auto chain = chains_.try_emplace(key_of(transit, segment), kNone).first;
-  std::uint32_t* link = best_match(chain->second, tap, segment);
-  if (link == nullptr) {
-    wait(chain->second, tap, transit, segment);
-    return;
+[[gnu::flatten]] void Matcher::add(std::size_t tap, const flow::Tracker& tracker, std::span<const Seen> packets) {
+  constexpr std::size_t kLookAhead = 8;
+  const std::vector<Transit*>& known = by_half_[tap];
+  const auto transit_at = [&](std::size_t index) {
+    return packets[index].half < known.size() ? known[packets[index].half] : nullptr;
+  };
+  for (std::size_t index = 0; index < packets.size(); ++index) {
+    if (index + kLookAhead < packets.size()) __builtin_prefetch(transit_at(index + kLookAhead));
+    Transit* transit = transit_at(index);
+    const auto& [segment, half, is_copy] = packets[index];
+    if (transit == nullptr) transit = &transit_for(tap, tracker.half(half));
+    if (!is_copy) [[likely]] {
+      add(tap, *transit, *segment);
+    } else if (segment->ip_id == 0 && !tracker.half(half).is_mirrored()) {
+      add_out_of_order(tap, *transit, *segment, false);
+    }
   }
-  Waiting& waiting = slots_[*link];
-  match(waiting, tap, segment);
-  if (waiting.seen_at != every_tap_) return;
-  transit.longest_everywhere = std::max(transit.longest_everywhere, segment.network_length);
-  transit.last_everywhere = common_time(tap, segment.time);
-  if (waiting.field != Field::kNothing) record_change(waiting);
-  release(link);
-  if (chain->second == kNone) chains_.erase(chain);
+}
+
+// Nearly every packet either joins the end of its queue or is the one at its head.
+inline void Matcher::add(std::size_t tap, Transit& transit, const wire::Segment& segment) {
+  if (transit.taps == only(tap) && ++transit.unshared_run > kUnsharedLimit) return;
+  Transit::Queue& queue = queue_of(transit, segment);
+  if (!may_be_set_aside(queue, segment.psn)) [[likely]] {
+    if (queue.head == kNone ||
+        (slots_[queue.tail].tap == tap && slots_[queue.tail].segment.psn.distance_to(segment.psn) > 0)) {
+      enqueue(tap, transit, segment);
+      return;
+    }
+    if (Waiting& head = slots_[queue.head]; is_same_packet(head, tap, segment)) {
+      if (match(head, tap, segment)) {
+        release(&queue.head);
+      } else {
+        set_aside_head(queue);
+      }
+      return;
+    }
+  }
+  add_out_of_order(tap, transit, segment, true);
+}
+
+[[gnu::noinline]] void Matcher::add_out_of_order(std::size_t tap, Transit& transit, const wire::Segment& segment,
+                                                 bool may_wait) {
+  // Another tap's packets beyond this one may still come in order. A tap that goes back starts a new queue.
+  Transit::Queue& queue = queue_of(transit, segment);
+  const auto is_passed = [&](const Waiting& head) {
+    return head.tap == tap || head.segment.psn.distance_to(segment.psn) >= 0;
+  };
+  const bool extends = queue.head != kNone && slots_[queue.tail].tap == tap &&
+                       slots_[queue.tail].segment.psn.distance_to(segment.psn) > 0;
+  while (!extends && queue.head != kNone && is_passed(slots_[queue.head])) set_aside_head(queue);
+
+  const auto chain = chains_.find(key_of(transit, segment));
+  std::uint32_t* link = chain != chains_.end() ? best_match(chain->second, tap, segment) : nullptr;
+  if (link == nullptr) {
+    if (!may_wait) return;
+    while (!extends && queue.head != kNone) set_aside_head(queue);
+    enqueue(tap, transit, segment);
+  } else if (match(slots_[*link], tap, segment)) {
+    release(link);
+    --queue.set_aside;
+    if (chain->second == kNone) chains_.erase(chain);
+  }
+}
+
+[[gnu::noinline]] void Matcher::set_aside_head(Transit::Queue& queue) {
+  const std::uint32_t index = queue.head;
+  Waiting& waiting = slots_[index];
+  std::uint32_t& chain = chains_.try_emplace(key_of(*waiting.transit, waiting.segment), kNone).first->second;
+  queue.head = std::exchange(waiting.next, std::exchange(chain, index));
+  if (!may_be_set_aside(queue, waiting.segment.psn)) queue.highest_set_aside = waiting.segment.psn;
+  ++queue.set_aside;
+}
+
+inline bool Matcher::is_same_packet(const Waiting& waiting, std::size_t tap, const wire::Segment& segment) const {
+  const wire::Segment& first = waiting.segment;
+  return (waiting.seen_at & only(tap)) == 0 && first.psn == segment.psn && first.ip_id == segment.ip_id &&
+         first.opcode == segment.opcode && first.syndrome == segment.syndrome &&
+         std::abs(common_time(tap, segment.time) - time_of(waiting)) <= (segment.ip_id != 0 ? kWindow : kNearInTime);
 }
 
 // The link to the waiting packet that this sighting is of; null if there is none.
 std::uint32_t* Matcher::best_match(std::uint32_t& head, std::size_t tap, const wire::Segment& segment) {
   std::uint32_t* best = nullptr;
-  Nanoseconds nearest = segment.ip_id != 0 ? kWindow : kNearInTime;
+  Nanoseconds nearest = kWindow;
   int steps = 0;
   for (std::uint32_t* link = &head; *link != kNone && steps++ < kLongestChain; link = &slots_[*link].next) {
     Waiting& waiting = slots_[*link];
@@ -120,63 +189,76 @@ std::uint32_t* Matcher::best_match(std::uint32_t& head, std::size_t tap, const w
       continue;
     }
     const Nanoseconds distance = std::abs(common_time(tap, segment.time) - time_of(waiting));
-    if (waiting.segment.ip_id != segment.ip_id || distance > nearest) continue;
+    if (!is_same_packet(waiting, tap, segment) || distance > nearest) continue;
     best = link;
     nearest = distance;
   }
   return best;
 }
 
-void Matcher::wait(std::uint32_t& head, std::size_t tap, Transit& transit, const wire::Segment& segment) {
-  if (free_ == kNone) {
+inline void Matcher::enqueue(std::size_t tap, Transit& transit, const wire::Segment& segment) {
+  if (free_ == kNone) [[unlikely]] {
     free_ = static_cast<std::uint32_t>(slots_.size());
     slots_.emplace_back();
   }
   const std::uint32_t index = std::exchange(free_, slots_[free_].next);
-  slots_[index] = {.segment = segment,
-                   .transit = &transit,
-                   .next = head,
-                   .tap = static_cast<std::uint8_t>(tap),
-                   .seen_at = only(tap)};
-  head = index;
+  Waiting& waiting = slots_[index];
+  waiting.segment = segment;
+  waiting.transit = &transit;
+  waiting.next = kNone;
+  waiting.tap = static_cast<std::uint8_t>(tap);
+  waiting.seen_at = only(tap);
+  waiting.differs_at = 0;
+  waiting.field = Field::kNothing;
+  waiting.sent_again = false;
+  Transit::Queue& queue = queue_of(transit, segment);
+  (queue.head == kNone ? queue.head : slots_[queue.tail].next) = index;
+  queue.tail = index;
   ++waiting_;
 }
 
 void Matcher::release(std::uint32_t* link) {
   const std::uint32_t index = *link;
   *link = std::exchange(slots_[index].next, free_);
-  slots_[index].transit = nullptr;
+
   free_ = index;
   --waiting_;
 }
 
-void Matcher::match(Waiting& waiting, std::size_t tap, const wire::Segment& segment) {
+// True once every tap has seen the packet.
+inline bool Matcher::match(Waiting& waiting, std::size_t tap, const wire::Segment& segment) {
   Transit& transit = *waiting.transit;
   waiting.seen_at |= only(tap);
-  ++transit.shared;
+  if (transit.shared < kVotesPerTransit) ++transit.shared;
+
   if (const Field field = first_difference(waiting.segment, segment); field != Field::kNothing) [[unlikely]] {
     waiting.field = field;
     waiting.differs_at |= only(tap);
     waiting.other_value = value_of(field, transit, segment);
-    if (waiting.other_frame == 0 || std::countr_zero(waiting.differs_at) == static_cast<int>(tap))
-      waiting.other_frame = segment.frame;
+    if (std::countr_zero(waiting.differs_at) == static_cast<int>(tap)) waiting.other_frame = segment.frame;
   }
 
   const bool lower = tap < waiting.tap;
   const std::array<FrameNumber, 2> frames{lower ? segment.frame : waiting.segment.frame,
                                           lower ? waiting.segment.frame : segment.frame};
-  std::array<FrameNumber, 2>& last = transit.last_shared[pair_index(tap, waiting.tap)];
-  // Without identifications, two copies of one PSN may have been taken for each other.
-  if ((frames[0] > last[0]) != (frames[1] > last[1]) && (segment.ip_id != 0 || !waiting.sent_again)) [[unlikely]] {
+  const std::size_t pair = pair_index(tap, waiting.tap);
+  std::array<FrameNumber, 2>& last = pair == 0 ? transit.last_shared : transit.more_last_shared[pair - 1];
+  if ((frames[0] > last[0]) != (frames[1] > last[1])) [[unlikely]] {
     ++transit.overtaken;
     append_bounded(transit.overtakings,
                    {segment.psn, {{{waiting.tap, waiting.segment.frame}, {tap, segment.frame}}}, time_of(waiting)});
   }
   last = frames;
-  follow_clocks(waiting, tap, segment);
+  if ((++matches_ & sample_mask_) == 0 || transit.shared < kVotesPerTransit) follow_clocks(waiting, tap, segment);
+  if (waiting.seen_at != every_tap_) return false;
+  transit.longest_everywhere = std::max(transit.longest_everywhere, segment.network_length);
+  transit.last_everywhere = common_time(tap, segment.time);
+  if (waiting.field != Field::kNothing) [[unlikely]]
+    record_change(waiting);
+  return true;
 }
 
-void Matcher::follow_clocks(const Waiting& waiting, std::size_t tap, const wire::Segment& segment) {
+[[gnu::noinline]] void Matcher::follow_clocks(const Waiting& waiting, std::size_t tap, const wire::Segment& segment) {
   const Transit& transit = *waiting.transit;
   const std::size_t higher = std::max<std::size_t>(tap, waiting.tap);
   const Nanoseconds difference = (segment.time - waiting.segment.time) * (tap == higher ? 1 : -1);
@@ -190,7 +272,7 @@ void Matcher::follow_clocks(const Waiting& waiting, std::size_t tap, const wire:
     votes.lower_tap_first += (way0 > way1 ? 1 : 0) - (way0 < way1 ? 1 : 0);
   }
 
-  if ((matches_++ & sample_mask_) != 0) return;
+  if ((matches_ & sample_mask_) != 0) return;
   const Nanoseconds expected = clocks_[higher].offset - clocks_[tap + waiting.tap - higher].offset;
   clocks_[higher].offset += (difference - expected) / 64;
   if (samples_.size() == kMostSamples) {
@@ -213,14 +295,22 @@ void Matcher::advance_to(Nanoseconds time) {
 
 void Matcher::expire_before(Nanoseconds time) {
   if (waiting_ == 0) return;
+  for (Transit& transit : transits_) {
+    for (Transit::Queue& queue : transit.queues) {
+      while (queue.head != kNone && time_of(slots_[queue.head]) < time) set_aside_head(queue);
+    }
+  }
   std::vector<Waiting> expired;
+
   boost::unordered::erase_if(chains_, [&](auto& chain) {
     for (std::uint32_t* link = &chain.second; *link != kNone;) {
       if (time_of(slots_[*link]) >= time) {
         link = &slots_[*link].next;
         continue;
       }
-      expired.push_back(slots_[*link]);
+      const Waiting& waiting = expired.emplace_back(slots_[*link]);
+      --queue_of(*waiting.transit, waiting.segment).set_aside;
+
       release(link);
     }
     return chain.second == kNone;
@@ -265,7 +355,7 @@ void Matcher::rejoin_altered(std::vector<Waiting>& expired) {
   std::erase_if(expired, [](const Waiting& waiting) { return waiting.transit == nullptr; });
 }
 
-void Matcher::record_change(const Waiting& waiting) const {
+[[gnu::noinline]] void Matcher::record_change(const Waiting& waiting) const {
   Transit& transit = *waiting.transit;
   const bool remarked = waiting.field == Field::kDscp;
   ++(remarked ? transit.remarked : transit.changed);

@@ -24,7 +24,13 @@ class Matcher {
 
   Matcher(std::vector<RoughClock> clocks, AbsenceCallback on_absence);
 
-  void add(std::size_t tap, const flow::Half& half, const wire::Segment& segment);
+  struct Seen {
+    const wire::Segment* segment;
+    flow::HalfId half;
+    bool is_copy;  // Or a quick resend that looks like one: it may match a packet, but is never missed elsewhere.
+  };
+  // Consecutive packets of one tap, which `tracker` has followed.
+  void add(std::size_t tap, const flow::Tracker& tracker, std::span<const Seen> packets);
   // Every tap has been fed up to this common time.
   void advance_to(Nanoseconds time);
   void finish() { expire_before(INT64_MAX); }
@@ -39,13 +45,13 @@ class Matcher {
   std::span<const ClockSample> clock_samples() const { return samples_; }
 
  private:
-  static constexpr std::uint32_t kNone = UINT32_MAX;
+  static constexpr std::uint32_t kNone = Transit::Queue::kNone;
 
   // A packet as first seen, until every tap has seen it or the window has passed.
   struct Waiting {
     wire::Segment segment;
-    Transit* transit = nullptr;  // Null in a free slot.
-    std::uint32_t next = kNone;  // An earlier packet with the same key, or the next free slot.
+    Transit* transit = nullptr;
+    std::uint32_t next = kNone;  // In its queue, in its chain, or among the free slots.
     std::uint8_t tap = 0;
     TapSet seen_at = 0;
     TapSet differs_at = 0;
@@ -56,9 +62,13 @@ class Matcher {
   };
 
   Transit& transit_for(std::size_t tap, const flow::Half& half);
+  void add(std::size_t tap, Transit& transit, const wire::Segment& segment);
+  void add_out_of_order(std::size_t tap, Transit& transit, const wire::Segment& segment, bool may_wait);
+  void set_aside_head(Transit::Queue& queue);
+  bool is_same_packet(const Waiting& waiting, std::size_t tap, const wire::Segment& segment) const;
   std::uint32_t* best_match(std::uint32_t& head, std::size_t tap, const wire::Segment& segment);
-  void wait(std::uint32_t& head, std::size_t tap, Transit& transit, const wire::Segment& segment);
-  void match(Waiting& waiting, std::size_t tap, const wire::Segment& segment);
+  void enqueue(std::size_t tap, Transit& transit, const wire::Segment& segment);
+  bool match(Waiting& waiting, std::size_t tap, const wire::Segment& segment);
   void follow_clocks(const Waiting& waiting, std::size_t tap, const wire::Segment& segment);
   void release(std::uint32_t* link);
   void expire_before(Nanoseconds time);
@@ -75,7 +85,7 @@ class Matcher {
   boost::unordered_flat_map<flow::HalfKey, Transit*, flow::HalfKey::Hash> latest_;
   std::map<std::pair<wire::Address, wire::Address>, std::vector<OrderVotes>> votes_;
 
-  boost::unordered_flat_map<std::uint64_t, std::uint32_t> chains_;
+  boost::unordered_flat_map<std::uint64_t, std::uint32_t> chains_;  // Packets set aside, by key, latest first.
   std::vector<Waiting> slots_;
   std::uint32_t free_ = kNone;
   std::size_t waiting_ = 0;

@@ -100,16 +100,29 @@ struct AbsenceCount {
 };
 
 // One direction of one connection, across all taps.
-struct Transit {
-  std::uint32_t id = 0;
+struct alignas(64) Transit {
+  // The matcher's packets that one tap saw in rising PSN order, and that wait for the others.
+  struct Queue {
+    static constexpr std::uint32_t kNone = UINT32_MAX;
+    std::uint32_t head = kNone;
+    std::uint32_t tail = kNone;
+    std::uint32_t set_aside = 0;  // Packets that wait outside it, out of that order.
+    wire::Psn highest_set_aside;
+  };
+
+  // What a packet in order touches fills one cache line.
+  std::array<Queue, 2> queues;               // Responses, requests.
+  std::array<FrameNumber, 2> last_shared{};  // The latest packet that taps 0 and 1 both saw.
+  Nanoseconds last_everywhere = 0;
+  std::uint32_t shared = 0;              // Sightings that matched an earlier one, up to a limit.
   std::uint16_t longest_everywhere = 0;  // The longest packet that every tap saw.
   std::uint8_t way = 0;
-  TapSet taps = 0;           // Those that saw any of it.
-  std::uint64_t shared = 0;  // Sightings that matched an earlier one.
-  Nanoseconds last_everywhere = 0;
-  std::vector<OrderVotes>* votes = nullptr;             // By pair of taps.
-  std::vector<std::array<FrameNumber, 2>> last_shared;  // Likewise.
+  TapSet taps = 0;  // Those that saw any of it.
+
+  std::uint32_t id = 0;
   std::uint64_t unshared_run = 0;
+  std::vector<OrderVotes>* votes = nullptr;                  // By pair of taps.
+  std::vector<std::array<FrameNumber, 2>> more_last_shared;  // For the further pairs.
   flow::HalfKey key;
   std::array<const flow::Half*, kMostTaps> halves{};
 

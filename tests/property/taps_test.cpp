@@ -105,6 +105,25 @@ TEST(Taps, OneThatStoppedBeforeTheTroubleMakesNothingCertain) {
   EXPECT_THAT(verdict.candidates, testing::Contains(diagnose::Scenario::kResponseLoss)) << verdict.summary;
 }
 
+TEST(Taps, TheResponderSeesARecoveryAfterTheRequestersTapStopped) {
+  const LabCase& lab = lab_case("s1_outage_retry7");
+  const Recording near = load(lab.requester);
+  EXPECT_EQ(analyze_together({sliced(near, 0, near.size() - 6), load(lab.responder)}).connections.at(0).state,
+            State::kRecovered);
+}
+
+TEST(Taps, OneThatHoldsOneDirectionMakesNoVerdictWorse) {
+  for (const char* name : {"s3_dead_write", "s1_dead_write", "s3_one_of_many", "healthy_mtu1024"}) {
+    const LabCase& lab = lab_case(name);
+    const Recording near = load(lab.requester);
+    for (const wire::Endpoint& end : lab.connections[0].ends) {
+      EXPECT_EQ(sorted_verdicts(analyze_together({only_from(load(lab.responder), end.host), near})),
+                sorted_verdicts(analyze(near)))
+          << name;
+    }
+  }
+}
+
 TEST(Taps, FindTheirOrderOffsetAndDrift) {
   const LabCase& lab = lab_case("field_dscp0_starved");
   const auto report = analyze_together({shifted(load(lab.responder), kHour, 100), load(lab.requester)});

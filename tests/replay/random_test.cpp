@@ -369,24 +369,12 @@ TEST(RandomScenarios, RaiseNoAlarmWhenTheCaptureMissesPackets) {
   });
 }
 
-// Faults that `analyze --taps` does not always name yet. Without IPv4's identification, it confuses a packet with
-// its resend; and it takes a copy that draws no second answer for a mirror port's.
-bool is_known_gap(const Bench& bench, const Truth& truth) {
-  const bool ipv6 = !bench.scenario.hosts[0].address.is_ipv4();
-  return truth.kind == "one request duplicated" ||
-         (ipv6 && (truth.kind == "one request reordered" || truth.kind == "one response lost"));
-}
-
-void expect_right_diagnoses(bool of_known_gaps) {
+TEST(RandomScenarios, AreNamedByAnalyzeWithBothTaps) {
   const Scratch scratch;
   for_each_scenario([&](const Bench& bench, const Truth& truth, std::uint64_t /*seed*/) {
-    const bool has_one_answer = truth.scenario || !truth.cause.empty() || truth.kind == "none";
-    if (has_one_answer && is_known_gap(bench, truth) == of_known_gaps) expect_right_diagnosis(bench, truth, scratch);
+    if (truth.scenario || !truth.cause.empty() || truth.kind == "none") expect_right_diagnosis(bench, truth, scratch);
   });
 }
-
-TEST(RandomScenarios, AreNamedByAnalyzeWithBothTaps) { expect_right_diagnoses(false); }
-TEST(RandomScenarios, DISABLED_AreNamedByAnalyzeInItsKnownGapsToo) { expect_right_diagnoses(true); }
 
 }  // namespace
 }  // namespace rocescope::test

@@ -75,6 +75,15 @@ TEST(Context, NamesTheLineAndTheCause) {
   }
 }
 
+TEST(Context, ThatTheWireContradictsMakesNothingCertain) {
+  const LabCase& lab = lab_case("s8_stale_warm");
+  const diagnose::Request refused = analyze(load(lab.requester)).connections.at(0).verdict->request.value();
+  const site::Context tiny{.memory_regions = {{lab.connections[0].ends[1].host, *refused.rkey, refused.address, 1}}};
+  const diagnose::Verdict verdict = analyze(load(lab.requester), &tiny).connections.at(0).verdict.value();
+  EXPECT_NE(verdict.confidence, diagnose::Confidence::kCertain);
+  EXPECT_THAT(verdict.summary, HasSubstr("The context file was not used"));
+}
+
 TEST(Context, DecidesEveryAccessErrorOfThePrograms) {
   const LabCase& over = lab_case("s6_one_byte_over_warm");
   EXPECT_THAT(analyze(load(over.requester), &over.context).connections.at(0).verdict.value().summary,

@@ -149,6 +149,23 @@ TEST_F(Tracking, AReusedQpNumberStartsANewConnectionAndTheOldKeepsItsState) {
   }
 }
 
+TEST_F(Tracking, OneResendDoesNotProveAFailure) {
+  qp.write(1).ack(1).write(2);
+  resend(2, 1);
+  EXPECT_EQ(only_connection().state, State::kInconclusive);
+}
+
+TEST_F(Tracking, AJobThatRestartsAtTheSamePsnIsAnotherConnection) {
+  qp.write(0).ack(0).wait(30 * kSecond).write(0);
+  resend(0, 7);
+  qp.wait(60 * kSecond).write(0).ack(0);
+  const auto report = analyze(recording);
+  ASSERT_EQ(report.connections.size(), 3U);
+  EXPECT_EQ(std::tuple(report.connections[0].state, report.connections[1].state, report.connections[2].state),
+            std::tuple(State::kHealthy, State::kFailed, State::kHealthy));
+  EXPECT_NE(report.connections[1].verdict->cause, "peer_qp_gone");
+}
+
 TEST_F(Tracking, SelectiveRepeatIsNoted) {
   qp.write(1).write(3).write(4).ack(2, kNakSequence).write(2).ack(4).write(5).ack(5);
   EXPECT_EQ(only_connection().state, State::kRecovered);
@@ -261,6 +278,20 @@ TEST_F(Causes, FiveHundredQpsOfOneDeadHostAreOneFinding) {
   ASSERT_EQ(report.findings.size(), 1U) << alarms_of(report).substr(0, 2000);
   EXPECT_EQ(report.findings[0].cause, "link_down");
   EXPECT_THAT(report.findings[0].summary, HasSubstr("500 QPs to 192.0.2.2"));
+}
+
+TEST_F(Causes, AHostThatStillAnswersPingsHasNoDeadLink) {
+  const std::string pong = std::string(12, '\2') + bytes_of({8, 0, 0x45, 0,   0, 28, 0, 0, 0, 0, 64, 1, 0, 0, 192,
+                                                             0, 2, 2,    192, 0, 2,  1, 0, 0, 0, 0,  0, 0, 0, 0});
+  std::vector<Conversation> qps;
+  for (std::uint32_t index = 0; index < 8; ++index)
+    qps.emplace_back(recording, 0x100 + index, 0x200 + index).write(0).ack(0);
+  for (int attempt = 0; attempt < 4; ++attempt) {
+    qp.wait(kTimeout).add({pong.begin(), pong.end()});
+    for (Conversation& each : qps) each.write(1);
+  }
+  EXPECT_EQ(finding("peer_qp_gone").connections.size(), 8U);
+  EXPECT_FALSE(has_finding(analyze(recording), "link_down"));
 }
 
 TEST_F(Causes, TimesCnpsAndTheRateCut) {
