@@ -18,12 +18,13 @@ bool involves(const flow::Tracker& tracker, const wire::Address& host) {
 }
 
 void judge(Checker& checker, const CheckRequest& request, std::uint64_t dropped, CheckReport& report) {
+  const bool is_cut = report.error || !report.warnings.empty();
   if (dropped > 0) checker.mark_capture_lossy();
   static_cast<Findings&>(report) = checker.finish();
   const flow::Census& census = checker.tracker().census();
   report.packets = census.packets;
   report.rdma_packets = census.count(wire::Kind::kRdma) + census.count(wire::Kind::kMalformed);
-  if (report.rdma_packets == 0 && !report.error) report.warnings.emplace_back("no RDMA packet, so nothing was checked");
+  if (report.rdma_packets == 0 && !report.error) report.error = "no RDMA packet, so nothing was checked";
   for (const auto& host : {request.options.at, request.options.device}) {
     if (host && report.rdma_packets > 0 && !report.error && !involves(checker.tracker(), *host))
       report.error = "no connection has the host " + host->text();
@@ -37,6 +38,11 @@ void judge(Checker& checker, const CheckRequest& request, std::uint64_t dropped,
   diagnose::CaptureReport diagnosis = diagnose::diagnose(checker.tracker(), request.options.context, dropped);
   if (request.log != nullptr) diagnose::apply_log(diagnosis, *request.log);
   report.expectation = compare(*request.expectation, diagnosis, report);
+  // A failure may be in the part that is missing.
+  if (is_cut && report.expectation->met && !request.expectation->scenario && !request.expectation->status) {
+    report.expectation->met = false;
+    report.expectation->actual = "the capture is cut short, so its outcome is unknown";
+  }
 }
 
 }  // namespace

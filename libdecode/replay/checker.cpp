@@ -182,7 +182,8 @@ class Checker::Replay final : public flow::Observer {
     std::unique_ptr<Direction>& direction = directions_[id];
     if (!direction) [[unlikely]] {
       const flow::Half& half = tracker_.half(id);
-      direction.reset(new Direction{.half = &half, .lane = lane_for(half, nullptr)});
+      direction.reset(new Direction{
+          .half = &half, .headers = HeaderCheck(has_good_icrcs_[half.key.source]), .lane = lane_for(half, nullptr)});
       direction->watches_pace = nic::must_slow_after_cnp(*direction->lane.requester().profile);
     }
     return *direction;
@@ -261,8 +262,9 @@ class Checker::Replay final : public flow::Observer {
       return;
     }
     const std::pair key{packet.source, wire::Endpoint{packet.destination, packet.dest_qp}};
-    if (loose_.size() < kMostLooseSenders || loose_.contains(key))
-      loose_[key].check(packet, party({packet.source, std::nullopt}, nullptr), ledger_);
+    if (loose_.size() == kMostLooseSenders && !loose_.contains(key)) return;
+    HeaderCheck& headers = loose_.try_emplace(key, has_good_icrcs_[packet.source]).first->second;
+    headers.check(packet, party({packet.source, std::nullopt}, nullptr), ledger_);
   }
 
   void finish(Direction& direction) {
@@ -289,6 +291,7 @@ class Checker::Replay final : public flow::Observer {
   flow::Tracker tracker_;
   std::vector<std::unique_ptr<Direction>> directions_;  // By flow::HalfId.
   std::map<std::pair<wire::Address, wire::Endpoint>, HeaderCheck> loose_;
+  std::map<wire::Address, bool> has_good_icrcs_;  // By sending host.
   std::size_t journaled_ = 0;
   std::span<const wire::Packet> batch_;
   std::vector<Place> places_;

@@ -41,7 +41,8 @@ HeaderCheck::Fitness HeaderCheck::check_icrc(const Blame& blame) {
           fmt::format("{:#010x}: {}", values.stored, mistake));
     return Fitness::kUseless;
   }
-  return good_icrcs_ == 0 && bad_icrcs_ >= kBadFromTheStart && bad_psns_differ_ ? Fitness::kFlawed : Fitness::kDamaged;
+  return !*host_has_good_icrcs_ && bad_icrcs_ >= kBadFromTheStart && bad_psns_differ_ ? Fitness::kFlawed
+                                                                                      : Fitness::kDamaged;
 }
 
 bool HeaderCheck::check_fixed_fields(const Blame& blame, const wire::RareFields& rare) {
@@ -85,7 +86,7 @@ HeaderCheck::Fitness HeaderCheck::check(const wire::Packet& packet, const Party&
   const Blame blame{packet, sender, ledger};
   if (packet.icrc == wire::Icrc::kBad) [[unlikely]]
     return check_icrc(blame);
-  if (packet.icrc == wire::Icrc::kGood) ++good_icrcs_;
+  if (packet.icrc == wire::Icrc::kGood && good_icrcs_++ == 0) *host_has_good_icrcs_ = true;
   const wire::OpcodeInfo& info = packet.info();
   const wire::RareFields rare = wire::rare_fields(packet);
   if (packet.kind == wire::Kind::kMalformed) [[unlikely]] {
@@ -132,7 +133,7 @@ HeaderCheck::Fitness HeaderCheck::check(const wire::Packet& packet, const Party&
 void HeaderCheck::finish(const Party& sender, const wire::Endpoint& peer, bool never_accepted, bool peer_is_good,
                          Ledger& ledger) const {
   if (bad_icrcs_ == 0 || has_known_mistake_) return;
-  const bool all_bad = good_icrcs_ == 0;
+  const bool all_bad = !*host_has_good_icrcs_;
   if ((sender.at_tap && (!all_bad || peer_is_good)) ||
       (all_bad && never_accepted && (bad_psns_differ_ || sender.at_tap))) {
     Violation violation = violation_of(Rule::kIcrc, side_of(*first_bad_), sender.end, peer, *first_bad_, "a right ICRC",

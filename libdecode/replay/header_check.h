@@ -16,6 +16,10 @@ class HeaderCheck {
     kUseless,  // No receiver would understand it.
   };
 
+  // The path may damage a packet's QP number too, so whether every ICRC is wrong is a question about the host. All of
+  // its checks share `host_has_good_icrcs`.
+  explicit HeaderCheck(bool& host_has_good_icrcs) : host_has_good_icrcs_(&host_has_good_icrcs) {}
+
   Fitness check(const wire::Packet& packet, const Party& sender, Ledger& ledger);
 
   std::uint64_t good_icrcs() const { return good_icrcs_; }
@@ -30,6 +34,7 @@ class HeaderCheck {
   bool check_fixed_fields(const Blame& blame, const wire::RareFields& rare);
   static bool check_syndrome(const Blame& blame);
 
+  bool* host_has_good_icrcs_;
   std::uint64_t good_icrcs_ = 0;
   std::optional<wire::Service> service_;
   std::optional<std::uint16_t> pkey_;

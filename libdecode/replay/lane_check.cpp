@@ -43,7 +43,7 @@ Violation LaneCheck::blame(Rule rule, Side side, const wire::Segment& packet, st
 
 void LaneCheck::suspect(Violation violation, Position position, const wire::Segment& packet) {
   if (suspicion(violation.rule) == nullptr)
-    now_.suspicions.push_back({std::move(violation), position, packet.time, packet.msn});
+    now_.suspicions.push_back({std::move(violation), position, packet.time, packet.msn, &packet.info()});
 }
 
 LaneCheck::Suspicion* LaneCheck::suspicion(Rule rule) {
@@ -60,7 +60,8 @@ void LaneCheck::dismiss(Rule rule) {
 void LaneCheck::confirm(Rule rule) {
   Suspicion* held = suspicion(rule);
   if (held == nullptr) return;
-  if (rule == Rule::kResendStart || rule == Rule::kReadDepth || (rule == Rule::kMsn && !now_.msn_was_too_low)) {
+  if (rule == Rule::kResendStart || rule == Rule::kReadDepth || rule == Rule::kWrongNak || rule == Rule::kNakMissing ||
+      (rule == Rule::kMsn && !now_.msn_was_too_low)) {
     ledger_->report_unless_capture_is_lossy(std::move(held->violation));
   } else {
     ledger_->report(std::move(held->violation));
@@ -115,6 +116,7 @@ nic::Answers LaneCheck::answers_for(const Request& request, bool as_it_arrived) 
     if (facts.key.passes == Known::kNo) facts.receive_is_valid = Known::kYes;
     if (facts.key.passes == Known::kYes && !as_it_arrived) facts.key.passes = Known::kUnknown;
   }
+  if (request.access_is_allowed && as_it_arrived) facts.key.passes = Known::kYes;
   if (info.has(wire::kReth | wire::kAtomicEth) && !as_it_arrived && facts.key.passes != Known::kNo) facts.open.reset();
   return nic::answers_to(packet, facts, *responder_.profile, nic::Latitude::kAny);
 }
@@ -165,7 +167,10 @@ void LaneCheck::settle_at_end(bool sender_has_good_icrcs) {
           ledger_->report_unless_capture_is_lossy(std::move(held.violation));
         break;
       case Rule::kAckPsn:
-        if (now_.open == Operation::kUnknown && now_.msn.is_too_low(held.msn, {now_.count.all + 1, now_.count.writes}))
+        if (held.info->operation != Operation::kAck
+                ? held.position >= now_.next
+                : now_.open == Operation::kUnknown &&
+                      now_.msn.is_too_low(held.msn, {now_.count.all + 1, now_.count.writes}))
           ledger_->report_unless_capture_is_lossy(std::move(held.violation));
         break;
       case Rule::kMsn: ledger_->report_unless_capture_is_lossy(std::move(held.violation)); break;
@@ -176,6 +181,22 @@ void LaneCheck::settle_at_end(bool sender_has_good_icrcs) {
   // The capture may lack the NAK that refused it.
   for (const Request& request : now_.requests) {
     if (request.must_be_refused) ledger_->on_refusal(responder_.end, request.rkey);
+  }
+}
+
+// A device may drop what reaches its port, so neither is a violation.
+void LaneCheck::note_deafness() const {
+  constexpr std::uint32_t kRounds = 2;
+  if (now_.fatal.frame != 0) return;
+  if (responder_.at_tap && now_.unanswered_rewinds >= kRounds && !now_.heard_since_rewind) {
+    ledger_->note("requests_unanswered", now_.rewind.frame,
+                  "Requests reached the responder's port round after round, and it sent no answer. That is right only "
+                  "if its QP does not exist, is not in RTR or RTS, or has another peer or P_Key.");
+  }
+  if (requester_.at_tap && now_.needless_rewinds >= kRounds) {
+    ledger_->note("responses_ignored", now_.rewind.frame,
+                  "Every request's answer reached the requester's port, yet it resent them round after round. It "
+                  "dropped or ignored those answers.");
   }
 }
 
@@ -193,8 +214,6 @@ void LaneCheck::list_missing_inputs() const {
         {kAckPsn, kMsn, kNakPsn, kNakRepeated, kWrongNak, kResponseOpcode, kReadResponseLength, kAtomicReplay,
          kResendStart});
   lacks(!settings.timeout, "a QP's timeout is unknown (--context)", {kTimeoutEarly});
-  lacks(!settings.timeout && !requester_.at_tap && now_.rnr.frame != 0, "a QP's timeout is unknown (--context)",
-        {kRnrWait});
   lacks(requester_.profile->adaptive_retransmission.allows(true), "the profile allows adaptive retransmission",
         {kTimeoutEarly});
   lacks(!settings.retry_cnt, "a QP's retry counts are unknown (--context)", {kRetryLimit});
@@ -203,12 +222,15 @@ void LaneCheck::list_missing_inputs() const {
         "a QP's max_rd_atomic is unknown (--context)", {kReadDepth});
   lacks(!regions_->hosts.contains(responder_.end.host), "a responder's memory regions are unknown (--context)",
         {kAccessNotRefused});
-  lacks(!requester_.at_tap, "the capture is not known to be from the requester's port (--at)", {kPsnSkipped});
+  constexpr std::string_view kNotAtRequester = "the capture is not known to be from the requester's port (--at)";
+  lacks(!requester_.at_tap, kNotAtRequester, {kPsnSkipped});
+  lacks(!requester_.at_tap && now_.rnr.frame != 0, kNotAtRequester, {kRnrWait});
   lacks(!responder_.at_tap, "the capture is not known to be from the responder's port (--at)", {kNakMissing});
 }
 
 void LaneCheck::finish(bool sender_has_good_icrcs) {
   settle_at_end(sender_has_good_icrcs);
+  note_deafness();
   list_missing_inputs();
 }
 

@@ -69,6 +69,7 @@ class LaneCheck {
     bool counted = false;  // Among reads_outstanding.
     bool resumed = false;
     bool must_be_refused = false;
+    bool access_is_allowed = false;  // For its whole message, by the context.
 
     const wire::OpcodeInfo& info() const { return wire::opcode_info(opcode); }
     wire::Segment segment() const;
@@ -79,6 +80,7 @@ class LaneCheck {
     Position position;
     Nanoseconds time;
     std::uint32_t msn;
+    const wire::OpcodeInfo* info;
   };
 
   struct Seen {
@@ -136,7 +138,10 @@ class LaneCheck {
     std::uint32_t naks_for_it = 0;
     std::uint32_t late_resends = 0;  // That began after the PSN that a NAK asked for.
     FrameNumber late_resend_frame = 0;
-    std::uint32_t early_rnr_resends = 0;
+    std::uint32_t unanswered_rewinds = 0;  // In a row.
+    std::uint32_t needless_rewinds = 0;    // Long after everything was acknowledged.
+    bool may_lack_response = false;        // An answer passed over a READ's or an atomic's.
+    bool reused_psn = false;
     bool msn_was_too_low = false;
     std::uint64_t rewinds_at_nak = 0;
     std::uint32_t naks_since_rewind = 0;
@@ -154,6 +159,7 @@ class LaneCheck {
   // lane_check.cpp
   void restart();
   void settle_at_end(bool sender_has_good_icrcs);
+  void note_deafness() const;
   void list_missing_inputs() const;
   Violation blame(Rule rule, Side side, const wire::Segment& packet, std::string expected, std::string actual) const;
   void suspect(Violation violation, Position position, const wire::Segment& packet);

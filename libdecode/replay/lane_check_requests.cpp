@@ -40,6 +40,8 @@ void LaneCheck::on_request(const wire::Segment& packet, bool flawed) {
 
 void LaneCheck::on_damaged_request(const wire::Segment& packet) {
   if (!now_.started || now_.fatal.frame != 0 || flow::unwrap(packet.psn, now_.next) != now_.next) return;
+  // Nothing else is acknowledged. The damaged packet's own opcode may be wrong.
+  if (now_.requests.empty() || !now_.requests.back().info().is_reliable()) return;
   suspect(blame(Rule::kIcrc, Side::kRequester, packet, "a right ICRC, or else that the responder drops the packet",
                 "a wrong ICRC, and the packet was acknowledged without a resend"),
           now_.next, packet);
@@ -70,6 +72,7 @@ LaneCheck::Request LaneCheck::record(const wire::Segment& packet, Position posit
     const nic::Answers answers = answers_for(request, true);
     request.must_be_refused = !answers.allows(wire::kAckNoCredits) &&
                               (answers.usual == wire::kNakRemoteAccess || answers.flag != wire::ResponderFlag::kRange);
+    request.access_is_allowed = !answers.allows(wire::kNakRemoteAccess);
   }
   return request;
 }
@@ -136,9 +139,14 @@ void LaneCheck::settle_by_request(const wire::Segment& packet, Position position
   confirm(Rule::kMsn);
   const Suspicion* ack = suspicion(Rule::kAckPsn);
   if (ack == nullptr) return;
-  if (position <= ack->position && !packet.info().needs_response() && now_.msn.is_too_low(ack->msn, now_.count)) {
+  const Position last = position + span_of(record(packet, position, false)) - 1;
+  // A READ or atomic need not be counted in its own responses.
+  const bool must_be_counted = packet.info().needs_response()
+                                   ? responder_.at_tap && now_.mtu != 0 && last < ack->position
+                                   : position <= ack->position;
+  if (must_be_counted && ack->info->has(wire::kAeth) && now_.msn.is_too_low(ack->msn, now_.count)) {
     confirm(Rule::kAckPsn);
-  } else if (position >= ack->position) {
+  } else if (last >= ack->position) {
     now_.is_skewed = true;
     dismiss(Rule::kAckPsn);
   }
@@ -178,6 +186,8 @@ void LaneCheck::take_new(const wire::Segment& packet, Position position, bool fl
   if (knows_rights_ && info.has(wire::kIeth))
     ledger_->on_invalidation(responder_.end.host, packet.immediate, packet.frame);
 
+  const bool continues_allowed = in_order && !flawed && info.operation == Operation::kWrite && !info.starts_message() &&
+                                 !now_.requests.empty() && now_.requests.back().access_is_allowed;
   if (now_.requests.size() >= (info.is_reliable() ? capacity_ : 1)) {
     now_.reads_outstanding -= now_.requests.front().counted ? 1 : 0;
     now_.retired -= now_.retired > 0 ? 1 : 0;
@@ -186,6 +196,7 @@ void LaneCheck::take_new(const wire::Segment& packet, Position position, bool fl
   Request& request = now_.requests.emplace_back(record(packet, position, flawed));
   request.epoch = flawed ? 0 : now_.epoch;
   request.in_order = in_order;
+  if (continues_allowed) request.access_is_allowed = true;
   now_.cursor = now_.next = position + span_of(request);
   if (!info.is_reliable()) now_.acked = now_.next;
   if (!info.needs_response()) return;

@@ -37,7 +37,9 @@ void LaneCheck::take_old(const wire::Segment& packet, Position position, bool fl
     if (!is_same) return take_reuse(packet, position, *earlier, flawed);
   }
   dismiss(Rule::kReadDepth);
-  dismiss(Rule::kAckPsn);
+  dismiss(Rule::kWrongNak);
+  if (const Suspicion* ack = suspicion(Rule::kAckPsn); ack != nullptr && ack->info->operation == Operation::kAck)
+    dismiss(Rule::kAckPsn);
   if (const Suspicion* damaged = suspicion(Rule::kIcrc); damaged != nullptr && damaged->position >= now_.acked)
     dismiss(Rule::kIcrc);
   if (const Suspicion* msn = suspicion(Rule::kMsn); msn != nullptr && !now_.msn_was_too_low) dismiss(Rule::kMsn);
@@ -128,6 +130,8 @@ void LaneCheck::take_reuse(const wire::Segment& packet, Position position, Reque
   }
   earlier.whole = false;
   earlier.must_be_refused = false;
+  now_.reused_psn = true;
+  dismiss(Rule::kAckPsn);
   lose_count();
   if (&earlier != &now_.requests.back()) return;
   // From here on, the requester's own numbering holds.
@@ -158,6 +162,9 @@ void LaneCheck::take_rewind(const wire::Segment& packet, Position position, cons
     if (now_.rnr_pending && position == now_.rnr.position && earlier != nullptr) check_rnr_resend(packet, *earlier);
     check_timeout(packet, position, earlier);
   }
+  now_.unanswered_rewinds = now_.heard_since_rewind ? 1 : now_.unanswered_rewinds + 1;
+  if (now_.acked == now_.next && !now_.may_lack_response && packet.time - now_.last_progress.time > kSlack)
+    ++now_.needless_rewinds;
   ++now_.rewinds;
   ++now_.rewinds_since_progress;
   now_.rewind = Seen::of(packet, position);
@@ -240,20 +247,15 @@ void LaneCheck::check_rnr_resend(const wire::Segment& packet, const Request& ear
   if (!arrived || now_.rnr.frame < earlier.frame || now_.rnr_naks > earlier.transmissions) return;
   const Nanoseconds wait = wire::rnr_wait(now_.rnr_syndrome);
   const Nanoseconds waited = packet.time - now_.rnr.time;
-  // A resend that an earlier NAK or the timer had set off may cross this NAK.
-  const bool all_were_answered = now_.rnr_naks == earlier.transmissions && now_.nak.position != now_.rnr.position;
   if (waited < nic::earliest_expiry(wait, *requester_.profile)) {
-    // Or a sequence NAK that the capture missed prompted it.
-    const bool may_have_drawn_one =
-        now_.next > earlier.position + 1 && responder_.profile->sequence_nak_after_rnr.allows(true);
-    if (requester_.at_tap || (all_were_answered && (++now_.early_rnr_resends > 1 || !may_have_drawn_one))) {
-      ledger_->report(
-          blame(Rule::kRnrWait, Side::kRequester, packet,
-                fmt::format("a wait of {} after the RNR NAK in frame {}", duration_text(wait), now_.rnr.frame),
-                fmt::format("a resend after {}", duration_text(waited))));
-    }
-    return;
+    // Anywhere else it may be the network's copy, or a resend that crossed the NAK.
+    if (!requester_.at_tap) return;
+    return ledger_->report(
+        blame(Rule::kRnrWait, Side::kRequester, packet,
+              fmt::format("a wait of {} after the RNR NAK in frame {}", duration_text(wait), now_.rnr.frame),
+              fmt::format("a resend after {}", duration_text(waited))));
   }
+  if (!was_sent_after(now_.last_request, packet, requester_)) return;
   const auto& count = requester_.settings.rnr_retry;
   if (const auto limit = count ? nic::resend_limit(*count, true) : std::nullopt; limit && ++now_.rnr_resends > *limit) {
     ledger_->report(blame(Rule::kRnrRetryLimit, Side::kRequester, packet,

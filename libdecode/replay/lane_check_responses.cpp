@@ -55,6 +55,8 @@ void LaneCheck::on_response(const wire::Segment& packet, std::uint64_t original_
   }
   if (position < now_.acked) return;
   now_.rewinds_since_progress = 0;
+  if (now_.reads_outstanding > 0 && (position > now_.acked || info.operation == Operation::kAck))
+    now_.may_lack_response = true;
   acknowledge(packet, position + 1);
 }
 
@@ -79,11 +81,15 @@ void LaneCheck::take_response_after_fatal(const wire::Segment& packet, Position 
 
 // The capture may have missed the request, or have put it after its response.
 void LaneCheck::take_response_ahead(const wire::Segment& packet, Position position) {
-  if (!packet.info().has(wire::kAeth) || !wire::is_ack(packet.syndrome)) return;
+  const bool has_aeth = packet.info().has(wire::kAeth);
   const bool is_far = std::abs(position - now_.next) > kFar;
-  if (is_far ? !now_.answered || now_.lost_track
-             : !span_is_known(now_.requests.back()) || packet.info().operation != Operation::kAck)
-    return;
+  if (has_aeth ? !wire::is_ack(packet.syndrome) : is_far) return;
+  if (is_far ? !now_.answered || now_.lost_track : !span_is_known(now_.requests.back())) return;
+  // Only the responder's own port shows which READs and atomics it got, and how long they were.
+  const bool knows_requests = responder_.at_tap && now_.answered && !now_.reused_psn &&
+                              suspicion(Rule::kIcrc) == nullptr &&
+                              responder_.settings.mtu.value_or(now_.mtu) == now_.mtu;
+  if (!is_far && packet.info().operation != Operation::kAck && !knows_requests) return;
   Violation violation = blame(Rule::kAckPsn, Side::kResponder, packet,
                               fmt::format("a PSN that was sent, at most {}", nic::psn_at(now_.next - 1).value()),
                               fmt::format("{} for PSN {}", response_text(packet), packet.psn.value()));
@@ -198,6 +204,16 @@ void LaneCheck::take_sequence_nak(const wire::Segment& packet, Position position
         blame(Rule::kPsnSkipped, Side::kRequester, after, fmt::format("PSN {}", packet.psn.value()),
               fmt::format("a later one; the NAK in frame {} confirms the hole", packet.frame)));
   }
+  // The device may have dropped the packet inside. But then it cannot acknowledge it without a resend.
+  const Request* named = covering(position);
+  if (responder_.at_tap && named != nullptr && named->position == position && named->whole && named->in_order &&
+      named->transmissions == 1 && now_.acked > now_.first && !now_.had_gap) {
+    suspect(blame(Rule::kWrongNak, Side::kResponder, packet,
+                  fmt::format("no NAK: PSN {} arrived in order in frame {}, and is acknowledged without a resend",
+                              packet.psn.value(), named->frame),
+                  response_text(packet)),
+            position, packet);
+  }
   if (position != now_.nak.position) {
     now_.naks_for_it = 1;
     now_.rewinds_at_nak = now_.rewinds - now_.rewinds_since_progress;
@@ -261,13 +277,9 @@ void LaneCheck::settle_by_progress(const wire::Segment& packet, Position end) {
   if (is_passed(Rule::kIcrc) && suspicion(Rule::kIcrc)->position >= now_.acked &&
       packet.time - suspicion(Rule::kIcrc)->time > std::max(4 * kSlack, shortest_timeout()))
     dismiss(Rule::kIcrc);
-  for (const Rule rule : {Rule::kWriteLength, Rule::kPsnReused}) {
+  // The responder was there all along, and took the request.
+  for (const Rule rule : {Rule::kWriteLength, Rule::kPsnReused, Rule::kNakMissing, Rule::kWrongNak}) {
     if (is_passed(rule)) confirm(rule);
-  }
-  // The responder was there all along.
-  if (is_passed(Rule::kNakMissing)) {
-    ledger_->report_unless_capture_is_lossy(std::move(suspicion(Rule::kNakMissing)->violation));
-    dismiss(Rule::kNakMissing);
   }
   // Only a response that comes after the request proves that the capture did not just miss it.
   if (const Suspicion* deep = suspicion(Rule::kReadDepth)) {

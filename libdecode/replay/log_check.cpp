@@ -93,20 +93,40 @@ class Comparison {
     return status_name(WcStatus::kRetryExcErr) + ", since the resends got no such answer";
   }
 
+  // The log lists more than errors, and none of them can be this connection's.
+  bool shows_no_failure(const ModelState& state) const {
+    std::uint64_t error_lines = 0;
+    for (const site::LoggedError& error : log_.errors) {
+      const bool may_be_ours = !error.qpn || error.qpn == state.requester.qpn || error.qpn == state.responder.qpn;
+      if (may_be_ours && (error.status || !error.event.empty())) return false;
+      error_lines += error.count;
+    }
+    return log_.lines > error_lines && log_.warnings.empty();
+  }
+
   void report_missing(const ModelState& state) {
+    // At the requester's port, the log is that device's and the NAK has reached it.
+    if (at_ == state.requester.host && !state.resent_after_fatal && shows_no_failure(state)) {
+      return report(state, Side::kRequester, expected_unless(state, WcStatus::kSuccess),
+                    "no failed completion of this QP in the log");
+    }
     findings_.notes.push_back({"error_not_logged", state.fatal_frame, 1,
                                fmt::format("The NAK gives {} {}, which the log does not have.", state.requester.text(),
                                            status_name(*state.fatal_status))});
   }
 
   void report(const ModelState& state, Side side, const std::string& expected, const site::LoggedError& logged) {
+    report(state, side, expected,
+           fmt::format("{} at {}", diagnose::what_was_logged(logged), diagnose::where_logged(log_, logged)));
+  }
+
+  void report(const ModelState& state, Side side, const std::string& expected, std::string actual) {
     const bool requester = side == Side::kRequester;
     const wire::Segment where{.frame = state.fatal_status ? state.fatal_frame : state.last_frame,
                               .psn = state.epsn.value_or(state.next_psn)};
     Violation violation =
         violation_of(Rule::kCompletionStatus, side, requester ? state.requester : state.responder,
-                     requester ? state.responder : state.requester, where, expected,
-                     fmt::format("{} at {}", diagnose::what_was_logged(logged), diagnose::where_logged(log_, logged)));
+                     requester ? state.responder : state.requester, where, expected, std::move(actual));
     if (!requester) violation.wrapper = nic::Wrapper::kResponderFrontend;
     findings_.violations.push_back(std::move(violation));
   }

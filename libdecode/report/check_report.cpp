@@ -48,8 +48,8 @@ void write_not_checked(Page& page, const CheckReport& report) {
 }
 
 void write_capture(Page& page, const CheckReport& report, bool is_alone) {
-  if (report.error && report.packets == 0)
-    return page.line(printable(report.file) + ": " + page.inked(Ink::kRed, "not read"));
+  if (report.error && report.rdma_packets == 0)
+    return page.line(printable(report.file) + ": " + page.inked(Ink::kRed, "not checked"));
   const std::uint64_t count = report.violations.size() + report.unlisted;
   page.line(fmt::format(
       "{}: {} in {} (profile {})", page.inked(Ink::kBold, printable(report.file)),

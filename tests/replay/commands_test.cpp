@@ -159,6 +159,19 @@ TEST_F(Commands, CheckRefusesAHostThatIsNotThere) {
   EXPECT_THAT(run.err, HasSubstr("no connection has the host 192.0.2.9"));
 }
 
+TEST_F(Commands, CheckDoesNotPassWhatItCouldNotSee) {
+  constexpr std::size_t kFileHeader = 24;
+  const std::string whole = read_file(simulate("healthy"));
+  const Finished empty = rocescope({"check", scratch.write("empty.pcap", whole.substr(0, kFileHeader))});
+  EXPECT_EQ(empty.status, 2);
+  EXPECT_THAT(empty.err, HasSubstr("no RDMA packet"));
+  const std::string cut = scratch.write("cut.pcap", whole + "half");
+  EXPECT_EQ(rocescope({"check", cut}).status, 0);
+  const Finished expecting = rocescope({"check", cut, "--expect", "healthy"});
+  EXPECT_EQ(expecting.status, 1);
+  EXPECT_THAT(expecting.out, HasSubstr("cut short"));
+}
+
 TEST_F(Commands, ThePipelineTakesACapturesArrivalTimes) {
   const std::string capture =
       simulate(scratch.write("s.yaml", "snap_length: 96\nconnections: {work: {op: read, length: 1MiB}}"));

@@ -113,6 +113,11 @@ connections: {work: {op: write, length: 1MiB}})";
 
 Subject mixed() { return Subject::real("healthy-mixed"); }
 Subject healthy() { return Subject::simulated("healthy"); }
+Subject at_responder(const std::string& operation, int length = 3072) {
+  return Subject::simulated(
+             "connections: {work: {count: 4, op: " + operation + ", length: " + std::to_string(length) + "}}", 1)
+      .at(kResponder);
+}
 
 struct Mutation {
   const char* why;
@@ -218,7 +223,8 @@ std::vector<Mutation> requester_mutations() {
        }},
       {"a timer that fires early", Rule::kTimeoutEarly, kByRequester, [] { return Subject::simulated("S3"); },
        [](Subject& s) { return s.shift_from(s.request(1004, 2), -50 * wire::kMillisecond); }},
-      {"a resend inside the RNR wait", Rule::kRnrWait, kByRequester, [] { return Subject::simulated(kNoReceive); },
+      {"a resend inside the RNR wait", Rule::kRnrWait, kByRequester,
+       [] { return Subject::simulated(kNoReceive).at(kRequester); },
        [](Subject& s) { return s.shift_from(s.request(100, 1), -500 * wire::kMicrosecond); }},
       {"one resend too many", Rule::kRetryLimit, kByRequester, [] { return Subject::simulated("S3"); },
        [](Subject& s) { return s.repeat(s.request(1004), s.frames.size(), wire::ack_timeout(14)); }},
@@ -242,6 +248,12 @@ std::vector<Mutation> requester_mutations() {
          s.log = "1200ns: qp_num=0x11 WC_REM_INV_REQ_ERR\n";
          return s.nak();
        }},
+      {"a refused request that completes well", Rule::kCompletionStatus, kByRequester,
+       [] { return Subject::simulated("S8").at(kRequester); },
+       [](Subject& s) {
+         s.log = "wc queue=send qp_num=0x11 wr_id=2 status=WC_SUCCESS\n";
+         return s.nak();
+       }},
       {"the wrong counter's status", Rule::kCompletionStatus, kByRequester, [] { return Subject::simulated("S3"); },
        [](Subject& s) {
          s.log = "qp_num=0x11 WC_RNR_RETRY_EXC_ERR\n";
@@ -256,6 +268,18 @@ std::vector<Mutation> responder_mutations() {
        [](Subject& s) { return s.change(s.with(wire::kAcknowledge, 1), [](Packet& p) { p.psn = p.psn + 1; }); }},
       {"a last ACK beyond all requests", Rule::kAckPsn, kByResponder, [] { return Subject::simulated(kSlowWrites); },
        [](Subject& s) { return s.change(s.with(wire::kAcknowledge, 2), [](Packet& p) { p.psn = p.psn + 5; }); }},
+      {"a READ response that nobody asked for", Rule::kAckPsn, kByResponder, [] { return at_responder("read"); },
+       [](Subject& s) {
+         return s.change(s.with(wire::kReadResponseMiddle, 1), [](Packet& p) { p.psn = p.psn + 64; });
+       }},
+      {"an atomic's ACK for a later request", Rule::kAckPsn, kByResponder, [] { return at_responder("fetch_add", 8); },
+       [](Subject& s) { return s.change(s.with(wire::kAtomicAcknowledge, 1), [](Packet& p) { p.psn = p.psn + 2; }); }},
+      {"NAK 0x62 for a lawful WRITE's LAST", Rule::kWrongNak, kByResponder, [] { return at_responder("write"); },
+       [](Subject& s) { return s.change(s.frames.size(), [](Packet& p) { p.syndrome = wire::kNakRemoteAccess; }); }},
+      {"NAK 0x60 for a packet that it took", Rule::kWrongNak, kByResponder, [] { return at_responder("write"); },
+       [](Subject& s) {
+         return s.change(s.with(wire::kAcknowledge, 1), [](Packet& p) { p.syndrome = wire::kNakSequence; });
+       }},
       {"an MSN that stands still", Rule::kMsn, kByResponder, [] { return Subject::simulated(kSlowWrites); },
        [](Subject& s) { return s.change(s.with(wire::kAcknowledge, 1), [](Packet& p) { --p.msn; }); }},
       {"an MSN that leaps", Rule::kMsn, kByResponder, mixed,
@@ -379,6 +403,49 @@ TEST(Rules, NoSingleMissedFrameOrLateStartIsAViolation) {
         EXPECT_EQ(text_of(late.check()), "") << scenario << " at tap " << host << " after frame " << frame;
       }
     }
+  }
+}
+
+TEST(Rules, WhatTheLinkDamagesOrCopiesIsNoViolation) {
+  for (const char* scenario : {
+           "connections: {service: uc, work: {op: send, count: 5}}\nfaults: {action: corrupt, psn: 2}",
+           "connections: {work: {op: write, count: 10}}\n"
+           "faults: {action: corrupt, packets: requests, after: 2, count: 3, field: dest_qpn}",
+           "connections: {timeout: 8, work: {op: send}, receives: {count: 1, at: 1ms}}\n"
+           "faults: {action: duplicate, packets: requests, count: 1, delay: 200us}",
+           "connections: {min_rnr_timer: 1, rnr_retry: 2, work: {op: send}, receives: {count: 0}}\n"
+           "faults: {action: duplicate, packets: requests, delay: 200us}",
+       }) {
+    EXPECT_EQ(text_of(Subject::simulated(scenario, 1).check()), "") << scenario;
+    EXPECT_EQ(text_of(Subject::simulated(scenario, 1).at(kResponder).check()), "") << scenario;
+  }
+}
+
+TEST(Rules, ADeviceThatDropsPacketsInsideGetsANoteAtMost) {
+  const auto notes = [](const std::string& fault, std::size_t host) {
+    const replay::Findings findings =
+        Subject::simulated("connections: {work: {op: write, count: 4}}\nfaults: {action: drop, " + fault + "}", host)
+            .at(host == 0 ? kRequester : kResponder)
+            .check();
+    std::string text = text_of(findings);
+    for (const replay::Note& note : findings.notes) text += note.cause;
+    return text;
+  };
+  EXPECT_EQ(notes("where: sender, packets: responses", 1), "requests_unanswered");
+  EXPECT_EQ(notes("where: receiver, packets: responses", 0), "responses_ignored");
+  EXPECT_EQ(notes("where: receiver, packets: requests, psn: 2, count: 1", 1), "");
+  EXPECT_EQ(notes("packets: responses", 0), "");
+  EXPECT_EQ(notes("packets: responses", 1), "");
+}
+
+TEST(Rules, ALogThatMayBeTheOtherHostsIsNoViolation) {
+  Subject subject = Subject::simulated("S8");
+  subject.log = "wc queue=send qp_num=0x11 wr_id=2 status=WC_SUCCESS\n";
+  EXPECT_EQ(text_of(subject.check()), "");
+  subject.options.at = kRequester;
+  for (const char* log : {"qp_num=0x12 WC_FLAG_RESP_RKEY\n", "start\nIBV_WC_REM_ACCESS_ERR\n"}) {
+    subject.log = log;
+    EXPECT_EQ(text_of(subject.check()), "") << log;
   }
 }
 
