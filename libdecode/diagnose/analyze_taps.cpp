@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 #include <filesystem>
+#include <future>
 
 #include "libdecode/capture/error.h"
 #include "libdecode/capture/reader.h"
@@ -17,69 +18,99 @@ namespace {
 constexpr Nanoseconds kSlice = 200 * wire::kMicrosecond;
 constexpr std::size_t kSlicePackets = 512;  // Keeps the packets that wait in the cache.
 
-// One tap on its way through its own tracker into the matcher.
+// Packets that a tap's tracker follows ahead of the matcher.
+constexpr std::size_t kChunkPackets = 1 << 15;
+
+// One tap on its way through its own tracker into the matcher. With `threaded`, the tracker works on the next
+// chunk while the matcher takes this one.
 class Feed final : public flow::Observer {
  public:
   Feed(std::size_t tap, std::unique_ptr<capture::FrameSource> source, taps::Matcher& matcher,
-       const AnalysisOptions& options, Subscription subscription)
+       const AnalysisOptions& options, Subscription subscription, bool threaded)
       : tap_(tap),
         matcher_(matcher),
         subscription_(std::move(subscription)),
-        tracker_(options.context, this, options.decode.udp_port) {
-    if (source) stream_.emplace(std::move(source), options.decode, options.jobs > 1);
+        tracker_(options.context, this, options.decode.udp_port),
+        policy_(threaded ? std::launch::async : std::launch::deferred) {
+    if (!source) return;
+    stream_.emplace(std::move(source), options.decode, false);
+    tracking_ = std::async(std::launch::deferred, &Feed::track_chunk, this);
     refill();
   }
 
   bool ended() const { return rest_.empty(); }
   bool cancelled() const { return cancelled_; }
-  Nanoseconds next_time() const { return ended() ? INT64_MAX : matcher_.common_time(tap_, rest_.front().time); }
-  const flow::Tracker& tracker() const { return tracker_; }
-  const std::optional<std::string>& error() const { return error_; }
-  capture::SourceNotes close() { return stream_ ? stream_->close() : capture::SourceNotes{}; }
+  Nanoseconds next_time() const { return ended() ? INT64_MAX : matcher_.common_time(tap_, rest_.front().segment.time); }
 
   void feed_until(Nanoseconds time) {
     const auto end = std::ranges::partition_point(
         rest_.first(std::min(rest_.size(), kSlicePackets)).subspan(1),
-        [&](const wire::Packet& packet) { return matcher_.common_time(tap_, packet.time) <= time; });
-    seen_.clear();
-    tracker_.add({rest_.begin(), end});
-    matcher_.add(tap_, tracker_, seen_);
+        [&](const taps::Matcher::Seen& seen) { return matcher_.common_time(tap_, seen.segment.time) <= time; });
+    matcher_.add(tap_, {rest_.begin(), end});
     rest_ = {end, rest_.end()};
     if (rest_.empty()) refill();
   }
+
+  capture::SourceNotes close() {
+    tracking_ = {};
+    return stream_ ? stream_->close() : capture::SourceNotes{};
+  }
+  // These two only after close().
+  const flow::Tracker& tracker() const { return tracker_; }
+  const std::optional<std::string>& error() const { return error_; }
 
   void annotate(const wire::Segment& segment, const flow::Annotation& annotation) override {
     if (subscription_.observer != nullptr) subscription_.observer->annotate(segment, annotation);
     if (segment.frame <= last_frame_ || (annotation.marks & flow::kCnp) != 0) return;
     last_frame_ = segment.frame;
-    // A first annotation refers to the packet in its batch, which outlives the slice.
-    seen_.push_back({&segment, annotation.half, (annotation.marks & flow::kDuplicate) != 0});
+    const flow::Half& half = tracker_.half(annotation.half);
+    const bool is_copy = (annotation.marks & flow::kDuplicate) != 0;
+    if (!is_copy || (segment.ip_id == 0 && !half.is_mirrored()))
+      tracked_.push_back({segment, &half, annotation.half, is_copy});
   }
   void revise(FrameNumber frame, std::uint16_t set, std::uint16_t clear) override {
     if (subscription_.observer != nullptr) subscription_.observer->revise(frame, set, clear);
   }
 
  private:
-  void refill() {
+  // False at the end.
+  bool track_chunk() {
+    tracked_.clear();
     try {
-      const capture::PacketBatch* batch = stream_ ? stream_->next() : nullptr;
-      cancelled_ = batch != nullptr && subscription_.on_batch && !subscription_.on_batch(*batch);
-      if (batch != nullptr && !cancelled_) rest_ = batch->packets;
+      while (tracked_.size() < kChunkPackets) {
+        const capture::PacketBatch* batch = stream_->next();
+        if (batch != nullptr && subscription_.on_batch && !subscription_.on_batch(*batch)) cancelled_ = true;
+        if (batch == nullptr || cancelled_) return false;
+        tracker_.add(batch->packets);
+      }
     } catch (const capture::ReadError& damage) {
       error_ = damage.what();
     }
+    return !error_;
+  }
+
+  void refill() {
+    if (!tracking_.valid()) return;
+    const bool more = tracking_.get();
+    matching_.swap(tracked_);
+    rest_ = matching_;
+    if (more) tracking_ = std::async(policy_, &Feed::track_chunk, this);
   }
 
   std::size_t tap_;
   taps::Matcher& matcher_;
-  Subscription subscription_;
+  std::vector<taps::Matcher::Seen> matching_;
+  std::span<const taps::Matcher::Seen> rest_;
+  std::atomic<bool> cancelled_ = false;
+  // The tracking thread's.
+  alignas(64) Subscription subscription_;
   flow::Tracker tracker_;
   std::optional<capture::PacketStream> stream_;
-  std::span<const wire::Packet> rest_;
-  std::vector<taps::Matcher::Seen> seen_;
+  std::vector<taps::Matcher::Seen> tracked_;
   std::optional<std::string> error_;
   FrameNumber last_frame_ = 0;
-  bool cancelled_ = false;
+  std::launch policy_;
+  std::future<bool> tracking_;  // Last, so that it is waited for before the rest is destroyed.
 };
 
 // A source for each path; null, with a line in `errors`, for one that cannot be opened.
@@ -122,10 +153,12 @@ CaptureReport analyze_taps(std::span<const std::string> paths, const AnalysisOpt
   std::vector<std::string> errors;
   taps::Matcher matcher(taps::survey(open_all(paths, errors), options.decode), subscriptions.on_absence);
   auto sources = open_all(paths, errors);
+  // Subscribers to several taps are called on one thread.
+  const bool threaded = options.jobs > 1 && subscriptions.taps.size() < 2 && !subscriptions.on_absence;
   std::deque<Feed> feeds;
   for (std::size_t tap = 0; tap < paths.size(); ++tap) {
     feeds.emplace_back(tap, std::move(sources[tap]), matcher, options,
-                       tap < subscriptions.taps.size() ? subscriptions.taps[tap] : Subscription{});
+                       tap < subscriptions.taps.size() ? subscriptions.taps[tap] : Subscription{}, threaded);
   }
   run(feeds, matcher);
 

@@ -19,6 +19,8 @@ using enum Confidence;
 
 // An episode begins when its loss is noticed; the loss itself is up to a queue's delay earlier.
 constexpr Nanoseconds kLeadTime = 100 * wire::kMillisecond;
+// Without IPv4 identifications, a lost answer may be taken for its repetition, which comes just after the episode.
+constexpr Nanoseconds kTrailTime = wire::kMillisecond;
 
 // The packets of one kind that got lost in an episode.
 struct Losses {
@@ -45,7 +47,7 @@ class Comparison {
   void refine_refusal(Judgement& judgement) const;
 
  private:
-  bool during(Nanoseconds time) const { return time >= began_ - kLeadTime && time <= ended_; }
+  bool during(Nanoseconds time) const { return time >= began_ - kLeadTime && time - kTrailTime <= ended_; }
   wire::Psn stuck() const { return flow::psn_at(episode_.stuck); }
 
   template <typename Wanted>

@@ -115,26 +115,28 @@ void add_context_notes(const Setting& setting, const CaptureReport& report, std:
       report.connections.empty())
     return;
   bool used = false;
-  std::set<std::pair<wire::Address, wire::Address>> stray_answers;
+  std::set<std::pair<wire::Address, wire::Address>> unpaired;
   for (const flow::Connection& connection : setting.neighbours.connections()) {
     for (const wire::Endpoint& end : connection.ends)
       used = used || context->queue_pair(end) != nullptr || context->lists_regions_of(end.host);
-    if (connection.halves[0] == nullptr) stray_answers.emplace(connection.ends[0].host, connection.ends[1].host);
+    if (connection.paired_by == flow::PairedBy::kNothing)
+      unpaired.insert(std::minmax(connection.ends[0].host, connection.ends[1].host));
   }
   if (!used)
     notes.push_back(note("context_unused", {}, "The context file names no QP or host of this capture.",
                          "Check its addresses, and that hexadecimal QP numbers start with 0x."));
   for (const flow::Connection& connection : setting.neighbours.connections()) {
-    if (connection.paired_by != flow::PairedBy::kContext || connection.halves[1]->packets > 0 ||
-        !stray_answers.contains({connection.ends[0].host, connection.ends[1].host}))
+    if (connection.paired_by != flow::PairedBy::kContext ||
+        (connection.halves[0]->packets > 0 && connection.halves[1]->packets > 0) ||
+        !unpaired.contains(std::minmax(connection.ends[0].host, connection.ends[1].host)))
       continue;
-    notes.push_back(
-        {"context_contradicted",
-         Severity::kWarning,
-         {connection.any_half().first.frame},
-         fmt::format("The context file pairs {} with {}, but that host's answers go to another QP.",
-                     connection.ends[0].text(), connection.ends[1].text()),
-         "Check the file's peers. If they are right, the responder was given a wrong destination QP number."});
+    notes.push_back({"context_contradicted",
+                     Severity::kWarning,
+                     {connection.any_half().first.frame},
+                     fmt::format("The context file pairs {} with {}, but one of the two gets no packet, while a QP "
+                                 "that the file does not pair does.",
+                                 connection.ends[0].text(), connection.ends[1].text()),
+                     "Check the file's peers. If they are right, one end was given a wrong destination QP number."});
     return;
   }
 }

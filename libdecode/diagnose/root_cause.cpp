@@ -169,7 +169,9 @@ void find_root_cause(const Case& c, const Episode& episode, Judgement& judgement
       find_bad_icrc(c, episode, judgement))
     return;
   const bool refused = judgement.candidates.empty() || judgement.candidates.front() >= Scenario::kRnrOrNakLoss;
-  if (refused || episode.answered || episode.moved_on || (episode.resends < 2 && episode.timeouts == 0)) return;
+  if (refused || episode.answered || episode.moved_on ||
+      episode.resends < (c.requester_settings.retry_cnt == 1U ? 1 : 2))
+    return;
   if (!find_small_path_mtu(c, episode, judgement) && !find_unreachable(c, episode, judgement))
     find_vanished_qp(c, episode, judgement);
 }

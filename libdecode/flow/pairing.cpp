@@ -18,6 +18,7 @@ constexpr std::uint32_t kLargestGroup = 64;
 constexpr std::size_t kResponsesBeforeRound = 4;
 constexpr std::size_t kLongestBackoff = 8;
 constexpr std::size_t kNewestChecked = 64;
+constexpr Nanoseconds kLongSilence = 10 * wire::kSecond;
 constexpr Position kSimilarPsn = 4096;
 
 std::size_t direction_of(const Half& half) { return half.key.source < half.key.destination ? 0 : 1; }
@@ -175,6 +176,16 @@ void Pairing::run_round(HostPair& hosts) {
   hosts.fruitless_rounds = matches.empty() ? std::min(hosts.fruitless_rounds + 1, kLongestBackoff) : 0;
   const std::size_t waiting = hosts.unpaired_by_direction[0] + hosts.unpaired_by_direction[1];
   hosts.responses_until_round = std::max(kResponsesBeforeRound, waiting) << hosts.fruitless_rounds;
+}
+
+void Pairing::settle(Half& half, Nanoseconds now) {
+  HostPair& hosts = *half.hosts;
+  if (!hosts.journaling || now - half.last_time < kLongSilence || now - hosts.last_settled < kLongSilence) return;
+  hosts.last_settled = now;
+  for (const Match& match : match_by_psn(hosts, true)) {
+    const bool silent = now - std::max(match.responder->last_time, match.requester->last_time) >= kLongSilence;
+    if (silent) join(*match.responder, *match.requester, match.evidence);
+  }
 }
 
 void Pairing::join(Half& a, Half& b, PairedBy evidence) {

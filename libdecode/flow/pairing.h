@@ -27,6 +27,7 @@ struct HostPair {
   std::size_t responses_until_round = 0;
   std::size_t fruitless_rounds = 0;
   FrameNumber last_unpaired_trouble = 0;  // The latest NAK or resend of a half without a partner.
+  Nanoseconds last_settled = 0;
   bool journaling = false;
   bool uses_port_hash = false;  // Then a port that is not the hash of two QPs speaks against pairing them.
 
@@ -54,6 +55,9 @@ class Pairing {
   // Before and after a lane follows a packet of a half that has no partner. Either may pair it.
   void before_packet(Half& half, const wire::Segment& segment);
   void after_packet(Half& half, const wire::Segment& segment, const Annotation& annotation);
+  // Decides on the evidence so far for a half that has long been silent, since what it sends next may belong to a
+  // new connection.
+  void settle(Half& half, Nanoseconds now);
   // Whether a half that began after `half` went quiet has just sent the request that this response answers.
   static bool answers_newer_half(const Half& half, const wire::Segment& response);
 

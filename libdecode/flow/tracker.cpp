@@ -108,6 +108,8 @@ inline void Tracker::add_connected(const wire::Packet& packet, Half*& remembered
   const HalfKey key = key_of(packet);
   const bool is_request = packet.info().is_request();
   Half* half = remembered->key == key && !remembered->retired ? remembered : find(key);
+  if (half != nullptr && half->partner == nullptr && half->hosts != nullptr) [[unlikely]]
+    pairing_.settle(*half, packet.time);
   if (half == nullptr || half->packets == 0) [[unlikely]] {
     half = begin(half, key, packet);
   } else if (starts_anew(*half, packet, is_request)) [[unlikely]] {

@@ -96,21 +96,21 @@ Matcher::Matcher(std::vector<RoughClock> clocks, AbsenceCallback on_absence)
   return *transit;
 }
 
-[[gnu::flatten]] void Matcher::add(std::size_t tap, const flow::Tracker& tracker, std::span<const Seen> packets) {
+[[gnu::flatten]] void Matcher::add(std::size_t tap, std::span<const Seen> packets) {
   constexpr std::size_t kLookAhead = 8;
   const std::vector<Transit*>& known = by_half_[tap];
   const auto transit_at = [&](std::size_t index) {
-    return packets[index].half < known.size() ? known[packets[index].half] : nullptr;
+    return packets[index].id < known.size() ? known[packets[index].id] : nullptr;
   };
   for (std::size_t index = 0; index < packets.size(); ++index) {
     if (index + kLookAhead < packets.size()) __builtin_prefetch(transit_at(index + kLookAhead));
     Transit* transit = transit_at(index);
-    const auto& [segment, half, is_copy] = packets[index];
-    if (transit == nullptr) transit = &transit_for(tap, tracker.half(half));
-    if (!is_copy) [[likely]] {
-      add(tap, *transit, *segment);
-    } else if (segment->ip_id == 0 && !tracker.half(half).is_mirrored()) {
-      add_out_of_order(tap, *transit, *segment, false);
+    const Seen& seen = packets[index];
+    if (transit == nullptr) transit = &transit_for(tap, *seen.half);
+    if (!seen.is_copy) [[likely]] {
+      add(tap, *transit, seen.segment);
+    } else {
+      add_out_of_order(tap, *transit, seen.segment, true);
     }
   }
 }
@@ -134,11 +134,11 @@ inline void Matcher::add(std::size_t tap, Transit& transit, const wire::Segment&
       return;
     }
   }
-  add_out_of_order(tap, transit, segment, true);
+  add_out_of_order(tap, transit, segment, false);
 }
 
 [[gnu::noinline]] void Matcher::add_out_of_order(std::size_t tap, Transit& transit, const wire::Segment& segment,
-                                                 bool may_wait) {
+                                                 bool is_copy) {
   // Another tap's packets beyond this one may still come in order. A tap that goes back starts a new queue.
   Transit::Queue& queue = queue_of(transit, segment);
   const auto is_passed = [&](const Waiting& head) {
@@ -151,9 +151,9 @@ inline void Matcher::add(std::size_t tap, Transit& transit, const wire::Segment&
   const auto chain = chains_.find(key_of(transit, segment));
   std::uint32_t* link = chain != chains_.end() ? best_match(chain->second, tap, segment) : nullptr;
   if (link == nullptr) {
-    if (!may_wait) return;
     while (!extends && queue.head != kNone) set_aside_head(queue);
     enqueue(tap, transit, segment);
+    slots_[queue.tail].is_copy = is_copy;
   } else if (match(slots_[*link], tap, segment)) {
     release(link);
     --queue.set_aside;
@@ -210,7 +210,7 @@ inline void Matcher::enqueue(std::size_t tap, Transit& transit, const wire::Segm
   waiting.seen_at = only(tap);
   waiting.differs_at = 0;
   waiting.field = Field::kNothing;
-  waiting.sent_again = false;
+  waiting.sent_again = waiting.is_copy = false;
   Transit::Queue& queue = queue_of(transit, segment);
   (queue.head == kNone ? queue.head : slots_[queue.tail].next) = index;
   queue.tail = index;
@@ -319,7 +319,7 @@ void Matcher::expire_before(Nanoseconds time) {
   std::ranges::sort(expired, {}, [](const Waiting& waiting) { return std::pair(waiting.tap, waiting.segment.frame); });
   for (const Waiting& waiting : expired) {
     if (waiting.field != Field::kNothing) record_change(waiting);
-    if (waiting.seen_at != every_tap_) record_absence(waiting);
+    if (waiting.seen_at != every_tap_ && !waiting.is_copy) record_absence(waiting);
   }
 }
 

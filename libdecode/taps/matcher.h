@@ -25,12 +25,13 @@ class Matcher {
   Matcher(std::vector<RoughClock> clocks, AbsenceCallback on_absence);
 
   struct Seen {
-    const wire::Segment* segment;
-    flow::HalfId half;
+    wire::Segment segment;
+    const flow::Half* half;  // Its tracker may be running on: only what its first packet fixed is read.
+    flow::HalfId id;
     bool is_copy;  // Or a quick resend that looks like one: it may match a packet, but is never missed elsewhere.
   };
-  // Consecutive packets of one tap, which `tracker` has followed.
-  void add(std::size_t tap, const flow::Tracker& tracker, std::span<const Seen> packets);
+  // Consecutive packets of one tap.
+  void add(std::size_t tap, std::span<const Seen> packets);
   // Every tap has been fed up to this common time.
   void advance_to(Nanoseconds time);
   void finish() { expire_before(INT64_MAX); }
@@ -57,13 +58,14 @@ class Matcher {
     TapSet differs_at = 0;
     Field field = Field::kNothing;
     bool sent_again = false;
+    bool is_copy = false;
     std::uint64_t other_value = 0;
     FrameNumber other_frame = 0;
   };
 
   Transit& transit_for(std::size_t tap, const flow::Half& half);
   void add(std::size_t tap, Transit& transit, const wire::Segment& segment);
-  void add_out_of_order(std::size_t tap, Transit& transit, const wire::Segment& segment, bool may_wait);
+  void add_out_of_order(std::size_t tap, Transit& transit, const wire::Segment& segment, bool is_copy);
   void set_aside_head(Transit::Queue& queue);
   bool is_same_packet(const Waiting& waiting, std::size_t tap, const wire::Segment& segment) const;
   std::uint32_t* best_match(std::uint32_t& head, std::size_t tap, const wire::Segment& segment);

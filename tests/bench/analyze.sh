@@ -41,7 +41,12 @@ verify() {
   "$program" analyze --format json "$1" | awk -v want="$frames $connections $naks" '
     match($0, /"packets":[0-9]+,"rdma/) { packets = substr($0, RSTART + 10) + 0 }
     match($0, /"counters":.*"rnr_naks"/) { connections++; match($0, /"naks":[0-9]+/); naks += substr($0, RSTART + 7) }
-    END { got = packets " " connections " " naks + 0; if (got != want) { print "counts are " got ", not " want; exit 1 } }'
+    /"paired_by":null/ { unpaired++ }
+    END {
+      got = packets " " connections - unpaired / 2 " " naks + 0
+      if (got != want) { print "counts are " got ", not " want; exit 1 }
+      if (unpaired) print "  (the next row leaves " unpaired / 2 " connections unpaired)"
+    }'
 }
 
 # race COMMAND COMMAND: runs both in turn; sets `ours` and `theirs` to their median seconds, and `peak` to the first's MB.

@@ -322,7 +322,7 @@ void expect_right_diagnosis(const Bench& bench, const Truth& truth, const Scratc
   if (truth.scenario) {
     EXPECT_TRUE(faulty->verdict && !faulty->verdict->candidates.empty() &&
                 faulty->verdict->candidates[0] == truth.scenario)
-        << "analyze: " << said;
+        << "analyze: " << said << verdict.summary;
   } else {
     const auto names_cause = [&](const auto& findings) {
       return std::ranges::count(findings, truth.cause, &diagnose::Finding::cause) > 0;

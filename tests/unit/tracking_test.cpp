@@ -166,6 +166,12 @@ TEST_F(Tracking, AJobThatRestartsAtTheSamePsnIsAnotherConnection) {
   EXPECT_NE(report.connections[1].verdict->cause, "peer_qp_gone");
 }
 
+TEST_F(Tracking, ShortRunsOnAConstantPortStayHealthy) {
+  qp.request.source_port = qp.response.source_port = 0xC000;
+  for (int run = 0; run < 3; ++run) qp.wait(30 * kSecond).write(0).ack(0);
+  EXPECT_EQ(analyze(recording).count(State::kHealthy), 3U);
+}
+
 TEST_F(Tracking, SelectiveRepeatIsNoted) {
   qp.write(1).write(3).write(4).ack(2, kNakSequence).write(2).ack(4).write(5).ack(5);
   EXPECT_EQ(only_connection().state, State::kRecovered);
