@@ -29,6 +29,7 @@ int run(int argc, char** argv) {
                      {"log", "The job's log; may be repeated.", "FILE"},
                      {"context", "QP attributes and memory regions.", "FILE"},
                      {"profile", "The device profile for the replay.", "NAME|FILE"},
+                     {"at", "For the replay: the capture, or the first tap, is from this host's own port.", "ADDRESS"},
                      {"udp-port", "Another UDP port to take as RoCEv2.", "PORT"},
                      {{"h", "help"}, "Show this help."},
                      {"version", "Show the version."}});
@@ -46,6 +47,11 @@ int run(int argc, char** argv) {
   for (const QString& path : parser.values("log")) inputs.logs.push_back(native_path(path));
   if (parser.isSet("udp-port")) inputs.decode.udp_port = parser.value("udp-port").toUShort();
   if (inputs.decode.udp_port == 0) return refuse("--udp-port takes a number from 1 to 65535");
+  if (parser.isSet("at")) {
+    inputs.at = wire::Address::parse(parser.value("at").toStdString());
+    if (!inputs.at) return refuse("--at takes an IP address, a GID or lid:N");
+    if (!inputs.paths.empty()) inputs.at_file = inputs.paths.front();
+  }
   // Qt would abort.
   if (std::ranges::all_of(std::array{"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"}, qEnvironmentVariableIsEmpty))
     return refuse("there is no display; use ssh -X, or rocescope analyze for a report in the terminal");

@@ -44,6 +44,7 @@ QString attachments_text(const Inputs& inputs) {
   if (!inputs.logs.empty()) text += " · log: " + names_of(inputs.logs);
   if (!inputs.context.empty()) text += " · context: " + file_name(inputs.context);
   if (!inputs.profile.empty()) text += " · profile: " + file_name(inputs.profile);
+  if (inputs.at) text += " · at: " + qt(inputs.at->text());
   return text;
 }
 

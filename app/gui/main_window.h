@@ -42,6 +42,7 @@ class MainWindow final : public QMainWindow {
   void add_view_menu();
   void add_go_menu();
   void add_replay_menu();
+  void list_capture_points(QMenu* menu);
   void add_help_menu();
   QStringList ask_files(const QString& title, const QString& filter, bool several);
   // Empty if the user gives up. `chosen_filter` says which of the filters they took.

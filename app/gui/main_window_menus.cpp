@@ -232,6 +232,10 @@ void MainWindow::add_replay_menu() {
   };
   need_connection_ << add_action(menu, "step_forwards", "Step &forwards", {"]"}, [step] { step(true); });
   need_connection_ << add_action(menu, "step_back", "Step &back", {"["}, [step] { step(false); });
+  QMenu* points = menu->addMenu("Captured &at");
+  points->setObjectName("captured_at");
+  need_connection_ << points->menuAction();
+  connect(points, &QMenu::aboutToShow, this, [this, points] { list_capture_points(points); });
   menu->addSeparator();
   QMenu* scenarios = menu->addMenu("&Run a scenario");
   for (const std::string_view name : replay::built_in_scenario_names()) {
@@ -242,6 +246,28 @@ void MainWindow::add_replay_menu() {
   add_action(scenarios, "scenario_file", "From a file…", {}, [this] {
     for (const QString& path : ask_files("Run a scenario", kYamlFilter, false)) run_scenario(native_path(path));
   });
+}
+
+void MainWindow::list_capture_points(QMenu* menu) {
+  menu->clear();
+  const Trace* trace = selection_.trace();
+  if (trace == nullptr) return;
+  const Document& document = *selection_.document();
+  const std::size_t tap = selection_.frame().tap;
+  const auto& ends = trace->connection().ends;
+  std::vector<std::optional<wire::Address>> hosts{std::nullopt, ends[0].host};
+  if (ends[1].host != ends[0].host) hosts.emplace_back(ends[1].host);
+  for (const auto& host : hosts) {
+    QAction* action = menu->addAction(host ? "The port of " + qt(host->text()) + " (--at)" : "An unknown place");
+    action->setCheckable(true);
+    action->setChecked(host == document.captured_at(tap));
+    connect(action, &QAction::triggered, this, [this, host, file = document.report.files[tap]] {
+      attach([&](Inputs& inputs) {
+        inputs.at = host;
+        inputs.at_file = file;
+      });
+    });
+  }
 }
 
 void MainWindow::add_help_menu() {

@@ -10,8 +10,10 @@
 #include <QClipboard>
 #include <QFileDialog>
 #include <QListWidget>
+#include <QMenu>
 #include <QMimeData>
 #include <QSettings>
+#include <QTabWidget>
 #include <QTextBlock>
 #include <QTextBrowser>
 #include <QTreeWidget>
@@ -274,6 +276,33 @@ TEST_F(Window, TakesADroppedCaptureAndThenItsLog) {
     settle();
     EXPECT_THAT(verdict(), HasSubstr(path.ends_with(".log") ? "Failed: S7" : "Failed: S8"));
   }
+}
+
+TEST_F(Window, CountsViolationsOnTheTabAndTakesTheCapturePoint) {
+  test::Recording frames = test::load(sample("healthy-mixed"));
+  frames.back().bytes.back() ^= 1;
+  open({.paths = {test::save(frames, scratch.path("damaged.pcap"))}});
+  const auto title = [&] { return get<QTabWidget>("tabs").tabText(1).toStdString(); };
+  EXPECT_EQ(title(), "Replay");
+  auto& points = get<QMenu>("captured_at");
+  Q_EMIT points.aboutToShow();
+  for (QAction* action : points.actions()) {
+    if (action->text().contains(frames.back().packet().source.text().c_str())) action->trigger();
+  }
+  settle();
+  EXPECT_EQ(title(), "Replay: 1 violation");
+  open({.paths = {sample("healthy-mixed")}});
+  EXPECT_EQ(title(), "Replay");
+}
+
+TEST_F(Window, NamesTheCauseBeforeTheScenario) {
+  const diagnose::Verdict verdict = [] {
+    diagnose::Verdict made;
+    made.candidates = {diagnose::Scenario::kRequestLoss};
+    made.cause = "bad_icrc";
+    return made;
+  }();
+  EXPECT_EQ(verdict_headline(verdict).toStdString(), "Bad ICRC (S1 request loss)");
 }
 
 TEST_F(Window, RunsAScenarioAndShowsItsLostAnswersAndTheModel) {

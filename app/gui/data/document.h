@@ -22,6 +22,8 @@ struct Inputs {
   std::vector<std::string> logs;
   std::string profile;
   wire::DecodeOptions decode;
+  std::optional<wire::Address> at;  // The host at whose own port the capture was taken.
+  std::string at_file;              // Of several taps, the one that `at` is about.
 };
 
 // A frame in one of a document's files. Frame 0 is none.
@@ -68,6 +70,9 @@ struct Document {
   diagnose::CaptureReport report;
   std::vector<std::unique_ptr<Tap>> taps;  // One for each of report.files.
 
+  std::optional<wire::Address> captured_at(std::size_t tap) const {
+    return taps.size() == 1 || report.files[tap] == inputs.at_file ? inputs.at : std::nullopt;
+  }
   Fetched fetch(FrameRef where) const;
   Nanoseconds time_of(FrameRef where) const;  // From the start of the capture.
   std::optional<std::size_t> connection_of(FrameRef where) const;

@@ -59,18 +59,19 @@ std::size_t shared_prefix(const diagnose::Report& report) {
   return shared.rfind('/') + 1;
 }
 
+bool has_named_cause(const diagnose::Verdict& verdict) { return diagnose::cause_named(verdict.cause) != nullptr; }
+
 }  // namespace
 
 QString verdict_headline(const diagnose::Verdict& verdict) {
   const bool ambiguous = verdict.confidence == diagnose::Confidence::kAmbiguous && verdict.candidates.size() > 1;
-  if (verdict.candidates.empty() || (ambiguous && diagnose::cause_named(verdict.cause) != nullptr))
-    return cause_name(verdict.cause);
+  if (verdict.candidates.empty() || (ambiguous && has_named_cause(verdict))) return cause_name(verdict.cause);
   const diagnose::ScenarioInfo& first = info_of(verdict.candidates.front());
-  if (!ambiguous) return qt(first.id) + ' ' + qt(first.name);
-  if (verdict.candidates.size() > 2)
-    return qt(first.id) + ' ' + qt(first.name) + QString(", or %1 others").arg(verdict.candidates.size() - 1);
+  QString scenario = qt(first.id) + ' ' + qt(first.name);
+  if (!ambiguous) return has_named_cause(verdict) ? cause_name(verdict.cause) + " (" + scenario + ')' : scenario;
+  if (verdict.candidates.size() > 2) return scenario + QString(", or %1 others").arg(verdict.candidates.size() - 1);
   const diagnose::ScenarioInfo& second = info_of(verdict.candidates.back());
-  return qt(first.id) + ' ' + qt(first.name) + " or " + qt(second.id) + ' ' + qt(second.name);
+  return scenario + " or " + qt(second.id) + ' ' + qt(second.name);
 }
 
 QString tally_text(const diagnose::CaptureReport& capture) {
@@ -168,9 +169,11 @@ SortedModel::Key ConnectionModel::key(std::size_t item, int column) const {
       if (!connection.verdict)
         return {UINT64_MAX, connection.findings.empty() ? UINT64_MAX : prefix_key(connection.findings[0].cause)};
       const diagnose::Verdict& verdict = *connection.verdict;
-      return {prefix_key(verdict.candidates.empty() ? verdict.cause : info_of(verdict.candidates.front()).id),
-              static_cast<std::uint64_t>(verdict.confidence == diagnose::Confidence::kAmbiguous),
-              static_cast<std::uint64_t>(verdict.wc_status.value_or(wire::WcStatus::kSuccess))};
+      return {
+          prefix_key(verdict.candidates.empty() || has_named_cause(verdict) ? verdict.cause
+                                                                            : info_of(verdict.candidates.front()).id),
+          static_cast<std::uint64_t>(verdict.confidence == diagnose::Confidence::kAmbiguous),
+          static_cast<std::uint64_t>(verdict.wc_status.value_or(wire::WcStatus::kSuccess))};
     }
     case kOperations: return {connection.operations.total()};
     case kGoodput: return {std::bit_cast<std::uint64_t>(connection.goodput())};  // Never negative.

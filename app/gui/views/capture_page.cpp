@@ -170,6 +170,8 @@ QWidget* CapturePage::packet_pane() {
   tabs_->setDocumentMode(true);
   tabs_->addTab(lower_, "Packets");
   tabs_->addTab(replay_, "Replay");
+  connect(replay_, &QWidget::windowTitleChanged, this,
+          [this](const QString& title) { tabs_->setTabText(tabs_->indexOf(replay_), title); });
   QWidget* controls = packet_controls();
   tabs_->setCornerWidget(controls);
   connect(tabs_, &QTabWidget::currentChanged, controls, [controls](int tab) { controls->setVisible(tab == 0); });

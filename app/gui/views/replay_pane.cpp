@@ -14,17 +14,21 @@ namespace rocescope::gui {
 namespace {
 
 constexpr std::array<TableModel::Column, 5> kColumns{{{"Frame", true}, {"Rule"}, {"By"}, {"Expected"}, {"Actual"}}};
-constexpr int kMostWrapped = 300;          // Measuring more rows would stall.
-constexpr std::size_t kNeighbours = 2000;  // On each side.
+constexpr int kMostWrapped = 300;                         // Measuring more rows would stall.
+constexpr std::size_t kNeighbours = 2000;                 // On each side.
+constexpr std::uint64_t kMostCheckedUnasked = 1'000'000;  // Packets.
 
-replay::CheckOptions options_of(const Document& document) {
-  return {.profile = document.profile, .context = document.context.get(), .roce_port = document.inputs.decode.udp_port};
+replay::CheckOptions options_of(const Document& document, std::size_t tap) {
+  return {.profile = document.profile,
+          .at = document.captured_at(tap),
+          .context = document.context.get(),
+          .roce_port = document.inputs.decode.udp_port};
 }
 
 // The keys of `states` are the frames wanted.
 template <typename States>
 void fill_states(const Document& document, std::size_t tap, States& states, Progress& progress) {
-  replay::Checker checker(options_of(document));
+  replay::Checker checker(options_of(document, tap));
   capture::PacketStream stream(document.taps[tap]->frames.reread(), document.inputs.decode, true);
   for (auto wanted = states.begin(); wanted != states.end();) {
     const capture::PacketBatch* batch = stream.next();
@@ -38,7 +42,7 @@ void fill_states(const Document& document, std::size_t tap, States& states, Prog
 }
 
 replay::CheckReport check(const Document& document, std::size_t tap, Progress& progress) {
-  const replay::CheckRequest request{options_of(document), document.log ? &*document.log : nullptr, {}, 2};
+  const replay::CheckRequest request{options_of(document, tap), document.log ? &*document.log : nullptr, {}, 2};
   return replay::check_input({document.report.files[tap]}, request, [&](double share) { progress.report(share); })
       .value_or(replay::CheckReport{});
 }
@@ -133,6 +137,7 @@ ReplayPane::ReplayPane(Selection& selection)
   connect(&selection, &Selection::document_changed, this, [this] {
     task_.cancel();
     tap_ = SIZE_MAX;
+    setWindowTitle("Replay");
   });
   for (const auto changed : {&Selection::connection_changed, &Selection::frame_changed})
     connect(&selection, changed, this, &ReplayPane::refresh);
@@ -157,12 +162,15 @@ void ReplayPane::step(bool forward) {
 }
 
 void ReplayPane::refresh() {
-  if (!isVisible() || selection_.document() == nullptr) return;
+  if (selection_.document() == nullptr) return;
   const FrameRef frame = selection_.frame();
+  if (!isVisible() && (selection_.document()->report.packets > kMostCheckedUnasked || (checked_ && frame.tap == tap_)))
+    return;
   if (frame.tap != tap_) {
     task_.cancel();
     tap_ = frame.tap;
     checked_ = false;
+    setWindowTitle("Replay");
     states_.clear();
     model_.set_violations({});
     remarks_->clear();
@@ -201,16 +209,19 @@ void ReplayPane::show_findings(const replay::CheckReport& findings) {
   table_->horizontalHeader()->setSectionResizeMode(ViolationModel::kActual, QHeaderView::Stretch);
   const Document& document = *selection_.document();
   const std::uint64_t count = findings.violations.size() + findings.unlisted;
+  if (count > 0) setWindowTitle("Replay: " + counted(count, "violation"));
   QString text = (count == 0 ? "No violation" : counted(count, "violation")) + " in " +
                  file_name(document.report.files[tap_]) + ", with the profile " + shown_path(document.profile.name) +
                  '.';
   if (!findings.not_checked.empty())
     text += ' ' + counted(findings.not_checked.size(), "rule") + " could not be checked.";
-  if (findings.error) text = (findings.packets > 0 ? text + " Then: " : "Not checked: ") + shown_path(*findings.error);
+  if (findings.error)
+    text = (findings.rdma_packets > 0 ? text + " Then: " : "Not checked: ") + shown_path(*findings.error);
   QStringList details;
   for (const replay::Note& note : findings.notes) details << html(note.summary);
   for (const replay::NotChecked& skipped : findings.not_checked)
-    details << "<b>" + html(info_of(skipped.rule).name) + "</b> was not checked: " + html(skipped.reason);
+    details << "<b>" + html(info_of(skipped.rule).name) +
+                   "</b> was not checked: " + html(skipped.reason).replace("(--at)", "(Replay &gt; Captured at)");
   remarks_->setHtml(details.join("<br>"));
   results_->setCurrentIndex(count == 0 ? 1 : 0);
   summary_->setText(text);

@@ -31,8 +31,8 @@ class ViolationModel final : public TableModel {
   std::vector<replay::Violation> violations_;
 };
 
-// The capture checked against the model: its violations, and the model's state at the selected packet. It works only
-// while it is visible.
+// The capture checked against the model: its violations, and the model's state at the selected packet. Its title has
+// the count. On a large capture, it works only while it is visible.
 class ReplayPane final : public QWidget {
  public:
   explicit ReplayPane(Selection& selection);
