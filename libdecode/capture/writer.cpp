@@ -1,6 +1,7 @@
 #include "libdecode/capture/writer.h"
 
 #include <pcap/pcap.h>
+#include <stdio_ext.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -25,6 +26,8 @@ Writer::Writer(std::string path, wire::LinkType link, std::uint32_t snap_length)
           pcap_close),
       dumper_(pcap_dump_open(handle_.get(), path_.c_str()), pcap_dump_close) {
   if (!dumper_) throw WriteError(std::string("cannot write ") + pcap_geterr(handle_.get()));
+  // Only this object writes to the file, and stdio's lock costs as much as the copying.
+  __fsetlocking(pcap_dump_file(dumper_.get()), FSETLOCKING_BYCALLER);
 }
 
 void Writer::write(const wire::Frame& frame) {

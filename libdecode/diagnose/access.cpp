@@ -257,12 +257,7 @@ void judge_access(const Case& c, const Message& request, Judgement& judgement) {
     judgement.cause = "rkey_invalidated";
     judgement.next_step = "Do not use a key after asking for its invalidation; wait for the peer to send a new one.";
   } else if (request.length_contradicted) {
-    judgement.conclude(
-        {kRange}, kLikely,
-        fmt::format(
-            "Its packets do not add up to the {} bytes that its header states, so the length is wrong or corrupted.",
-            request.length));
-    judgement.cause = "length_contradicts_payload";
+    judge_contradicted_length(request, judgement);
   } else if (history.here != nullptr) {
     judge_key_that_worked(c, request, history, judgement);
   } else if (history.elsewhere != nullptr) {

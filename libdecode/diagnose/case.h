@@ -40,6 +40,9 @@ struct Case {
   bool answers_are_damaged(const flow::Episode& episode) const;
 };
 
+// Ends the summary of an inferred failure, until a log confirms it.
+inline constexpr std::string_view kUnlessRecovered = "The QP failed, unless it recovered after the capture.";
+
 // How an episode ended.
 struct Outcome {
   State state = State::kRecovered;

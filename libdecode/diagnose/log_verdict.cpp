@@ -124,7 +124,7 @@ class LogJudge {
   }
 
   void confirm(const ErrorAtEnd& logged) {
-    boost::erase_first(verdict().summary, " The QP failed, unless it recovered after the capture.");
+    boost::erase_first(verdict().summary, " " + std::string(kUnlessRecovered));
     verdict().wc_status = logged.error->status;
     verdict().status_basis = StatusBasis::kObserved;
     add_sentence(citation(logged));

@@ -11,7 +11,7 @@ using flow::Episode;
 using wire::WcStatus;
 
 Outcome failed(WcStatus status) {
-  return {State::kFailed, status, StatusBasis::kInferred, "The QP failed, unless it recovered after the capture."};
+  return {State::kFailed, status, StatusBasis::kInferred, std::string(kUnlessRecovered)};
 }
 Outcome open_ended(std::string remark) {
   return {State::kInconclusive, std::nullopt, StatusBasis::kInferred, std::move(remark)};

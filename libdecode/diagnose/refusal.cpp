@@ -61,14 +61,7 @@ void judge_invalid_request(const Case& c, const Message& request, Judgement& jud
   if (info.is_atomic() && request.has_key && request.address % 8 != 0) {
     judgement.name_cause("misaligned_atomic", kCertain, "An atomic's address must be a multiple of 8.");
   } else if (request.length_contradicted) {
-    judgement.conclude(
-        {kRange}, kLikely,
-        fmt::format(
-            "Its packets do not add up to the {} bytes that its header states, so the length is wrong or corrupted.",
-            request.length));
-    judgement.next_step =
-        "Find what writes the RETH's DMA length: the sender's NIC or software, or a device in the path that recomputes "
-        "the ICRC.";
+    judge_contradicted_length(request, judgement);
   } else if (c.responder_settings.access && needed != 0 && (*c.responder_settings.access & needed) == 0) {
     judgement.conclude({kAccessFlag}, kCertain,
                        fmt::format("The responder QP's access flags lack {}.", wire::access_names(needed).front()));
@@ -119,6 +112,18 @@ void judge_unseen_request(std::uint8_t syndrome, Judgement& judgement) {
 }
 
 }  // namespace
+
+void judge_contradicted_length(const Message& request, Judgement& judgement) {
+  judgement.conclude(
+      {kRange}, kLikely,
+      fmt::format(
+          "Its packets do not add up to the {} bytes that its header states, so the length is wrong or corrupted.",
+          request.length));
+  judgement.cause = "length_contradicts_payload";
+  judgement.next_step =
+      "Find what writes the RETH's DMA length: the sender's NIC or software, or a device in the path that recomputes "
+      "the ICRC.";
+}
 
 Judgement judge_refusal(const Case& c, const flow::Episode& episode) {
   const std::uint8_t syndrome = episode.fatal_syndrome;

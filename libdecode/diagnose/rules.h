@@ -16,6 +16,8 @@ Outcome recovery_of(const flow::Episode& episode);
 Judgement judge_stall(const Case& c, const flow::Episode& episode);
 // A fatal NAK.
 Judgement judge_refusal(const Case& c, const flow::Episode& episode);
+// A refused WRITE whose packets do not add up to its DMA length.
+void judge_contradicted_length(const flow::Message& request, Judgement& judgement);
 // NAK 0x62: tells S5 to S8 apart by the MR table, or else by the key's history.
 void judge_access(const Case& c, const flow::Message& request, Judgement& judgement);
 // Requests that the network delivered twice, on a lane without other trouble.
