@@ -1,28 +1,34 @@
-#include <algorithm>
+#include <fmt/core.h>
 
 #include "app/cli/analysis_options.h"
-#include "app/cli/output.h"
+#include "app/cli/live_analysis.h"
+#include "app/cli/report_options.h"
 #include "app/cli/terminal.h"
+#include "libdecode/capture/live.h"
 #include "libdecode/diagnose/analyze_taps.h"
+#include "libdecode/diagnose/batch.h"
 #include "libdecode/diagnose/log.h"
-#include "libdecode/report/json.h"
-#include "libdecode/report/text.h"
+#include "libdecode/wire/text.h"
 
 namespace rocescope::cli {
 namespace {
 
-using diagnose::State;
-
 Syntax syntax() {
   return {
-      "Usage: rocescope analyze [OPTIONS] PATH...\n\n"
+      "Usage: rocescope analyze [OPTIONS] PATH...\n"
+      "       rocescope analyze [OPTIONS] --interface NAME\n\n"
       "Says which connections failed, why, which frames prove it, and what to do.\n"
-      "A PATH is a pcap or pcapng file (plain, gz, zst, lz4, xz or bz2), a folder, or - for standard input.",
-      {{"format,f", "FORMAT", "text (default) or json"},
+      "A PATH is a pcap or pcapng file (plain, gz, zst, lz4, xz or bz2), a folder, or - for standard input.\n"
+      "From an interface or a pipe, trouble is told as it happens, and Ctrl-C writes the report.",
+      {kFormatOption,
        kOutputOption,
-       {"all,a", "", "in text, list every connection, with its traffic and latency"},
-       {"fail-on", "STATE", "exit with 1 if a connection is 'failed'; with 'recovered', if any is not healthy"},
+       kAllOption,
+       kFailOnOption,
        {"taps", "", "the files are one run seen at several points, in any order"},
+       {"join", "", "read files that tcpdump or dumpcap rotated as one capture"},
+       {"shard", "I/N", "take only the I-th of N shares of the files, from 1; see rocescope merge"},
+       {"interface,i", "NAME", "capture from this network interface"},
+       {"filter", "BPF", "with --interface, a capture filter such as 'udp port 4791 or arp or icmp'"},
        kContextOption,
        kProfileOption,
        kLogOption,
@@ -31,15 +37,55 @@ Syntax syntax() {
       "Examples:\n"
       "  rocescope analyze job.pcap\n"
       "  rocescope analyze --taps client.pcap server.pcap --context qps.yaml\n"
-      "  rocescope analyze --format json --output report.json captures/\n\n"
+      "  rocescope analyze --format html --output report.html captures/\n"
+      "  ssh node7 tcpdump -U -i mlx5_0 -s 256 -w - | rocescope analyze -\n\n"
       "Exit status: 0 done; 1 --fail-on matched; 2 bad usage, a bad input or a failed write."};
 }
 
-bool reaches(const diagnose::Report& report, State least) {
-  return std::ranges::any_of(report.captures, [&](const diagnose::CaptureReport& capture) {
-    return std::ranges::any_of(capture.connections,
-                               [&](const diagnose::ConnectionReport& connection) { return connection.state >= least; });
-  });
+void check_usage(const Options& options) {
+  if (options.has("interface") && !options.operands().empty()) throw UsageError("--interface takes no files");
+  if (!options.has("interface") && options.operands().empty()) throw UsageError("name a capture file or a folder");
+  if (options.has("filter") && !options.has("interface")) throw UsageError("--filter needs --interface");
+  if (options.has("shard") && options.has("log"))
+    throw UsageError("a log is matched against all captures at once, so give --log to merge and not to a shard");
+  for (const auto& [one, other] : {std::pair("taps", "join"),
+                                   {"taps", "shard"},
+                                   {"interface", "taps"},
+                                   {"interface", "join"},
+                                   {"interface", "shard"}}) {
+    if (options.has(one) && options.has(other))
+      throw UsageError(fmt::format("--{} and --{} do not go together", one, other));
+  }
+  for (const std::string& path : options.operands()) {
+    if (options.has("join") && (path == "-" || capture::is_pipe(path))) throw UsageError("--join cannot read a pipe");
+  }
+}
+
+std::optional<diagnose::Shard> shard_option(const Options& options) {
+  const auto text = options.text("shard");
+  if (!text) return std::nullopt;
+  const std::size_t slash = text->find('/');
+  const std::uint64_t index = wire::parse_number(text->substr(0, slash)).value_or(0);
+  const std::uint64_t count = slash == std::string::npos ? 0 : wire::parse_number(text->substr(slash + 1)).value_or(0);
+  if (index < 1 || index > count || count > diagnose::Shard::kMost)
+    throw UsageError(
+        fmt::format("--shard takes I/N, with I from 1 to N and N up to {}, not '{}'", diagnose::Shard::kMost, *text));
+  return diagnose::Shard{static_cast<std::uint32_t>(index), static_cast<std::uint32_t>(count)};
+}
+
+diagnose::Part analyze_inputs(const Options& options, const diagnose::AnalysisOptions& analysis) {
+  const std::vector<std::string>& paths = options.operands();
+  const std::optional<diagnose::Shard> shard = shard_option(options);
+  if (options.has("interface") || (paths.size() == 1 && capture::is_pipe(paths[0]) && !shard && !options.has("taps"))) {
+    diagnose::Part part;
+    part.report.captures.push_back(analyze_live(options, analysis));
+    return part;
+  }
+  const std::vector<capture::Input> inputs = capture::find_inputs(paths);
+  ProgressBar bar;
+  const auto show = [&](double share) { bar.show(share); };
+  if (options.has("taps")) return {diagnose::analyze_run(inputs, analysis, show)};
+  return diagnose::analyze_batch(inputs, options.has("join"), shard, analysis, show);
 }
 
 }  // namespace
@@ -47,34 +93,13 @@ bool reaches(const diagnose::Report& report, State least) {
 ExitStatus run_analyze(Arguments arguments) {
   const auto options = Options::parse(syntax(), arguments);
   if (!options) return kDone;
-  if (options->operands().empty()) throw UsageError("name a capture file or a folder");
-  const std::string format = options->choice("format", {"text", "json"});
-  const State fail_on =
-      options->choice("fail-on", {"failed", "recovered"}) == "failed" ? State::kFailed : State::kRecovered;
+  check_usage(*options);
   const AnalysisSettings settings(*options);
-
-  const std::vector<capture::Input> inputs = capture::find_inputs(options->operands());
-  const Output output(*options);
+  const ReportSettings reporting(*options);
   const std::optional<site::Log> log = read_logs(*options);
-  diagnose::Report report;
-  {
-    ProgressBar bar;
-    report = (options->has("taps") ? diagnose::analyze_run : diagnose::analyze_files)(
-        inputs, settings.get(), [&](double share) { bar.show(share); });
-  }
-  if (log) diagnose::apply_log(report, *log);
-
-  ExitStatus status = options->has("fail-on") && reaches(report, fail_on) ? kMatched : kDone;
-  for (const diagnose::CaptureReport& capture : report.captures) status = std::max(status, report_problems(capture));
-  output.write([&](std::ostream& out) {
-    if (format == "json") {
-      report::write_json(report, out);
-    } else {
-      report::write_text(report, options->has("all") ? report::Detail::kEverything : report::Detail::kBrief,
-                         output.style(), out);
-    }
-  });
-  return status;
+  diagnose::Part part = analyze_inputs(*options, settings.get());
+  if (log) diagnose::apply_log(part.report, *log);
+  return reporting.deliver(part, settings.get());
 }
 
 }  // namespace rocescope::cli

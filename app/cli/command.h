@@ -23,6 +23,8 @@ using Arguments = std::span<const std::string>;
 // Each takes the arguments after its name. Any exception ends the program with its message and kTrouble.
 ExitStatus run_analyze(Arguments arguments);
 ExitStatus run_timeline(Arguments arguments);
+ExitStatus run_extract(Arguments arguments);
+ExitStatus run_merge(Arguments arguments);
 ExitStatus run_explain(Arguments arguments);
 ExitStatus run_check(Arguments arguments);
 ExitStatus run_simulate(Arguments arguments);

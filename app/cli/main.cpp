@@ -22,6 +22,8 @@ constexpr std::array kCommands{
     Command{"analyze", "say which connections failed, why, and what to do", run_analyze},
     Command{"timeline", "list one connection's packets and what each meant", run_timeline},
     Command{"explain", "look up a status, opcode, syndrome, scenario or QP transition", run_explain},
+    Command{"extract", "copy one connection or finding into a small capture", run_extract},
+    Command{"merge", "make one report of several JSON reports or shards", run_merge},
     Command{"check", "find where a device left the protocol", run_check},
     Command{"simulate", "run a scenario on a software RDMA NIC, and write its captures", run_simulate},
     Command{"pipeline", "say whether a receive pipeline keeps up with the line", run_pipeline},

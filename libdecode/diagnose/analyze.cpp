@@ -7,6 +7,7 @@
 
 #include "libdecode/capture/error.h"
 #include "libdecode/capture/reader.h"
+#include "libdecode/diagnose/conclude.h"
 #include "libdecode/diagnose/diagnose.h"
 
 namespace rocescope::diagnose {
@@ -41,7 +42,11 @@ CaptureReport analyze(std::unique_ptr<capture::FrameSource> source, const std::s
   } catch (const capture::ReadError& damage) {
     error = damage.what();
   }
-  capture::SourceNotes notes = stream.close();
+  return conclude(tracker, name, options, stream.close(), std::move(error));
+}
+
+CaptureReport conclude(const flow::Tracker& tracker, const std::string& name, const AnalysisOptions& options,
+                       capture::SourceNotes notes, std::optional<std::string> error) {
   CaptureReport report = diagnose(tracker, options.context, notes.dropped);
   report.files = {name};
   report.error = std::move(error);

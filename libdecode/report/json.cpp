@@ -7,6 +7,7 @@
 #include <cmath>
 #include <ostream>
 
+#include "libdecode/diagnose/rollup.h"
 #include "libdecode/wire/text.h"
 
 namespace rocescope::report {
@@ -186,6 +187,27 @@ json::object capture_head(const CaptureReport& capture) {
           {"findings", array_of(capture.findings, finding_json)}};
 }
 
+json::object states_json(const Group& group, json::object object = {}) {
+  for (const State state : {State::kFailed, State::kInconclusive, State::kRecovered, State::kHealthy})
+    object[name_of(state)] = group.count(state);
+  return object;
+}
+
+json::object rollup_json(const Report& report) {
+  const RollUp rollup = roll_up(report);
+  json::object object{{"captures", report.captures.size()},
+                      {"unread", rollup.unread},
+                      {"packets", rollup.packets},
+                      {"rotated_files", rollup.rotated_files},
+                      {"connections", states_json(rollup.all)}};
+  for (const Grouping& grouping : rollup.groupings) {
+    object[grouping.key] = array_of(grouping.groups, [](const Group& group) {
+      return states_json(group, {{"name", group.name}, {"example", group.example}});
+    });
+  }
+  return object;
+}
+
 // Writes `head` with one more member, a list whose items are written one at a time, so that only one is in memory.
 template <typename Range, typename Write>
 void write_with_list(std::ostream& out, const json::object& head, std::string_view name, const Range& items,
@@ -203,14 +225,19 @@ void write_with_list(std::ostream& out, const json::object& head, std::string_vi
 
 }  // namespace
 
-void write_json(const Report& report, std::ostream& out) {
-  write_with_list(out, {{"schema", kJsonSchema}, {"skipped_files", report.skipped_files}}, "captures", report.captures,
-                  [&](const CaptureReport& capture) {
-                    write_with_list(out, capture_head(capture), "connections", capture.connections,
-                                    [&](const ConnectionReport& connection) {
-                                      out << json::serialize(connection_json(connection));
-                                    });
-                  });
+void write_json(const Report& report, std::ostream& out, const std::optional<Shard>& shard) {
+  json::object head{{"schema", kJsonSchema}, {"skipped_files", report.skipped_files}};
+  if (shard) {
+    head["shard"] = {{"index", shard->index},
+                     {"count", shard->count},
+                     {"inputs", shard->inputs},
+                     {"places", array_of(shard->places)}};
+  }
+  head["rollup"] = rollup_json(report);
+  write_with_list(out, head, "captures", report.captures, [&](const CaptureReport& capture) {
+    write_with_list(out, capture_head(capture), "connections", capture.connections,
+                    [&](const ConnectionReport& connection) { out << json::serialize(connection_json(connection)); });
+  });
   out << '\n';
 }
 

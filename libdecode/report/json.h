@@ -2,13 +2,13 @@
 
 #include <iosfwd>
 
-#include "libdecode/diagnose/result.h"
+#include "libdecode/diagnose/shard.h"
 
 namespace rocescope::report {
 
 inline constexpr int kJsonSchema = 1;
 
 // One line for each connection, so that a large report can be searched with grep.
-void write_json(const diagnose::Report& report, std::ostream& out);
+void write_json(const diagnose::Report& report, std::ostream& out, const std::optional<diagnose::Shard>& shard = {});
 
 }  // namespace rocescope::report

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "libdecode/report/rollup_text.h"
 #include "libdecode/wire/aeth.h"
 #include "libdecode/wire/text.h"
 
@@ -24,6 +25,8 @@ constexpr std::array kWorstFirst{State::kFailed, State::kInconclusive, State::kR
 // How many connections of each state a brief report spells out.
 constexpr std::array<std::size_t, 4> kBriefLimit{0, 3, 5, 10};
 constexpr std::size_t kEndsNamed = 3;
+// A brief report on more captures than this opens with the roll-up, and spells out no more than this.
+constexpr std::size_t kCapturesShown = 20;
 
 Ink ink_of(State state) {
   if (state == State::kFailed) return Ink::kRed;
@@ -35,7 +38,7 @@ std::string joined(const std::vector<std::string>& parts) { return fmt::format("
 std::string frames_text(const CaptureReport& capture, const std::vector<wire::FrameNumber>& frames, std::size_t file) {
   if (frames.empty()) return {};
   return fmt::format("{}{}", fmt::join(frames, ", "),
-                     capture.files.size() > 1 ? " in " + diagnose::short_names(capture.files).at(file) : "");
+                     !capture.taps.empty() ? " in " + diagnose::short_names(capture.files).at(file) : "");
 }
 
 std::string latency_text(std::string_view name, const diagnose::Latency& latency) {
@@ -123,7 +126,8 @@ std::string tally_text(const std::array<std::size_t, 4>& counts, const Page& pag
   return parts.empty() ? total : fmt::format("{}: {}", total, joined(parts));
 }
 
-std::array<std::size_t, 4> tally(const CaptureReport& capture, std::array<std::size_t, 4> counts = {}) {
+std::array<std::size_t, 4> tally(const CaptureReport& capture) {
+  std::array<std::size_t, 4> counts{};
   for (const ConnectionReport& connection : capture.connections)
     ++counts.at(static_cast<std::size_t>(connection.state));
   return counts;
@@ -204,9 +208,7 @@ void write_taps(const CaptureReport& capture, Page& page) {
 }
 
 void write_capture(const CaptureReport& capture, Detail detail, Page& page) {
-  std::vector<std::string> names;
-  std::ranges::transform(capture.files, std::back_inserter(names), wire::printable);
-  const std::string title = page.inked(Ink::kBold, fmt::format("== {}", fmt::join(names, " + ")));
+  const std::string title = page.inked(Ink::kBold, "== " + capture_name(capture));
   if (capture.error && capture.packets == 0) {
     page.line(fmt::format("{}: {}", title, page.inked(Ink::kRed, "not read")));
     return;
@@ -223,6 +225,44 @@ void write_capture(const CaptureReport& capture, Detail detail, Page& page) {
   for (const Finding& finding : capture.findings) {
     if (finding.severity == Severity::kNote) write_finding(capture, finding, page);
   }
+}
+
+void write_summary(const diagnose::Report& report, const diagnose::RollUp& rollup, Page& page) {
+  std::string text =
+      fmt::format("{}, {}", counted(report.captures.size(), "capture"), tally_text(rollup.all.connections, page));
+  if (rollup.unread > 0) text += fmt::format("; {} not read in full", rollup.unread);
+  if (report.skipped_files > 0)
+    text += "; skipped " + counted(report.skipped_files, "file that is no capture", "files that are no captures");
+  page.line(text);
+  if (rollup.rotated_files > 0) page.paragraph(rotation_text(rollup));
+}
+
+void write_large_folder(const diagnose::Report& report, const diagnose::RollUp& rollup, Page& page) {
+  write_summary(report, rollup, page);
+  write_groupings(rollup, page);
+  std::vector<std::size_t> order = diagnose::worst_first(report);
+  const std::size_t quiet =
+      std::erase_if(order, [&](std::size_t index) { return diagnose::is_quiet(report.captures[index]); });
+  // An example of each scenario and cause comes before a second of any.
+  std::set<std::size_t> examples;
+  for (const diagnose::Grouping& grouping : std::span(rollup.groupings).first(2)) {
+    for (const diagnose::Group& group : grouping.groups) examples.insert(group.example);
+  }
+  std::ranges::stable_partition(order, [&](std::size_t index) { return examples.contains(index); });
+  const std::size_t shown = std::min(order.size(), kCapturesShown);
+  for (const std::size_t index : std::span(order).first(shown)) {
+    page.line();
+    write_capture(report.captures[index], Detail::kBrief, page);
+  }
+  const auto without_rdma = static_cast<std::size_t>(std::ranges::count_if(
+      report.captures, [](const CaptureReport& each) { return each.rdma_packets == 0 && diagnose::is_quiet(each); }));
+  std::vector<std::string> folded;
+  if (shown < order.size()) folded.push_back(counted(order.size() - shown, "more capture") + " with trouble");
+  if (quiet > without_rdma) folded.push_back(counted(quiet - without_rdma, "healthy capture"));
+  if (without_rdma > 0) folded.push_back(counted(without_rdma, "capture") + " without RDMA");
+  if (folded.empty()) return;
+  page.line();
+  page.line(page.inked(Ink::kFaint, fmt::format("Not shown: {}. --all lists every capture.", joined(folded))));
 }
 
 }  // namespace
@@ -277,19 +317,19 @@ void write_connection(const CaptureReport& capture, const ConnectionReport& conn
 
 void write_text(const diagnose::Report& report, Detail detail, TextStyle style, std::ostream& out) {
   Page page(out, style);
-  std::array<std::size_t, 4> counts{};
+  const diagnose::RollUp rollup = diagnose::roll_up(report);
+  if (detail == Detail::kBrief && report.captures.size() > kCapturesShown) {
+    write_large_folder(report, rollup, page);
+    return;
+  }
   for (const CaptureReport& capture : report.captures) {
     if (&capture != &report.captures.front()) page.line();
     write_capture(capture, detail, page);
-    counts = tally(capture, counts);
   }
   if (report.captures.size() == 1 && report.skipped_files == 0) return;
+  if (report.captures.size() > 1) write_groupings(rollup, page);
   if (!report.captures.empty()) page.line();
-  const std::string skipped = report.skipped_files == 0
-                                  ? ""
-                                  : fmt::format("; skipped {}", counted(report.skipped_files, "file that is no capture",
-                                                                        "files that are no captures"));
-  page.line(fmt::format("{}, {}{}", counted(report.captures.size(), "capture"), tally_text(counts, page), skipped));
+  write_summary(report, rollup, page);
 }
 
 }  // namespace rocescope::report

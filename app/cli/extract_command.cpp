@@ -1,0 +1,91 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "app/cli/analysis_options.h"
+#include "app/cli/output.h"
+#include "app/cli/terminal.h"
+#include "libdecode/capture/extract.h"
+#include "libdecode/capture/live.h"
+#include "libdecode/capture/reader.h"
+#include "libdecode/diagnose/selection.h"
+#include "libdecode/report/text.h"
+#include "libdecode/wire/text.h"
+
+namespace rocescope::cli {
+namespace {
+
+Syntax syntax() {
+  return {
+      "Usage: rocescope extract [OPTIONS] FILE --output SMALL.pcap\n\n"
+      "Copies one connection, with its CM exchange, into a small capture. It takes the worst of those that fit.",
+      {{"output,o", "FILE", "the pcap file to write"},
+       {"qp", "QPN", "a connection that has this QP number at either end (decimal, or 0x...)"},
+       {"host", "ADDRESS", "a connection that has this host at that end"},
+       {"frame", "N", "the connection that this frame belongs to"},
+       {"finding", "CAUSE", "a finding, such as path_mtu_too_small: its frames and its worst connection"},
+       {"around", "N", "only the evidence, and N of the connection's packets before and after it"},
+       {"cut-payloads", "", "keep only the headers, for sharing"},
+       kContextOption,
+       kUdpPortOption},
+      "Example:\n  rocescope extract job.pcap --qp 0x1a3 --around 500 --cut-payloads --output vendor.pcap"};
+}
+
+std::string outcome_text(const diagnose::ConnectionReport& connection) {
+  const std::string state(name_of(connection.state));
+  return connection.verdict ? state + ", " + report::cause_text(*connection.verdict) : state;
+}
+
+// A verdict may rest on other connections, or on packets that --around left out.
+void compare_verdicts(const diagnose::ConnectionReport& original, const std::string& path,
+                      const diagnose::AnalysisOptions& options) {
+  if (!capture::is_regular_file(path)) return;
+  const diagnose::CaptureReport small = diagnose::analyze_file(path, options);
+  const std::string outcome =
+      small.connections.empty() ? "no connection" : outcome_text(small.connections[small.worst_first().front()]);
+  if (outcome != outcome_text(original))
+    complain(
+        fmt::format("warning: the verdict rests on packets that were left out; alone, {} gives: {}", path, outcome));
+}
+
+}  // namespace
+
+ExitStatus run_extract(Arguments arguments) {
+  const auto options = Options::parse(syntax(), arguments);
+  if (!options) return kDone;
+  if (options->operands().size() != 1) throw UsageError("name one capture file");
+  const std::string& path = options->operands().front();
+  if (path == "-" || capture::is_pipe(path)) throw UsageError("the capture is read twice, so it cannot be a pipe");
+  const std::string destination = options->text("output").value_or("-");
+  if (destination == "-") throw UsageError("name the file to write with --output");
+  const Output refuses_inputs(*options);
+  const diagnose::Wish wish{options->number("qp", 0, wire::Psn::kRing - 1), host_option(*options, "host"),
+                            options->number("frame", 1, flow::Timeline::kMostFrames), options->text("finding"),
+                            options->number("around", 0, flow::Timeline::kMostFrames)};
+  const AnalysisSettings settings(*options);
+
+  flow::Timeline timeline;
+  diagnose::CmExchanges exchanges;
+  const auto note_exchanges = [&](const capture::PacketBatch& batch) {
+    for (const wire::Packet& packet : batch.packets) exchanges.add(packet);
+    return true;
+  };
+  const diagnose::CaptureReport whole = diagnose::analyze_file(path, settings.get(), {&timeline, note_exchanges});
+  const ExitStatus status = report_problems(whole);
+  const diagnose::Selection selection = diagnose::select_frames(whole, timeline, exchanges, wish);
+  if (selection.frames.empty()) {
+    if (status != kDone) return status;
+    throw std::runtime_error("no connection or finding fits; rocescope analyze --all lists them");
+  }
+  capture::extract(*capture::open_capture(path), selection.frames, destination,
+                   {options->has("cut-payloads"), settings.get().decode});
+  const diagnose::ConnectionReport* connection = selection.connection;
+  complain(fmt::format("wrote {} to {}{}", wire::counted(selection.frames.size(), "packet"), destination,
+                       connection == nullptr ? ""
+                                             : fmt::format(": {} ({})", report::connection_text(*connection),
+                                                           outcome_text(*connection))));
+  if (connection != nullptr) compare_verdicts(*connection, destination, settings.get());
+  return status;
+}
+
+}  // namespace rocescope::cli

@@ -1,0 +1,54 @@
+#include "app/cli/report_options.h"
+
+#include "app/cli/analysis_options.h"
+#include "app/cli/terminal.h"
+#include "libdecode/report/csv.h"
+#include "libdecode/report/html.h"
+#include "libdecode/report/json.h"
+#include "libdecode/report/junit_report.h"
+#include "libdecode/report/rollup_text.h"
+#include "libdecode/report/text.h"
+
+namespace rocescope::cli {
+
+using diagnose::State;
+
+ReportSettings::ReportSettings(const Options& options)
+    : format_(options.choice("format", {"text", "json", "csv", "junit", "html"})),
+      all_(options.has("all")),
+      may_fail_(options.has("fail-on")),
+      failing_(options.choice("fail-on", {"failed", "recovered"}) == "failed" ? State::kFailed : State::kRecovered),
+      output_(options) {}
+
+ExitStatus ReportSettings::deliver(const diagnose::Part& part, const diagnose::AnalysisOptions& analysis) const {
+  ExitStatus status = kDone;
+  for (const diagnose::CaptureReport& capture : part.report.captures) {
+    status = std::max(status, report_problems(capture));
+    for (const diagnose::ConnectionReport& connection : capture.connections) {
+      if (may_fail_ && connection.state >= failing_) status = std::max(status, kMatched);
+    }
+  }
+  if (format_ == "csv" || format_ == "junit") {  // The others have a place for it.
+    if (const std::string advice = report::rotation_text(diagnose::roll_up(part.report)); !advice.empty())
+      complain("warning: " + advice);
+  }
+  output_.write([&](std::ostream& out) { write(part, analysis, out); });
+  return status;
+}
+
+void ReportSettings::write(const diagnose::Part& part, const diagnose::AnalysisOptions& analysis,
+                           std::ostream& out) const {
+  if (format_ == "json") {
+    report::write_json(part.report, out, part.shard);
+  } else if (format_ == "csv") {
+    report::write_csv(part.report, out);
+  } else if (format_ == "junit") {
+    report::write_junit_report(part.report, failing_, out);
+  } else if (format_ == "html") {
+    report::write_html(part.report, analysis, out);
+  } else {
+    report::write_text(part.report, all_ ? report::Detail::kEverything : report::Detail::kBrief, output_.style(), out);
+  }
+}
+
+}  // namespace rocescope::cli

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "app/cli/output.h"
+#include "libdecode/diagnose/analyze.h"
+#include "libdecode/diagnose/shard.h"
+
+// What the commands that end in a report of verdicts have in common.
+namespace rocescope::cli {
+
+inline constexpr Option kFormatOption{"format,f", "FORMAT", "text (default), json, csv, junit or html"};
+inline constexpr Option kAllOption{"all,a", "", "in text, list every connection, with its traffic and latency"};
+inline constexpr Option kFailOnOption{
+    "fail-on", "STATE", "exit with 1 if a connection is 'failed'; with 'recovered', if any is not healthy"};
+
+class ReportSettings {
+ public:
+  explicit ReportSettings(const Options& options);
+
+  // Writes the report, and its problems on standard error.
+  ExitStatus deliver(const diagnose::Part& part, const diagnose::AnalysisOptions& analysis) const;
+
+ private:
+  void write(const diagnose::Part& part, const diagnose::AnalysisOptions& analysis, std::ostream& out) const;
+
+  std::string format_;
+  bool all_;
+  bool may_fail_;
+  diagnose::State failing_;
+  Output output_;
+};
+
+}  // namespace rocescope::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "libdecode/diagnose/analyze.h"
+#include "libdecode/diagnose/shard.h"
+
+// Many files at once: joined where they were rotated, and dealt out among machines.
+namespace rocescope::diagnose {
+
+// As analyze_files. With `join`, each series of rotated files is one capture. With a shard, of which `index` and
+// `count` are set, only its share is analysed.
+Part analyze_batch(std::span<const capture::Input> inputs, bool join, std::optional<Shard> shard,
+                   const AnalysisOptions& options, const std::function<void(double)>& on_progress);
+
+}  // namespace rocescope::diagnose

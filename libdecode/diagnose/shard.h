@@ -1,0 +1,27 @@
+#pragma once
+
+#include "libdecode/diagnose/result.h"
+
+namespace rocescope::diagnose {
+
+// One machine's share of a run.
+struct Shard {
+  static constexpr std::uint32_t kMost = 100'000;
+
+  std::uint32_t index = 1;  // From 1.
+  std::uint32_t count = 1;
+  std::string inputs;                 // A digest of the whole run's list of files.
+  std::vector<std::uint64_t> places;  // Where each of its captures stands in that list.
+};
+
+struct Part {
+  Report report;
+  std::optional<Shard> shard;
+  std::string name;  // For messages.
+};
+
+// Shards give the report of the undivided run, and missing ones a last capture with an `error` that names them. Whole
+// reports are put one after the other. Throws std::runtime_error for parts that do not belong together.
+Report merge(std::vector<Part> parts);
+
+}  // namespace rocescope::diagnose

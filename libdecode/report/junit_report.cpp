@@ -1,0 +1,64 @@
+#include "libdecode/report/junit_report.h"
+
+#include <sstream>
+
+#include "libdecode/report/junit.h"
+#include "libdecode/report/rollup_text.h"
+#include "libdecode/report/text.h"
+
+namespace rocescope::report {
+namespace {
+
+using Result = JunitCase::Result;
+
+JunitCase capture_case(const diagnose::CaptureReport& capture) {
+  JunitCase result{"capture", capture.error ? Result::kError : Result::kPassed, capture.error.value_or("")};
+  for (const std::string& warning : capture.warnings) result.details += warning + "\n";
+  for (const diagnose::Finding& finding : capture.findings) {
+    result.details += finding.cause + ": " + finding.summary + "\n";
+    // Such as a rejected connection, which has no case of its own.
+    if (finding.severity != diagnose::Severity::kError || !finding.connections.empty() ||
+        result.result != Result::kPassed)
+      continue;
+    result.result = Result::kFailed;
+    result.message = finding.cause;
+  }
+  return result;
+}
+
+JunitCase connection_case(const diagnose::CaptureReport& capture, const diagnose::ConnectionReport& connection,
+                          diagnose::State failing) {
+  JunitCase result{connection_text(connection)};
+  if (diagnose::is_quiet(connection)) return result;
+  if (connection.state == diagnose::State::kInconclusive) result.result = Result::kSkipped;
+  if (connection.state >= failing) result.result = Result::kFailed;
+  if (connection.verdict) {
+    const std::string status = status_text(*connection.verdict);
+    result.message =
+        (status.empty() ? std::string(name_of(connection.state)) : status) + "; " + cause_text(*connection.verdict);
+  }
+  std::ostringstream details;
+  Page page(details, {});
+  write_connection(capture, connection, Detail::kEverything, page);
+  result.details = details.str();
+  return result;
+}
+
+}  // namespace
+
+void write_junit_report(const diagnose::Report& report, diagnose::State failing, std::ostream& out) {
+  std::vector<JunitSuite> suites;
+  suites.reserve(report.captures.size());
+  for (const diagnose::CaptureReport& capture : report.captures) {
+    JunitSuite suite{capture_name(capture), {capture_case(capture)}};
+    std::map<std::string, int> uses;  // QP numbers come back, and CI servers fold cases of one name.
+    for (const diagnose::ConnectionReport& connection : capture.connections) {
+      JunitCase& added = suite.cases.emplace_back(connection_case(capture, connection, failing));
+      if (const int use = ++uses[added.name]; use > 1) added.name += " #" + std::to_string(use);
+    }
+    suites.push_back(std::move(suite));
+  }
+  write_junit("rocescope analyze", suites, out);
+}
+
+}  // namespace rocescope::report
