@@ -1,0 +1,11 @@
+# find_package(rocescope) gives the target rocescope::decode. It is a static library, so its users link all it needs.
+include(CMakeFindDependencyMacro)
+find_dependency(PkgConfig)
+find_dependency(Threads)
+find_dependency(fmt)
+find_dependency(yaml-cpp)
+find_dependency(Boost 1.81 COMPONENTS json)
+pkg_check_modules(PCAP REQUIRED QUIET IMPORTED_TARGET libpcap)
+pkg_check_modules(ISAL REQUIRED QUIET IMPORTED_TARGET libisal)
+pkg_check_modules(ARCHIVE REQUIRED QUIET IMPORTED_TARGET libarchive)
+include(${CMAKE_CURRENT_LIST_DIR}/rocescope-targets.cmake)

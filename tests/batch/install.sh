@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Usage: install.sh PROGRAM SCRATCH CAPTURE
+# Installs the build that PROGRAM is part of, and uses each installed piece.
+set -euo pipefail
+build=$(dirname "$1")/.. prefix=$2/prefix capture=$3
+cd "$2"
+for component in cli dev; do cmake --install "$build" --prefix "$prefix" --component "$component" >&2; done
+PATH=$prefix/bin:$PATH
+rocescope analyze "$capture" >&2
+grep -qF '\-\-cut\-payloads' "$prefix/share/man/man1/rocescope.1"
+
+# shellcheck source=/dev/null
+source "$prefix/share/bash-completion/completions/rocescope"
+# shellcheck disable=SC2034  # The completion reads them.
+completed() {
+  COMP_WORDS=(rocescope "$@") COMP_CWORD=$#
+  _rocescope rocescope "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+  echo "${COMPREPLY[*]}"
+}
+echo "completed: $(completed me) $(completed analyze --sh) $(completed analyze --format ju)"
+
+cmake -S "$prefix/share/doc/rocescope/example" -B example -G Ninja -DCMAKE_PREFIX_PATH="$prefix" >&2
+cmake --build example >&2
+echo "example: $(example/failed_qps "$capture")"
