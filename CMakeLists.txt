@@ -38,6 +38,7 @@ endif()
 if(ROCESCOPE_PLUGIN)
   add_subdirectory(plugin)
 endif()
+add_subdirectory(packaging)
 
 if(ROCESCOPE_TESTS)
   enable_testing()

@@ -31,7 +31,7 @@ if(ROCESCOPE_PLUGIN)
   install(TARGETS rocescope_plugin COMPONENT plugin
     DESTINATION lib/${CMAKE_LIBRARY_ARCHITECTURE}/wireshark/plugins/${wireshark_release}/epan)
   install(FILES ../plugin/LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR}-wireshark COMPONENT plugin)
-  install(DIRECTORY ../plugin/profile/ DESTINATION ${CMAKE_INSTALL_DATADIR}/wireshark/profiles/rocescope
+  install(DIRECTORY ../plugin/profile/ DESTINATION ${CMAKE_INSTALL_DATADIR}/wireshark/profiles/RoCE
     COMPONENT plugin)
 endif()
 

@@ -4,8 +4,8 @@
 
 #include "app/cli/options.h"
 #include "libdecode/diagnose/analyze.h"
-#include "libdecode/site/profile.h"
 #include "libdecode/site/log.h"
+#include "libdecode/site/profile.h"
 
 // What the commands that read captures have in common.
 namespace rocescope::cli {

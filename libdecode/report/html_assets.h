@@ -24,7 +24,7 @@ h1{margin:0}h2{margin:32px 0 10px}a{color:var(--blue)}nav a{margin-right:16px}
 table{border-collapse:collapse;width:100%;font-variant-numeric:tabular-nums}
 th,td{padding:4px 10px;text-align:left;vertical-align:top}
 .sortable th{position:sticky;top:0;background:var(--shade);cursor:pointer;white-space:nowrap}
-.sortable td{border-top:1px solid var(--line)}td[data-n]{text-align:right;white-space:nowrap}
+.sortable td{border-top:1px solid var(--line)}td[data-n]{text-align:left;white-space:nowrap}
 .path{overflow-wrap:anywhere;min-width:12em}
 th[aria-sort=ascending]:after{content:" \25B2"}th[aria-sort=descending]:after{content:" \25BC"}
 details{border:1px solid var(--line);border-radius:6px;margin:8px 0;padding:8px 14px}summary{cursor:pointer}

@@ -32,7 +32,7 @@ std::size_t occurrences(const std::string& text, std::string_view part) {
 }
 
 std::vector<std::string> two_taps(const std::string& format) {
-  const LabCase& run = *std::ranges::find(lab_cases(), "S1", &LabCase::scenario);
+  const LabCase& run = lab_case("s1_dead_write");
   return {"analyze", "-f", format, "--taps", run.requester, run.responder};
 }
 
