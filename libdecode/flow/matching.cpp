@@ -4,6 +4,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <boost/unordered/unordered_flat_set.hpp>
 #include <climits>
+#include <utility>
 
 #include "libdecode/flow/pairing.h"
 #include "libdecode/wire/aeth.h"
@@ -159,8 +160,11 @@ class Round {
     }
     for (const Message& message : messages) {
       if (message.complete)
-        ending_[key(psn_at(message.info().needs_response() ? message.first : message.last).value())].push_back(&half);
+        ending_[key(psn_at(message.info().needs_response() ? message.first : message.last).value())].push_back(
+            static_cast<std::uint32_t>(requesters_.size()));
     }
+    requesters_.push_back(&half);
+    votes_.push_back(0);
   }
 
   std::vector<Half*> on_same_port(const Half& half) const {
@@ -182,16 +186,19 @@ class Round {
   // Among many halves at similar PSNs: those whose messages end where most of these responses point.
   std::vector<Half*> most_voted(Responder& responder) const {
     const HalfKey& key = responder.half->key;
-    boost::unordered_flat_map<Half*, int> votes;
-    int most = 0;
+    std::vector<std::span<const std::uint32_t>> ballots;
+    std::uint8_t most = 0;
     for (const wire::Segment* response : responder.responses) {
       const auto voters = ending_.find(key_of(key.destination, key.source, response->psn.value()));
       if (voters == ending_.end() || voters->second.size() > kMostVoters) continue;
-      for (Half* voter : voters->second) most = std::max(most, ++votes[voter]);
+      for (const std::uint32_t voter : ballots.emplace_back(voters->second)) most = std::max(most, ++votes_[voter]);
     }
     std::vector<Half*> found;
-    for (const auto& [half, count] : votes) {
-      if (count + 1 >= most) found.push_back(half);
+    for (const auto voters : ballots) {
+      for (const std::uint32_t voter : voters) {
+        const int count = std::exchange(votes_[voter], 0);
+        if (count + 1 >= most && count > 0 && found.size() <= kMostCandidates) found.push_back(requesters_[voter]);
+      }
     }
     std::ranges::sort(found, {}, &Half::id);
     responder.crowded = most < kLeastEarlyEvidence || found.size() > kMostCandidates;
@@ -307,7 +314,9 @@ class Round {
   bool last_chance_;
   std::vector<Responder> responders_;
   Index nearby_;
-  Index ending_;
+  std::vector<Half*> requesters_;
+  boost::unordered_flat_map<std::uint32_t, std::vector<std::uint32_t>> ending_;  // Indices into requesters_.
+  mutable std::vector<std::uint8_t> votes_;  // One for each requester; all 0 between two counts.
   boost::unordered_flat_set<const Half*> taken_;
   std::vector<Match> matches_;
 };
