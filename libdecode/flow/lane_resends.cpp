@@ -36,9 +36,15 @@ void Lane::take_old_request(Step& step, Position position) {
 
 // Whether this is the first copy of its PSN, overtaken by later ones in the network or in the capture.
 bool Lane::arrives_late(const wire::Segment& segment, Position position) const {
-  const Position surely_read =
-      guessed_read_.first + wire::packets_for(guessed_read_.length, mtu() != 0 ? mtu() : wire::kLargestMtu);
-  const bool in_guess = position >= surely_read && position < guessed_read_.end && last_prompt_frame_ == 0;
+  // A READ sent before the MTU was known may have been given the PSN of a packet that was only late.
+  const auto beyond = [&](Position first, std::uint32_t length) {
+    return position >= first + wire::packets_for(length, mtu() != 0 ? mtu() : wire::kLargestMtu);
+  };
+  const Message* holder = messages_.find(position);
+  const bool in_open_read = holder != nullptr && holder->info().operation == wire::Operation::kRead &&
+                            holder->has_key && beyond(holder->first, holder->length);
+  const bool in_last_guess = position < guessed_read_.end && beyond(guessed_read_.first, guessed_read_.length);
+  const bool in_guess = (in_open_read || in_last_guess) && last_prompt_frame_ == 0;
   if (position >= first_ && !in_guess && request_gaps_.find(position) == nullptr) return false;
   if (segment.time - last_request_time_ >= patience()) return false;
   if (owed_ == Owed::kNothing && !resending_) return true;

@@ -172,6 +172,11 @@ TEST_F(Tracking, ShortRunsOnAConstantPortStayHealthy) {
   EXPECT_EQ(analyze(recording).count(State::kHealthy), 3U);
 }
 
+TEST_F(Tracking, AReadCapturedLateBeforeTheMtuIsKnownIsNoResend) {
+  qp.read(0, 1024).read(2, 1024).read(3, 1024).read(1, 1024);
+  EXPECT_EQ(only_connection().state, State::kHealthy);
+}
+
 TEST_F(Tracking, SelectiveRepeatIsNoted) {
   qp.write(1).write(3).write(4).ack(2, kNakSequence).write(2).ack(4).write(5).ack(5);
   EXPECT_EQ(only_connection().state, State::kRecovered);
