@@ -208,9 +208,7 @@ bool Comparison::blame_reordering(Judgement& judgement) const {
   const auto overtaking = std::ranges::find_if(crossing_.requests->overtakings,
                                                [&](const taps::Overtaking& each) { return during(each.time); });
   if (overtaking == crossing_.requests->overtakings.end()) return false;
-  auto [first, second] = overtaking->sightings;
-  if (std::ranges::find(crossing_.route, first.tap) > std::ranges::find(crossing_.route, second.tap))
-    std::swap(first, second);
+  const auto [first, second] = taps::in_route_order(crossing_.route, *overtaking);
   judgement.candidates.clear();
   judgement.name_cause(
       "reordering", kLikely,

@@ -71,8 +71,7 @@ void TransitNotes::add(const taps::Transit& transit, const taps::Route& route, C
     }
   }
   if (transit.overtakings.empty()) return;
-  auto [first, second] = transit.overtakings.front().sightings;
-  if (std::ranges::find(route, first.tap) > std::ranges::find(route, second.tap)) std::swap(first, second);
+  const auto [first, second] = taps::in_route_order(route, transit.overtakings.front());
   hop({first.tap, second.tap}).reordered += transit.overtaken;
 }
 

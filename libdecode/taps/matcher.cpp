@@ -120,8 +120,7 @@ inline void Matcher::add(std::size_t tap, Transit& transit, const wire::Segment&
   if (transit.taps == only(tap) && ++transit.unshared_run > kUnsharedLimit) return;
   Transit::Queue& queue = queue_of(transit, segment);
   if (!may_be_set_aside(queue, segment.psn)) [[likely]] {
-    if (queue.head == kNone ||
-        (slots_[queue.tail].tap == tap && slots_[queue.tail].segment.psn.distance_to(segment.psn) > 0)) {
+    if (queue.head == kNone || extends_queue(queue, tap, segment.psn)) {
       enqueue(tap, transit, segment);
       return;
     }
@@ -144,8 +143,7 @@ inline void Matcher::add(std::size_t tap, Transit& transit, const wire::Segment&
   const auto is_passed = [&](const Waiting& head) {
     return head.tap == tap || head.segment.psn.distance_to(segment.psn) >= 0;
   };
-  const bool extends = queue.head != kNone && slots_[queue.tail].tap == tap &&
-                       slots_[queue.tail].segment.psn.distance_to(segment.psn) > 0;
+  const bool extends = queue.head != kNone && extends_queue(queue, tap, segment.psn);
   while (!extends && queue.head != kNone && is_passed(slots_[queue.head])) set_aside_head(queue);
 
   const auto chain = chains_.find(key_of(transit, segment));
@@ -168,6 +166,12 @@ inline void Matcher::add(std::size_t tap, Transit& transit, const wire::Segment&
   queue.head = std::exchange(waiting.next, std::exchange(chain, index));
   if (!may_be_set_aside(queue, waiting.segment.psn)) queue.highest_set_aside = waiting.segment.psn;
   ++queue.set_aside;
+}
+
+// For a queue that is not empty.
+inline bool Matcher::extends_queue(const Transit::Queue& queue, std::size_t tap, wire::Psn psn) const {
+  const Waiting& last = slots_[queue.tail];
+  return last.tap == tap && last.segment.psn.distance_to(psn) > 0;
 }
 
 inline bool Matcher::is_same_packet(const Waiting& waiting, std::size_t tap, const wire::Segment& segment) const {

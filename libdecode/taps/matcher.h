@@ -66,6 +66,7 @@ class Matcher {
   Transit& transit_for(std::size_t tap, const flow::Half& half);
   void add(std::size_t tap, Transit& transit, const wire::Segment& segment);
   void add_out_of_order(std::size_t tap, Transit& transit, const wire::Segment& segment, bool is_copy);
+  bool extends_queue(const Transit::Queue& queue, std::size_t tap, wire::Psn psn) const;
   void set_aside_head(Transit::Queue& queue);
   bool is_same_packet(const Waiting& waiting, std::size_t tap, const wire::Segment& segment) const;
   std::uint32_t* best_match(std::uint32_t& head, std::size_t tap, const wire::Segment& segment);

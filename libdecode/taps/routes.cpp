@@ -87,6 +87,12 @@ std::optional<std::pair<Hop, std::size_t>> hop_where_changed(const Route& route,
   return std::nullopt;
 }
 
+std::array<Sighting, 2> in_route_order(const Route& route, const Overtaking& overtaking) {
+  auto [first, second] = overtaking.sightings;
+  if (std::ranges::find(route, first.tap) > std::ranges::find(route, second.tap)) std::swap(first, second);
+  return {first, second};
+}
+
 Routes::Routes(const Matcher& matcher) : matcher_(matcher) {
   const std::size_t count = matcher.clocks().size();
   std::map<std::pair<wire::Address, wire::Address>, HostPairEvidence> all;

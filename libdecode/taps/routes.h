@@ -24,6 +24,9 @@ std::optional<Hop> hop_where_lost(const Route& route, TapSet seen_at);
 // The hop on which a packet took its second value; and which of Change's two values it had before.
 std::optional<std::pair<Hop, std::size_t>> hop_where_changed(const Route& route, const Change& change);
 
+// The two sightings, in the order in which the route passes their taps.
+std::array<Sighting, 2> in_route_order(const Route& route, const Overtaking& overtaking);
+
 // Works out, for each two hosts, which tap is nearer to whom. Build it after the matcher has finished.
 class Routes {
  public:
