@@ -19,6 +19,7 @@ constexpr long long kLeadCycles = 2000;
 
 struct Tasks {
   Task of_warp[kMostWarps];
+  unsigned first_line[kMostWarps];
 };
 
 __device__ Timing timings[kMostWarps];
@@ -45,9 +46,13 @@ __device__ void record(unsigned lane, long long start, long long end, unsigned r
 }
 
 // A full-period generator: one cycle through all cache lines, in an order that no prefetcher follows.
+__host__ __device__ unsigned next_line(unsigned line, unsigned lines) {
+  return (line * 1664525U + 1013904223U) % lines;
+}
+
 __global__ void link_ring(unsigned* ring, unsigned lines) {
   const unsigned line = blockIdx.x * blockDim.x + threadIdx.x;
-  if (line < lines) ring[line * kLineWords] = (line * 1664525U + 1013904223U) % lines * kLineWords;
+  if (line < lines) ring[line * kLineWords] = next_line(line, lines) * kLineWords;
 }
 
 const unsigned* ring_of(unsigned bytes) {
@@ -108,7 +113,7 @@ __global__ void __launch_bounds__(kMostWarps* kWarpSize)
     case Work::kAlu: result = multiply(task.steps, thread); break;
     case Work::kShared: result = follow(words, thread, task.steps); break;
     case Work::kBankConflict: result = follow(words, thread * kWarpSize, task.steps); break;
-    case Work::kGlobalLoads: result = follow(ring, warp * 997 * kLineWords, task.steps); break;
+    case Work::kGlobalLoads: result = follow(ring, tasks.first_line[warp] * kLineWords, task.steps); break;
     case Work::kBarrier: __syncthreads(); break;
   }
   record(warp, start, clock64(), result);
@@ -223,6 +228,11 @@ std::string open_device(int index) {
 std::vector<Timing> run_warps(const std::vector<Task>& tasks) {
   Tasks all{};
   std::copy(tasks.begin(), tasks.end(), all.of_warp);
+  // Evenly spaced around the ring, so that no warp finds lines that another has just fetched.
+  constexpr unsigned kLines = kStallFootprint / sizeof(unsigned) / kLineWords;
+  for (unsigned step = 0, line = 0; step < kLines; ++step, line = next_line(line, kLines)) {
+    if (step % (kLines / kMostWarps) == 0) all.first_line[step / (kLines / kMostWarps)] = line;
+  }
   warps<<<1, tasks.size() * kWarpSize>>>(all, ring_of(kStallFootprint));
   return collect(tasks.size());
 }
