@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <tuple>
+
+#include "libdecode/wire/text.h"
 
 namespace rocescope::site {
 namespace {
@@ -85,6 +88,12 @@ std::string writer_of(const LogShape& shape, LogLine line, std::size_t at) {
   return prefix_of(before).writer.substr(0, 2 * kLongestName);
 }
 
+// What an error quotes from its line.
+std::array<std::string*, 8> names_in(LoggedError& error) {
+  return {&error.time, &error.host_name, &error.device,      &error.transport,
+          &error.link, &error.peer_name, &error.peer_device, &error.peer_mac};
+}
+
 template <typename Value>
 void append(std::string& key, const std::optional<Value>& value) {
   const Value bytes = value.value_or(Value{});
@@ -161,8 +170,7 @@ void LogRecords::close(Open& open) {
   if (error.status == wire::WcStatus::kSuccess) error.status.reset();
   if (!error.status && !error.flag && !error.setup_errno && error.event.empty()) return;
   if (open.several_qps) error.qpn = error.peer_qpn = error.start_psn = error.peer_start_psn = error.rkey = std::nullopt;
-  for (std::string* name : {&error.time, &error.host_name, &error.device, &error.transport, &error.link,
-                            &error.peer_name, &error.peer_device, &error.peer_mac}) {
+  for (std::string* name : names_in(error)) {
     if (name->size() > kLongestName) *name = name->substr(0, kLongestName);
   }
   if (error.is_flush()) ++log_.flushes;
@@ -195,6 +203,9 @@ void LogRecords::end_file() {
 }
 
 void LogRecords::finish() {
+  for (LoggedError& error : log_.errors) {
+    for (std::string* name : names_in(error)) *name = wire::printable(*name);
+  }
   std::ranges::stable_sort(log_.errors, {}, [](const LoggedError& error) { return std::pair(error.file, error.line); });
   if (dropped_ > 0) {
     log_.warnings.push_back(fmt::format("the logs hold more than {} distinct errors; {} later ones were left out",
