@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <boost/json/monotonic_resource.hpp>
 #include <boost/json/stream_parser.hpp>
 #include <boost/json/value.hpp>
 
@@ -14,6 +16,11 @@ namespace {
 
 namespace json = boost::json;
 using namespace diagnose;  // NOLINT(google-build-using-namespace): this file spells out that namespace's types.
+
+constexpr std::uint64_t kLargestReport = 1 << 30;
+// A report has a value for every 15 bytes or so, apart from its lists of numbers.
+constexpr std::uint64_t kLeastBytesPerValue = 8;
+constexpr std::uint64_t kDenseValues = 1 << 22;
 
 void require(bool condition, const char* complaint) {
   if (!condition) throw std::runtime_error(complaint);
@@ -31,6 +38,45 @@ Enum named(const json::value& value, Enum last, Name name) {
     if (name(static_cast<Enum>(number)) == std::string_view(value.as_string())) return static_cast<Enum>(number);
   }
   throw std::runtime_error("a name is unknown");
+}
+
+// The reports rely on what follows, which the analysis guarantees and a file does not.
+void check_times(Nanoseconds first, Nanoseconds last) {
+  require(std::min(first, last) >= 0 && std::max(first, last) <= Nanoseconds{1} << 62, "a time is out of range");
+}
+
+void check(const ConnectionReport& connection) {
+  check_times(connection.first_time, connection.last_time);
+  require(connection.verdict || connection.state == State::kHealthy, "a troubled connection has no verdict");
+  require(connection.implied.timeout.value_or(0) <= 31, "a timeout is out of range");
+  const TimeLost& lost = connection.time_lost;
+  for (Nanoseconds sum = 0; const Nanoseconds each : {lost.timeouts, lost.rnr_waits, lost.go_back_n, lost.pauses})
+    require(!__builtin_add_overflow(sum, each, &sum), "a time is out of range");
+}
+
+void check(const CaptureReport& capture) {
+  const auto check_file = [&](std::size_t index) {
+    require(index < capture.files.size(), "it names a file that is not there");
+  };
+  check_times(capture.first_time, capture.last_time);
+  check_file(std::max<std::size_t>(capture.taps.size(), 1) - 1);
+  for (const TapReport& tap : capture.taps) {
+    if (!tap.clock) continue;
+    check_file(tap.clock->reference);
+    require(tap.clock->offset != INT64_MIN, "a time is out of range");
+  }
+  for (const HopReport& hop : capture.hops) check_file(std::max(hop.from, hop.to));
+  for (const RouteReport& route : capture.routes) std::ranges::for_each(route.taps, check_file);
+  for (const ConnectionReport& connection : capture.connections) {
+    check(connection);
+    check_file(connection.file);
+    for (const Finding& finding : connection.findings) check_file(finding.file);
+  }
+  for (const Finding& finding : capture.findings) {
+    check_file(finding.file);
+    for (const std::size_t index : finding.connections)
+      require(index < capture.connections.size(), "a finding names a connection that is not there");
+  }
 }
 
 // Converts a value to the type of whatever it is assigned to.
@@ -57,8 +103,7 @@ class Node {
   }
   template <typename Field>
   void to(std::vector<Field>& list) const {
-    list.resize(value_.as_array().size());
-    to_each(list);
+    for (const json::value& item : value_.as_array()) read(Node(item, key_), list.emplace_back());
   }
   template <typename List>
   void to_each(List& list) const {
@@ -242,19 +287,13 @@ class Node {
     node["first_time_ns"].to(capture.first_time);
     node["last_time_ns"].to(capture.last_time);
     for (const auto& each : node["contents"].value().as_object())
-      Node(each.value(), "contents").to(capture.contents[each.key()]);
+      Node(each.value(), "contents").to(capture.contents[wire::printable(each.key())]);
     node["taps"].to(capture.taps);
     node["hops"].to(capture.hops);
     node["routes"].to(capture.routes);
     node["findings"].to(capture.findings);
     node["connections"].to(capture.connections);
-    require(capture.taps.size() <= capture.files.size(), "a tap has no file");
-    for (const ConnectionReport& connection : capture.connections)
-      require(connection.file < capture.files.size(), "a connection has no file");
-    for (const Finding& finding : capture.findings) {
-      for (const std::size_t index : finding.connections)
-        require(index < capture.connections.size(), "a finding names a connection that is not there");
-    }
+    check(capture);
   }
 
   static void read(const Node& node, Shard& shard) {
@@ -272,10 +311,22 @@ class Node {
 json::value parse_file(const std::string& path) {
   const auto bytes = capture::decompress(capture::open_bytes(path));
   json::stream_parser parser;
+  parser.reset(json::make_shared_resource<json::monotonic_resource>());
   std::vector<std::uint8_t> chunk(1 << 16);
   json::error_code error;
-  for (std::size_t size = 0; !error && (size = bytes->read(chunk)) > 0;)
+  std::uint64_t total = 0;
+  std::uint64_t values = 0;
+  for (std::size_t size = 0; !error && (size = bytes->read(chunk)) > 0;) {
+    total += size;
+    values += std::count(chunk.begin(), chunk.begin() + static_cast<std::ptrdiff_t>(size), ',');
+    if (total > kLargestReport)
+      throw std::runtime_error(
+          fmt::format("larger than the limit of {}; make more shards", wire::bytes_text(kLargestReport)));
+    // A value takes 24 bytes of memory however short its text is.
+    require(values <= kDenseValues + total / kLeastBytesPerValue,
+            "not a JSON report: its values are too many and short");
     parser.write(reinterpret_cast<const char*>(chunk.data()), size, error);
+  }
   if (!error) parser.finish(error);
   if (error) throw std::runtime_error("not a JSON report: " + error.message());
   return parser.release();
@@ -304,6 +355,8 @@ Part read_json(const std::string& path) {
     Part part = part_of(document);
     part.name = path;
     return part;
+  } catch (const std::bad_alloc&) {
+    throw std::runtime_error("out of memory");
   } catch (const std::exception& error) {
     throw std::runtime_error(fmt::format("{}{}", stage, error.what()));
   }

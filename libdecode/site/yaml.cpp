@@ -26,6 +26,7 @@ struct Yaml::Value {
   int line = 1;
   std::size_t values = 1;
   std::string text;
+  std::size_t bytes = text.size();                     // Of all the text in it.
   std::vector<std::shared_ptr<const Value>> children;  // Of a map: key, value, key, value.
 };
 
@@ -57,6 +58,9 @@ class TreeBuilder final : public YAML::EventHandler {
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     if (!anchors_.contains(anchor)) throw YAML::ParserException(mark, "an alias refers to the value that holds it");
+    aliased_bytes_ += anchors_.at(anchor)->bytes;
+    if (aliased_bytes_ > Yaml::kLargestFile)
+      throw YAML::ParserException(mark, "aliases stand for more than " + wire::bytes_text(Yaml::kLargestFile));
     add(mark, anchors_.at(anchor), anchors_.at(anchor)->values);
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
@@ -100,6 +104,7 @@ class TreeBuilder final : public YAML::EventHandler {
     if (!open_.empty()) {
       open_.back().node->children.push_back(node);
       open_.back().node->values += node->values;
+      open_.back().node->bytes += node->bytes;
     } else if (node->type != Type::kNull) {
       if (root->type != Type::kNull) throw YAML::ParserException(mark, "a second document; put everything in one");
       root = node;
@@ -127,7 +132,18 @@ class TreeBuilder final : public YAML::EventHandler {
   std::vector<Open> open_;
   std::map<YAML::anchor_t, std::shared_ptr<const Value>> anchors_;
   std::size_t values_ = 0;
+  std::size_t aliased_bytes_ = 0;
 };
+
+// yaml-cpp holds all of a bracketed value, at hundreds of bytes an item, before it tells of the first.
+std::size_t values_by_punctuation(std::string_view text) {
+  std::size_t count = 0;
+  for (char last = 0; const char each : text) {
+    count += each == ',' || each == '[' || each == '{' || (last == ':' && each == ' ') || (last == '"' && each == ':');
+    last = each == ':' && last == '"' ? '\0' : each;
+  }
+  return count;
+}
 
 }  // namespace
 
@@ -148,6 +164,8 @@ Yaml Yaml::load(const std::string& path) {
 }
 
 Yaml Yaml::parse(const std::string& text, const std::string& name) {
+  if (values_by_punctuation(text) > kMostValues)
+    throw FileError(fmt::format("{}: more than {} values", name, kMostValues));
   TreeBuilder builder;
   try {
     std::istringstream in(text);

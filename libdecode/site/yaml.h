@@ -21,7 +21,7 @@ class FileError : public std::runtime_error {
 // Keys match in any letter case and with - for _. An empty value counts as absent.
 class Yaml {
  public:
-  static constexpr std::size_t kLargestFile = 64 << 20;
+  static constexpr std::size_t kLargestFile = 64 << 20;  // And as much again that aliases stand for.
   static constexpr std::size_t kDeepestNesting = 32;
   static constexpr std::size_t kMostValues = 4 << 20;  // Also after aliases are expanded.
 
