@@ -1,14 +1,12 @@
 #include "libdecode/diagnose/analyze.h"
 
-#include <atomic>
-#include <mutex>
-#include <thread>
 #include <utility>
 
 #include "libdecode/capture/error.h"
 #include "libdecode/capture/reader.h"
 #include "libdecode/diagnose/conclude.h"
 #include "libdecode/diagnose/diagnose.h"
+#include "libdecode/diagnose/parallel.h"
 
 namespace rocescope::diagnose {
 namespace {
@@ -62,37 +60,18 @@ CaptureReport analyze_file(const std::string& path, const AnalysisOptions& optio
 
 Report analyze_files(std::span<const capture::Input> inputs, const AnalysisOptions& options,
                      const std::function<void(double)>& on_progress) {
-  const std::size_t workers = std::clamp<std::size_t>(options.jobs, 1, std::max<std::size_t>(inputs.size(), 1));
-  AnalysisOptions each = options;
-  each.jobs = static_cast<unsigned>(options.jobs / workers);
   std::vector<std::optional<CaptureReport>> results(inputs.size());
-  std::atomic<std::size_t> next = 0;
-  std::mutex progress_mutex;
-  double done = 0;
-
-  const auto work = [&] {
-    for (std::size_t index = next++; index < inputs.size(); index = next++) {
-      double reported = 0;
-      const auto advance_to = [&](double share) {
-        if (!on_progress) return true;
-        const std::lock_guard lock(progress_mutex);
-        done += share - std::exchange(reported, share);
-        on_progress(done / static_cast<double>(inputs.size()));
-        return true;
-      };
-      results[index] = analyze_input(inputs[index], each, {.on_batch = [&](const capture::PacketBatch& batch) {
-                                       return advance_to(batch.progress.value_or(0));
-                                     }});
-      advance_to(1);
-    }
-  };
-  {
-    std::vector<std::jthread> helpers;
-    for (std::size_t helper = 1; helper < workers; ++helper) helpers.emplace_back(work);
-    work();
-  }
+  in_parallel(inputs.size(), options.jobs, on_progress, [&](std::size_t index, unsigned jobs, const Progress& advance) {
+    AnalysisOptions each = options;
+    each.jobs = jobs;
+    results[index] = analyze_input(inputs[index], each, {.on_batch = [&](const capture::PacketBatch& batch) {
+                                     advance(batch.progress.value_or(0));
+                                     return true;
+                                   }});
+  });
 
   Report report;
+  report.captures.reserve(results.size());
   for (std::optional<CaptureReport>& result : results) {
     if (result) {
       report.captures.push_back(std::move(*result));

@@ -5,6 +5,7 @@
 #include <boost/crc.hpp>
 
 #include "libdecode/capture/rotation.h"
+#include "libdecode/diagnose/parallel.h"
 
 namespace rocescope::diagnose {
 namespace {
@@ -14,8 +15,7 @@ using Files = std::vector<capture::Input>;  // Of one capture.
 // The shards' own reports and logs may appear in the folder while others start, and must not shift the deal.
 bool is_by_product(const capture::Input& input) {
   const std::string& path = input.path;
-  return input.from_folder &&
-         (path.ends_with(".part") || path.ends_with(".json") || path.ends_with(".log") || path.ends_with(".out"));
+  return input.from_folder && (path.ends_with(".json") || path.ends_with(".log") || path.ends_with(".out"));
 }
 
 // Deals the captures like cards, since one host's large files lie side by side. Returns the places of those kept.
@@ -45,11 +45,16 @@ CaptureReport analyze_series(const Files& files, const AnalysisOptions& options,
   std::vector<std::string> paths;
   for (const capture::Input& file : files) paths.push_back(file.path);
   std::vector<FrameNumber> starts;
-  CaptureReport report = analyze(capture::open_joined(paths, &starts), paths.front(), options,
-                                 {.on_batch = [&](const capture::PacketBatch& batch) {
-                                   on_progress(batch.progress.value_or(0));
-                                   return true;
-                                 }});
+  CaptureReport report;
+  try {
+    report = analyze(capture::open_joined(paths, &starts), paths.front(), options,
+                     {.on_batch = [&](const capture::PacketBatch& batch) {
+                       on_progress(batch.progress.value_or(0));
+                       return true;
+                     }});
+  } catch (const std::bad_alloc&) {
+    report.error = "out of memory";
+  }
   report.files = std::move(paths);
   report.findings.push_back({.cause = "joined_files",
                              .frames = starts,
@@ -70,31 +75,24 @@ Part analyze_batch(std::span<const capture::Input> inputs, bool join, std::optio
     for (const capture::Input& input : inputs) captures.push_back({input});
   }
   const std::vector<std::uint64_t> places = shard ? keep_share(captures, *shard) : std::vector<std::uint64_t>();
-  const auto progress_of = [&](std::size_t done, std::size_t count) {
-    return [&, done, count](double share) {
-      if (on_progress)
-        on_progress((static_cast<double>(done) + share * static_cast<double>(count)) /
-                    static_cast<double>(captures.size()));
-    };
-  };
+  std::vector<Report> results(captures.size());
+  in_parallel(captures.size(), options.jobs, on_progress,
+              [&](std::size_t index, unsigned jobs, const Progress& advance) {
+                AnalysisOptions each = options;
+                each.jobs = jobs;
+                const Files& files = captures[index];
+                if (files.size() == 1) {
+                  results[index] = analyze_files(files, each, advance);
+                } else {
+                  results[index].captures.push_back(analyze_series(files, each, advance));
+                }
+              });
 
-  Files singles;
-  for (const Files& files : captures) {
-    if (files.size() == 1) singles.push_back(files.front());
-  }
-  Report alone = analyze_files(singles, options, progress_of(0, singles.size()));
-  Part part{{.skipped_files = alone.skipped_files}, std::move(shard)};
-  auto next = alone.captures.begin();
-  std::size_t done = singles.size();
-  for (std::size_t index = 0; index < captures.size(); ++index) {
-    const Files& files = captures[index];
-    if (files.size() > 1) {
-      part.report.captures.push_back(analyze_series(files, options, progress_of(done++, 1)));
-    } else if (next != alone.captures.end() && next->files.front() == files.front().path) {
-      part.report.captures.push_back(std::move(*next++));
-    } else {
-      continue;  // It was no capture.
-    }
+  Part part{{}, std::move(shard)};
+  for (std::size_t index = 0; index < results.size(); ++index) {
+    part.report.skipped_files += results[index].skipped_files;
+    if (results[index].captures.empty()) continue;  // It was no capture.
+    part.report.captures.push_back(std::move(results[index].captures.front()));
     if (part.shard) part.shard->places.push_back(places[index]);
   }
   return part;

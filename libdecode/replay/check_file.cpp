@@ -70,6 +70,8 @@ std::optional<CheckReport> check_input(const capture::Input& input, const CheckR
   } catch (const capture::ReadError& error) {
     if (input.from_folder && dynamic_cast<const capture::NotACapture*>(&error) != nullptr) return std::nullopt;
     report.error = error.what();
+  } catch (const std::bad_alloc&) {
+    report.error = "out of memory";
   }
   return report;
 }

@@ -38,7 +38,9 @@ std::string xml_escaped(std::string_view text) {
                                                                               {"\"", "&quot;"},
                                                                               {"\xEF\xBF\xBE", "\\uFFFE"},
                                                                               {"\xEF\xBF\xBF", "\\uFFFF"}}};
-  for (const auto& [from, to] : kReplacements) boost::replace_all(escaped, from, to);
+  for (const auto& [from, to] : kReplacements) {
+    if (escaped.find(from) != std::string::npos) boost::replace_all(escaped, from, to);  // The search is much faster.
+  }
   return escaped;
 }
 
