@@ -58,7 +58,7 @@ ExitStatus run_extract(Arguments arguments) {
   if (path == "-" || capture::is_pipe(path)) throw UsageError("the capture is read twice, so it cannot be a pipe");
   const std::string destination = options->text("output").value_or("-");
   if (destination == "-") throw UsageError("name the file to write with --output");
-  const Output refuses_inputs(*options);
+  refuse_inputs(destination, *options);
   const diagnose::Wish wish{options->number("qp", 0, wire::Psn::kRing - 1), host_option(*options, "host"),
                             options->number("frame", 1, flow::Timeline::kMostFrames), options->text("finding"),
                             options->number("around", 0, flow::Timeline::kMostFrames)};

@@ -66,14 +66,17 @@ ExitStatus dispatch(std::vector<std::string> arguments) {
 
 int main(int argc, char** argv) {
   namespace cli = rocescope::cli;
-  // A closed pipe is a failed write, which the exit status reports.
-  std::signal(SIGPIPE, SIG_IGN);  // NOLINT(cert-err33-c): it cannot fail for this signal.
+  // A closed pipe or a limit on file sizes is a failed write, which the exit status reports.
+  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
   std::ios::sync_with_stdio(false);
   try {
     const cli::ExitStatus status = cli::dispatch({argv + 1, argv + argc});
     cli::flush_standard_output();
     return status;
   } catch (const cli::ClosedPipe&) {
+    return cli::kTrouble;
+  } catch (const std::bad_alloc&) {
+    cli::complain("out of memory");
     return cli::kTrouble;
   } catch (const std::exception& error) {
     cli::complain(error.what());

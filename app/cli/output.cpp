@@ -9,23 +9,34 @@
 #include "app/cli/terminal.h"
 #include "libdecode/capture/error.h"
 #include "libdecode/capture/inputs.h"
+#include "libdecode/capture/live.h"
 #include "libdecode/capture/staged_file.h"
 
 namespace rocescope::cli {
 
-Output::Output(const Options& options) : path_(options.text("output")) {
-  if (path_ == "-") path_.reset();
+void refuse_inputs(const std::string& path, const Options& options) {
   std::error_code absent;
-  if (!path_ || !std::filesystem::is_regular_file(*path_, absent)) return;
+  if (!std::filesystem::is_regular_file(path, absent)) return;
   std::vector<std::string> inputs = options.operands();
   for (const char* option : {"context", "log", "profile"})
     std::ranges::copy(options.all(option), std::back_inserter(inputs));
   for (const capture::Input& input : capture::find_inputs(inputs)) {
-    if (!std::filesystem::equivalent(*path_, input.path == "-" ? "/dev/stdin" : input.path, absent)) continue;
+    if (!std::filesystem::equivalent(path, input.path == "-" ? "/dev/stdin" : input.path, absent)) continue;
     // An earlier report may well lie in the folder.
     if (!input.from_folder || !capture::is_no_capture(input.path))
       throw UsageError("--output would overwrite the input " + input.path);
   }
+}
+
+Output::Output(const Options& options) : path_(options.text("output")) {
+  // Replacing the file behind /dev/stdout would lose what `>>` was meant to keep.
+  if (path_ == "-" || path_ == "/dev/stdout") path_.reset();
+  if (!path_) return;
+  refuse_inputs(*path_, options);
+  // As after `--output *.pcap`, where the report's name was forgotten.
+  if (capture::is_regular_file(*path_) && !capture::is_no_capture(*path_))
+    throw UsageError("--output would overwrite " + *path_ + ", which is a capture or cannot be read");
+  const capture::StagedFile trial(*path_);  // Fails now, and not after hours of capturing.
 }
 
 report::TextStyle Output::style() const { return path_ ? report::TextStyle{} : standard_output_style(); }

@@ -11,10 +11,13 @@
 
 namespace rocescope::cli {
 
+// Throws UsageError if the command reads the file: as an operand, a capture in one, or an option's value.
+void refuse_inputs(const std::string& path, const Options& options);
+
 // Where a command's result goes: standard output, or a file that is written whole or not at all.
 class Output {
  public:
-  // Takes --output, and refuses a file that the command reads: an operand, a capture in one, or another option's.
+  // Takes --output, and refuses an input, a capture, and a place that cannot be written.
   explicit Output(const Options& options);
 
   report::TextStyle style() const;

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "app/cli/analysis_options.h"
+#include "app/cli/output.h"
 #include "app/cli/terminal.h"
 #include "libdecode/replay/built_in.h"
 #include "libdecode/replay/scenario_file.h"
@@ -44,6 +45,7 @@ ExitStatus run_simulate(Arguments arguments) {
   }
   const auto folder = options->text("output");
   if (!folder) throw UsageError("name the folder to write with --output");
+  refuse_inputs(*folder + "/context.yaml", *options);
 
   replay::Scenario scenario = replay::load_scenario(name, profile);
   scenario.seed = options->number("seed", 0, UINT64_MAX).value_or(scenario.seed);

@@ -6,6 +6,7 @@
 
 #include "libdecode/capture/error.h"
 #include "libdecode/capture/reader.h"
+#include "libdecode/capture/staged_file.h"
 
 namespace rocescope::capture {
 namespace {
@@ -22,6 +23,8 @@ void add_folder(const fs::path& folder, std::set<fs::path>& visited, std::vector
   std::ranges::sort(entries, {},
                     [](const fs::directory_entry& entry) -> const std::string& { return entry.path().native(); });
   for (const fs::directory_entry& entry : entries) {
+    // Another run's unfinished output would be gone by its turn.
+    if (entry.path().filename().native().starts_with(StagedFile::kPrefix)) continue;
     // Pipes and devices could block for ever. A broken link is kept, so that it is reported.
     if (entry.is_directory(error)) {
       add_folder(entry.path(), visited, inputs);

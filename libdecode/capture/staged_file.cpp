@@ -6,6 +6,7 @@
 
 #include <filesystem>
 #include <random>
+#include <utility>
 
 #include "libdecode/capture/error.h"
 
@@ -22,22 +23,23 @@ StagedFile::StagedFile(const std::string& destination) : destination_(destinatio
   if (fs::exists(status)) destination_ = fs::canonical(destination);
 
   const std::string staged =
-      fs::path(destination_).replace_filename(fmt::format(".rocescope-{:08x}.part", std::random_device()()));
-  const int descriptor = open(staged.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (descriptor < 0) throw WriteError("cannot write " + destination + ": " + std::generic_category().message(errno));
-  close(descriptor);
+      fs::path(destination_).replace_filename(fmt::format("{}{:08x}.part", kPrefix, std::random_device()()));
+  descriptor_ = open(staged.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor_ < 0) throw WriteError("cannot write " + destination + ": " + std::generic_category().message(errno));
   staged_ = staged;
   if (fs::exists(status)) fs::permissions(staged_, status.permissions() | fs::perms::owner_write, error);
 }
 
 StagedFile::~StagedFile() {
+  if (descriptor_ >= 0) close(descriptor_);
   if (!staged_.empty()) unlink(staged_.c_str());
 }
 
 void StagedFile::commit() {
   if (staged_.empty()) return;
   std::error_code error;
-  fs::rename(staged_, destination_, error);
+  if (close(std::exchange(descriptor_, -1)) != 0) error.assign(errno, std::generic_category());
+  if (!error) fs::rename(staged_, destination_, error);
   if (error) throw WriteError("cannot write " + destination_ + ": " + error.message());
   staged_.clear();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 namespace rocescope::capture {
 
@@ -8,6 +9,8 @@ namespace rocescope::capture {
 // stays as it was. A device or a pipe is written directly. Failures throw WriteError.
 class StagedFile {
  public:
+  static constexpr std::string_view kPrefix = ".rocescope-";  // Of a file's name while it is written.
+
   explicit StagedFile(const std::string& destination);
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;
@@ -19,6 +22,7 @@ class StagedFile {
  private:
   std::string destination_;
   std::string staged_;
+  int descriptor_ = -1;  // Open until the commit, since NFS tells of a full disk only when a file is closed.
 };
 
 }  // namespace rocescope::capture
