@@ -35,9 +35,11 @@ END
 sbatch --parsable --job-name rocescope-merge --dependency "afterany:${array%%;*}" --output "$logs/merge.log" \
   /dev/stdin "$program" "$folder" <<'END'
 #!/bin/bash
+shards=("$2"/shard-*.json)
+[ -e "${shards[0]}" ] || { echo "no shard wrote a report; see $2/shard-*.log" >&2; exit 2; }
 status=0
 for each in text:txt json:json html:html; do
-  "$1" merge --format "${each%:*}" --output "$2/report.${each#*:}" "$2"/shard-*.json || status=$?
+  "$1" merge --format "${each%:*}" --output "$2/report.${each#*:}" "${shards[@]}" || status=$?
 done
 exit "$status"
 END
