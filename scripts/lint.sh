@@ -8,5 +8,5 @@ if [ $# -gt 0 ]; then files=("$@"); else mapfile -t files < <(git ls-files --cac
 matching() { printf '%s\n' "${files[@]}" | { grep -E "$1" || true; }; }
 
 matching '\.(cpp|h|cu|cuh)$' | xargs -r clang-format-16 --dry-run --Werror
-matching '\.sh$|^\.ci/run$' | xargs -r shellcheck
+matching '\.sh$|^\.ci/run$' | xargs -r shellcheck -x
 matching '\.cpp$' | xargs -r -n 1 -P "$(nproc)" clang-tidy-16 -p build/test --quiet 2>&1 | { grep -v ' generated\.$' || true; }

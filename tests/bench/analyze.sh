@@ -49,21 +49,8 @@ verify() {
     }'
 }
 
-# race COMMAND COMMAND: runs both in turn; sets `ours` and `theirs` to their median seconds, and `peak` to the first's MB.
-race() {
-  for ((round = 0; round <= rounds; round++)); do
-    for side in 1 2; do
-      read -ra command <<<"${!side}"
-      start=$EPOCHREALTIME
-      /usr/bin/time -f %M -o "$scratch/peak$side" "${command[@]}" >/dev/null 2>&1
-      [ $round -eq 0 ] || awk "BEGIN { print $EPOCHREALTIME - $start }" >>"$scratch/times$side"
-    done
-  done
-  median() { sort -g "$1" | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] }' && rm "$1"; }
-  ours=$(median "$scratch/times1")
-  theirs=$(median "$scratch/times2")
-  peak=$(($(<"$scratch/peak1") / 1024))
-}
+# shellcheck source=tests/bench/race.sh
+source "$(dirname "$0")/race.sh"
 
 row() { awk -v name="$1" -v baseline="$2" "BEGIN { printf \"%-36s %9d %8.0f %6.1f %5d   %.2f times the speed of %s\n\", name, $frames, $ours * 1e3, $ours * 1e9 / $frames, $peak, $theirs / $ours, baseline }"; }
 
