@@ -4,6 +4,7 @@ project(rocescope VERSION 0.1.0 DESCRIPTION "RoCE capture analyzer and debugger"
 option(ROCESCOPE_GUI "Build the Qt 6 GUI" OFF)
 option(ROCESCOPE_PLUGIN "Build the Wireshark plugin" OFF)
 option(ROCESCOPE_TESTS "Build the tests" OFF)
+option(ROCESCOPE_FUZZERS "With the tests, build the libFuzzer programs (needs Clang)" OFF)
 option(ROCESCOPE_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

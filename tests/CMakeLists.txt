@@ -4,6 +4,7 @@ include(GoogleTest)
 
 set(ROCESCOPE_CORPUS_DIR "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH
     "A folder with softroce/cases and public-captures; the tests that need it skip without it")
+set(ROCESCOPE_TEST_TIMEOUT 300 CACHE STRING "Seconds after which a test counts as hung")
 
 # Tests spend their time in the library, and compile several times faster unoptimised.
 add_compile_options(-O0)
@@ -20,12 +21,17 @@ target_compile_definitions(test_support PRIVATE
   ROCESCOPE_BINARY_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 target_link_libraries(test_support PUBLIC rocescope::decode Boost::json GTest::gmock GTest::gtest rapidcheck PkgConfig::PCAP)
 
+function(add_test_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE test_support GTest::gtest_main)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+    PROPERTIES TIMEOUT ${ROCESCOPE_TEST_TIMEOUT} ENVIRONMENT RC_PARAMS=seed=1)
+endfunction()
+
 # One program, FOLDER_tests, from all sources in a folder.
 function(add_test_folder folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  add_executable(${folder}_tests ${sources})
-  target_link_libraries(${folder}_tests PRIVATE test_support GTest::gtest_main)
-  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300 ENVIRONMENT RC_PARAMS=seed=1)
+  add_test_program(${folder}_tests ${sources})
 endfunction()
 
 add_test_folder(unit)
@@ -39,9 +45,12 @@ add_test_folder(replay)
 add_dependencies(replay_tests rocescope)
 add_test_folder(batch)
 add_dependencies(batch_tests rocescope man_page)
+string(REGEX MATCH sanitize sanitized "${CMAKE_CXX_FLAGS}")
+target_compile_definitions(batch_tests PRIVATE ROCESCOPE_SANITIZED=$<BOOL:${sanitized}>)
 # Built here too, so that it is linted; the tests build it against an installed library.
 add_library(example OBJECT ../packaging/example/failed_qps.cpp)
 target_link_libraries(example PRIVATE rocescope::decode)
+add_subdirectory(fuzz)
 if(ROCESCOPE_GUI)
   find_package(Qt6 REQUIRED COMPONENTS Test)
   add_test_folder(gui)
@@ -51,6 +60,13 @@ endif()
 if(ROCESCOPE_PLUGIN)
   add_test_folder(plugin)
   add_dependencies(plugin_tests rocescope_plugin)
+  if(CMAKE_CXX_FLAGS MATCHES "sanitize=address")
+    # tshark is built without the sanitizer, so it has to load its runtime first.
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so
+      OUTPUT_VARIABLE asan_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+    target_link_options(rocescope_plugin PRIVATE -shared-libasan)
+    target_compile_definitions(plugin_tests PRIVATE ROCESCOPE_ASAN_RUNTIME="${asan_runtime}")
+  endif()
 endif()
 
 add_executable(bench_tool bench/bench_tool.cpp)

@@ -19,6 +19,8 @@ completed() {
 }
 echo "completed: $(completed me) $(completed analyze --sh) $(completed analyze --format ju)"
 
-cmake -S "$prefix/share/doc/rocescope/example" -B example -G Ninja -DCMAKE_PREFIX_PATH="$prefix" >&2
+# A sanitized library needs the same compiler and flags.
+mapfile -t compiler < <(sed -En 's/^CMAKE_CXX_(COMPILER|FLAGS):/-D&/p' "$build/CMakeCache.txt")
+cmake -S "$prefix/share/doc/rocescope/example" -B example -G Ninja -DCMAKE_PREFIX_PATH="$prefix" "${compiler[@]}" >&2
 cmake --build example >&2
 echo "example: $(example/failed_qps "$capture")"

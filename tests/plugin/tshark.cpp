@@ -25,6 +25,10 @@ Finished Tshark::run(const std::vector<std::string>& arguments, const std::strin
   std::vector<std::string> command;
   // As root, Wireshark ignores WIRESHARK_PLUGIN_DIR.
   if (geteuid() == 0) command = {"setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"};
+#ifdef ROCESCOPE_ASAN_RUNTIME
+  // tshark itself leaks.
+  command.insert(command.end(), {"env", "LSAN_OPTIONS=detect_leaks=0", "LD_PRELOAD=" ROCESCOPE_ASAN_RUNTIME});
+#endif
   command.insert(command.end(), {"env", "HOME=" + scratch_.path(""), "WIRESHARK_CONFIG_DIR=" + scratch_.path(""),
                                  "WIRESHARK_PLUGIN_DIR=" + scratch_.path("plugins"), "tshark", "-n"});
   command.insert(command.end(), arguments.begin(), arguments.end());

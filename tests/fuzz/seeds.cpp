@@ -1,0 +1,120 @@
+#include "tests/fuzz/seeds.h"
+
+#include <algorithm>
+
+#include "libdecode/replay/built_in.h"
+#include "libdecode/replay/scenario_file.h"
+#include "libdecode/replay/simulation.h"
+#include "tests/support/files.h"
+#include "tests/support/lab.h"
+#include "tests/support/process.h"
+#include "tests/support/transforms.h"
+
+namespace rocescope::test {
+namespace {
+
+constexpr std::size_t kMostFrames = 120;
+
+std::string pcap_of(const Recording& recording) {
+  const Scratch scratch;
+  return read_file(save(recording, scratch.path("seed")));
+}
+
+std::string output_of(const std::vector<std::string>& command) {
+  const Finished result = run(command);
+  if (result.status != 0) throw std::runtime_error(command.front() + ": " + result.err);
+  return result.out;
+}
+
+// Without its ICRC, a changed packet is still believed. Trouble is mostly at the end of a capture.
+Recording headers_of(Recording recording) {
+  if (recording.size() > kMostFrames) recording.erase(recording.begin(), recording.end() - kMostFrames);
+  for (Recorded& frame : recording) {
+    const bool is_cm = frame.packet().dest_qp == 1;
+    frame.bytes.resize(std::min<std::size_t>(frame.bytes.size() - 4, is_cm ? 400 : 96));
+  }
+  return recording;
+}
+
+Recording simulated(std::string_view name) {
+  Recording recording;
+  const replay::Scenario scenario = replay::load_scenario(std::string(name));
+  const auto record = [&](std::size_t host, const wire::Frame& frame) {
+    if (host == 0) recording.push_back({frame.time, {frame.bytes.begin(), frame.bytes.end()}, frame.wire_length});
+  };
+  replay::Simulation(scenario, {record}).run();
+  return recording;
+}
+
+// The pieces of `text` that stand between an `open` and the next `close`.
+void add_pieces(const std::string& text, std::string_view open, std::string_view close,
+                std::vector<std::string>& pieces) {
+  for (std::size_t at = text.find(open); at != std::string::npos; at = text.find(open, at)) {
+    at += open.size();
+    pieces.push_back(text.substr(at, text.find(close, at) - at));
+  }
+}
+
+void add_released(std::string_view extension, std::vector<std::string>& seeds) {
+  for (const std::filesystem::path& path : sorted_entries(source_path("tests/data/released"))) {
+    if (path.extension() == extension) seeds.push_back(read_file(path));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> container_seeds() {
+  const Scratch scratch;
+  std::vector<std::string> seeds;
+  for (const std::filesystem::path& path : sample_captures()) seeds.push_back(pcap_of(sliced(load(path), 0, 3)));
+  seeds.push_back(pcap_of(sliced(load(source_path("captures/simulated/pfc.pcap")), 100, 130)));
+  const Recording few = sliced(load(source_path("captures/s8-rkey.pcap")), 0, 4);
+  for (const Recording& tunnelled : {in_vxlan(few), in_erspan(few, 1), in_erspan(few, 2), in_erspan(few, 3)})
+    seeds.push_back(pcap_of(tunnelled));
+  const std::string plain = save(few, scratch.path("few.pcap"));
+  for (const char* format : {"pcapng", "modpcap"}) seeds.push_back(output_of({"editcap", "-F", format, plain, "-"}));
+  seeds.push_back(output_of({"editcap", "-T", "rawip", "-L", "-C", "14", plain, "-"}));
+  for (const char* packer : {"gzip", "zstd", "lz4", "xz"}) seeds.push_back(output_of({packer, "-c", plain}));
+  return seeds;
+}
+
+std::vector<std::string> frame_seeds() {
+  std::vector<std::string> seeds;
+  const auto add = [&](const Recording& recording) {
+    std::string pcap = pcap_of(recording);
+    pcap[kOptionsByte] = static_cast<char>(seeds.size() * 37);
+    seeds.push_back(std::move(pcap));
+  };
+  for (const std::filesystem::path& path : sample_captures()) {
+    add(headers_of(load(path)));
+    add(sliced(load(path), 0, 8));
+  }
+  for (const std::string_view name : replay::built_in_scenario_names()) add(headers_of(simulated(name)));
+  for (const LabCase& each : lab_cases()) add(headers_of(load(each.requester)));
+  return seeds;
+}
+
+std::vector<std::string> log_seeds() {
+  std::vector<std::string> seeds;
+  add_pieces(read_file(source_path("tests/logs/shapes.txt")), "\n# ", "\n= ", seeds);
+  add_released(".log", seeds);
+  return seeds;
+}
+
+std::vector<std::string> settings_seeds() {
+  std::vector<std::string> seeds;
+  for (const std::string_view name : replay::built_in_scenario_names())
+    seeds.push_back(*replay::built_in_scenario(name, {}));
+  for (const char* page : {"docs/context.md", "docs/profiles.md", "docs/simulate.md"})
+    add_pieces(read_file(source_path(page)), "```yaml\n", "```", seeds);
+  add_released(".yaml", seeds);
+  return seeds;
+}
+
+std::vector<std::string> report_seeds() {
+  std::vector<std::string> seeds;
+  add_released(".json", seeds);
+  return seeds;
+}
+
+}  // namespace rocescope::test

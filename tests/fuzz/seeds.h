@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+// Valid inputs, all made from the project's own files.
+namespace rocescope::test {
+
+// Readers ignore this byte of a pcap header, so it can choose among a target's options.
+inline constexpr std::size_t kOptionsByte = 8;
+
+std::vector<std::string> container_seeds();
+std::vector<std::string> frame_seeds();
+std::vector<std::string> log_seeds();
+std::vector<std::string> settings_seeds();
+std::vector<std::string> report_seeds();
+
+}  // namespace rocescope::test

@@ -1,0 +1,271 @@
+#include "tests/fuzz/targets.h"
+
+#include <algorithm>
+#include <array>
+#include <sstream>
+
+#include "libdecode/capture/error.h"
+#include "libdecode/capture/reader.h"
+#include "libdecode/diagnose/analyze_taps.h"
+#include "libdecode/diagnose/log.h"
+#include "libdecode/replay/scenario_file.h"
+#include "libdecode/replay/simulation.h"
+#include "libdecode/report/check_report.h"
+#include "libdecode/report/csv.h"
+#include "libdecode/report/header_tree.h"
+#include "libdecode/report/html.h"
+#include "libdecode/report/json.h"
+#include "libdecode/report/json_reader.h"
+#include "libdecode/report/junit_report.h"
+#include "libdecode/report/log_text.h"
+#include "libdecode/report/packet_text.h"
+#include "libdecode/report/simulation_text.h"
+#include "libdecode/report/text.h"
+#include "libdecode/report/timeline_text.h"
+#include "libdecode/site/context_file.h"
+#include "libdecode/wire/icrc.h"
+#include "tests/fuzz/seeds.h"
+#include "tests/support/files.h"
+#include "tests/support/recording.h"
+
+namespace rocescope::test {
+namespace {
+
+void require(bool condition, const std::string& promise, const std::string& evidence = {}) {
+  if (!condition) throw std::logic_error("broken promise: " + promise + "\n" + evidence);
+}
+
+std::string file_with(std::string_view content, std::string_view name = "input") {
+  static const Scratch scratch;
+  std::filesystem::remove(scratch.path(name));  // Some file systems flush a file that is truncated and rewritten.
+  return scratch.write(name, content);
+}
+
+void require_plain_text(const std::ostringstream& out) {
+  const std::string text = out.str();
+  for (const char code : {'\0', '\a', '\b', '\r', '\x1b'})
+    require(text.find(code) == std::string::npos, "output holds no control codes", text);
+}
+
+std::string json_of(const diagnose::Report& whole) {
+  std::ostringstream out;
+  report::write_json(whole, out);
+  return out.str();
+}
+
+void write_reports(const diagnose::Report& whole) {
+  std::ostringstream out;
+  report::write_text(whole, report::Detail::kBrief, {}, out);
+  report::write_text(whole, report::Detail::kEverything, {}, out);
+  report::write_csv(whole, out);
+  report::write_junit_report(whole, diagnose::State::kRecovered, out);
+  report::write_html(whole, {}, out);
+  require_plain_text(out);
+  const std::string json = json_of(whole);
+  require(json_of(report::read_json(file_with(json, "report")).report) == json, "merge keeps every value", json);
+}
+
+// These fit the built-in scenarios.
+const site::Context& known_context() {
+  static const site::Context context = site::load_context(source_path("tests/data/released/context.yaml"));
+  return context;
+}
+
+const site::Log& known_log() {
+  static const site::Log log = site::parse_log(read_file(source_path("tests/data/released/wc.log")));
+  return log;
+}
+
+bool chosen(std::string_view pcap, unsigned option) {
+  return pcap.size() > kOptionsByte && (static_cast<unsigned char>(pcap[kOptionsByte]) >> option & 1U) != 0;
+}
+
+// Bytes as a pipe gives them, in pieces of any size.
+class Trickle final : public capture::ByteSource {
+ public:
+  Trickle(std::string_view bytes, std::size_t piece) : bytes_(bytes), piece_(piece) {}
+
+  std::size_t read(std::span<std::uint8_t> into) override {
+    const std::size_t count = std::min({into.size(), bytes_.size(), piece_});
+    std::copy_n(bytes_.begin(), count, into.begin());
+    bytes_.remove_prefix(count);
+    return count;
+  }
+  std::optional<double> progress() const override { return std::nullopt; }
+
+ private:
+  std::string_view bytes_;
+  std::size_t piece_;
+};
+
+// Each frame gets memory of its own, so that a read past its end is seen.
+Recording frames_of(std::string_view input, std::size_t piece = SIZE_MAX) {
+  constexpr std::uint64_t kEnough = 1 << 16;  // Compressed data may stand for any amount.
+  Recording frames;
+  try {
+    const auto source = capture::open_capture(std::make_unique<Trickle>(input, piece));
+    for (capture::FrameBatch batch; batch.stream_offset < kEnough && source->next(batch);) {
+      for (const wire::Frame& frame : batch.frames)
+        frames.push_back({frame.time, {frame.bytes.begin(), frame.bytes.end()}, frame.wire_length, frame.link});
+    }
+    source->notes();
+  } catch (const capture::ReadError&) {
+    // The frames before the damage count.
+  }
+  return frames;
+}
+
+void require_inside(const std::vector<report::HeaderField>& fields, std::size_t size) {
+  for (const report::HeaderField& field : fields) {
+    require(field.offset + field.size <= size, field.name + " lies inside the frame");
+    require_inside(field.fields, size);
+  }
+}
+
+void fuzz_reader(std::string_view input) {
+  const Recording frames = frames_of(input);
+  const Recording trickled = frames_of(input, 1 + input.size() % 61);
+  for (std::size_t index = 0; index < std::min(frames.size(), trickled.size()); ++index) {
+    const Recorded& frame = frames[index];
+    require(frame.bytes == trickled[index].bytes && frame.time == trickled[index].time, "a pipe reads as a file does");
+    const wire::Packet packet = frame.packet();
+    require_inside(report::header_tree(frame.frame(), packet), frame.bytes.size());
+    report::packet_name(packet);
+    report::packet_details(packet);
+    if (packet.kind == wire::Kind::kRdma) wire::icrc_mistake(packet);
+  }
+}
+
+// A tap farther on, which some packets never reach.
+std::string second_tap(std::string_view input) {
+  Recording frames = frames_of(input);
+  std::erase_if(frames, [](const Recorded& frame) { return frame.time % 7 == 0; });
+  for (Recorded& frame : frames) {
+    frame.time += frame.time % 5 * wire::kMicrosecond;
+    frame.link = wire::LinkType::kEthernet;
+  }
+  return save(frames, file_with({}, "second"));
+}
+
+void fuzz_verdict(std::string_view input) {
+  const std::string path = file_with(input);
+  const diagnose::AnalysisOptions options{.context = chosen(input, 0) ? &known_context() : nullptr};
+  diagnose::Report whole;
+  if (chosen(input, 1) && chosen(input, 2)) {
+    whole.captures.push_back(diagnose::analyze_taps(std::array{path, second_tap(input)}, options));
+  } else {
+    flow::Timeline timeline(flow::Timeline::Keep::kSegments);
+    const auto& capture = whole.captures.emplace_back(diagnose::analyze_file(path, options, {.observer = &timeline}));
+    std::ostringstream out;
+    report::Page page(out, {});
+    for (const diagnose::ConnectionReport& connection : capture.connections)
+      report::write_timeline(capture, connection, timeline, page);
+  }
+  if (chosen(input, 3)) diagnose::apply_log(whole, known_log());
+  write_reports(whole);
+}
+
+void fuzz_check(std::string_view input) {
+  static const std::array profiles{site::Profile{}, site::load_profile("rdma-ip"), site::load_profile("softroce"),
+                                   site::load_profile("connectx")};
+  replay::CheckRequest request{.options = {.profile = profiles[(chosen(input, 1) ? 1 : 0) + (chosen(input, 2) ? 2 : 0)],
+                                           .context = chosen(input, 0) ? &known_context() : nullptr},
+                               .log = chosen(input, 3) ? &known_log() : nullptr};
+  if (const Recording first = frames_of(input.substr(0, 512)); chosen(input, 4) && !first.empty())
+    request.options.at = chosen(input, 5) ? first.front().packet().source : first.front().packet().destination;
+  if (chosen(input, 6)) request.expectation = replay::expectation_named(chosen(input, 7) ? "S2" : "S6");
+  const std::array reports{*replay::check_input({file_with(input)}, request)};
+  std::ostringstream out;
+  report::write_check_text(reports, {}, out);
+  report::write_check_json(reports, out);
+  report::write_check_junit(reports, out);
+  require_plain_text(out);
+}
+
+void fuzz_log(std::string_view input) {
+  static const diagnose::Report kUnlogged = report::read_json(source_path("tests/data/released/logless.json")).report;
+  const site::Log log = site::parse_log(input);
+  std::ostringstream out;
+  report::Page page(out, {});
+  report::explain_log(log, page);
+  diagnose::Report whole = kUnlogged;
+  diagnose::apply_log(whole, log);
+  report::write_text(whole, report::Detail::kBrief, {}, out);
+  require_plain_text(out);
+}
+
+// A scenario may ask for any amount of traffic, so only its start is run.
+void simulate_briefly(replay::Scenario scenario) {
+  struct Enough : std::exception {};
+  if (scenario.connections.size() > 64) return;
+  for (replay::Host& host : scenario.hosts) host.tapped = true;
+  int events = 0;
+  const auto count = [&](std::size_t /*host*/, const auto& /*event*/) {
+    if (++events > 300) throw Enough();
+  };
+  try {
+    std::ostringstream out;
+    report::write_simulation_text(scenario, replay::Simulation(scenario, {count, count}).run(), {}, out);
+    require_plain_text(out);
+  } catch (const Enough&) {
+    // It would have gone on.
+  }
+}
+
+// Whether `read` took the file. If not, it must have said why in plain text.
+template <typename Read>
+bool accepts(Read read) {
+  try {
+    read();
+    return true;
+  } catch (const site::FileError& error) {
+    require_plain_text(std::ostringstream(error.what()));
+    return false;
+  }
+}
+
+void fuzz_settings(std::string_view input) {
+  accepts([&] {
+    const site::Yaml file = site::Yaml::parse(std::string(input), "input");
+    site::Context context;
+    if (accepts([&] { context = site::read_context(file); })) {
+      const std::string written = site::context_yaml(context);
+      require(accepts([&] { context = site::read_context(site::Yaml::parse(written, "written")); }) &&
+                  site::context_yaml(context) == written,
+              "a written context opens whole", written);
+    }
+    accepts([&] { simulate_briefly(replay::load_scenario("S9", site::read_profile(file))); });
+    simulate_briefly(replay::read_scenario(file));
+  });
+}
+
+void fuzz_report(std::string_view input) {
+  diagnose::Report whole;
+  try {
+    whole = diagnose::merge({report::read_json(file_with(input))});
+  } catch (const std::runtime_error&) {
+    return;
+  }
+  // The HTML report reads the files that are named, and these names are random.
+  for (diagnose::CaptureReport& capture : whole.captures) {
+    for (std::string& file : capture.files) file.insert(0, "/dev/null/");
+  }
+  if (input.size() % 2 == 0) diagnose::apply_log(whole, known_log());
+  write_reports(whole);
+}
+
+using enum FuzzTarget::Shape;
+constexpr std::array kTargets{
+    FuzzTarget{"reader", fuzz_reader, container_seeds, kBytes},
+    FuzzTarget{"verdict", fuzz_verdict, frame_seeds, kPcap},
+    FuzzTarget{"check", fuzz_check, frame_seeds, kPcap},
+    FuzzTarget{"log", fuzz_log, log_seeds, kText},
+    FuzzTarget{"settings", fuzz_settings, settings_seeds, kText},
+    FuzzTarget{"report", fuzz_report, report_seeds, kJson},
+};
+
+}  // namespace
+
+std::span<const FuzzTarget> fuzz_targets() { return kTargets; }
+
+}  // namespace rocescope::test
