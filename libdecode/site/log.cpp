@@ -38,7 +38,7 @@ class Anchors {
     }
   }
 
-  void find(LogLine line, std::vector<Hit>& hits) const {
+  void find(const LogLine& line, std::vector<Hit>& hits) const {
     const std::string_view text = line.lower;
     if (text.size() < kGram) return;
 #pragma GCC unroll 8
@@ -75,7 +75,7 @@ class Anchors {
 
 // Many times faster than wire::lower_case. `into` has room for 16 bytes more than the text.
 void lower_ascii(std::string_view text, char* into) {
-  using Block [[gnu::vector_size(16)]] = signed char;
+  using Block = LogLine::Block;
   for (std::size_t at = 0; at < text.size(); at += sizeof(Block)) {
     Block block{};
     if (at + sizeof block <= text.size()) {
@@ -92,8 +92,7 @@ class Reader {
  public:
   void start_file(const std::string& name) {
     log_.files.push_back(name);
-    line_number_ = 1;
-    long_lines_ = 0;
+    line_feeds_ = returns_ = last_line_ = long_lines_ = 0;
   }
 
   void feed(std::string_view bytes) {
@@ -113,7 +112,7 @@ class Reader {
       long_lines_ += end == kNowhere ? 1 : 0;
       const std::string_view line = window.substr(0, std::min(end, kLongestLogLine));
       take_line(line);
-      line_number_ += end != kNowhere && window[end] == '\n' ? 1 : 0;
+      if (end != kNowhere) end_line(window[end]);
       rest.remove_prefix(line.size() + (end == kNowhere ? 0 : 1));
     }
     pending_.erase(0, pending_.size() - rest.size());
@@ -121,7 +120,7 @@ class Reader {
 
   void end_file(bool ended_early) {
     take_line(pending_);
-    log_.lines += line_number_ - (pending_.empty() ? 1 : 0);
+    log_.lines += std::max(last_line_, line_feeds_);
     pending_.clear();
     records_.end_file();
     const std::string& name = log_.files.back();
@@ -139,11 +138,24 @@ class Reader {
   }
 
  private:
-  // A progress bar ends its text with a carriage return alone.
+  // A carriage return alone ends a progress bar's text, and no line. But it does end lines in a file that has no
+  // line feed before its end.
+  std::uint64_t line_number() const { return 1 + (line_feeds_ > 0 ? line_feeds_ : returns_); }
+  void end_line(char end) {
+    line_feeds_ += end == '\n' ? 1 : 0;
+    returns_ += line_feeds_ == 0 ? 1 : 0;
+  }
+
   void take_line(std::string_view line) {
+    if (line_feeds_ > 0 && returns_ > 0 && !line.empty()) [[unlikely]] {
+      records_.join_lines();
+      returns_ = 0;
+    }
     while (!line.empty()) {
       const std::string_view part = line.substr(0, line.find('\r'));
+      last_line_ = line_number();
       take_text(part.find('\x1b') == kNowhere ? part : without_colour(part));
+      if (part.size() < line.size()) end_line('\r');
       line.remove_prefix(std::min(line.size(), part.size() + 1));
     }
   }
@@ -159,18 +171,20 @@ class Reader {
   }
 
   void take_text(std::string_view text) {
-    if (line_number_ == 1) text.remove_prefix(std::min(text.size(), text.find_first_not_of("\xEF\xBB\xBF\xFF\xFE")));
+    if (last_line_ == 1) text.remove_prefix(std::min(text.size(), text.find_first_not_of("\xEF\xBB\xBF\xFF\xFE")));
     lower_ascii(text, lower_.data());
     const LogLine line{text, {lower_.data(), text.size()}};
     hits_.clear();
     anchors_.find(line, hits_);
-    if (hits_.empty()) return records_.add_other(line, line_number_);
+    if (hits_.empty()) return records_.add_other(line, last_line_);
 
     const LogShape* shape = std::ranges::min(hits_, {}, &Anchors::Hit::shape).shape;
-    LoggedError extras;  // A flag may follow any shape.
+    std::optional<wire::ResponderFlag> flag;  // It may follow any shape.
     for (const Anchors::Hit& hit : hits_) {
-      if (hit.shape->family == LogFamily::kFreeForm && line.lower.substr(hit.at).starts_with("wc_flag"))
-        hit.shape->anchor.extract_at(line, hit.at, extras);
+      if (hit.shape->family != LogFamily::kFreeForm || !line.lower.substr(hit.at).starts_with("wc_flag")) continue;
+      LoggedError flagged;
+      hit.shape->anchor.extract_at(line, hit.at, flagged);
+      flag = flagged.flag;
     }
     std::erase_if(hits_, [&](const Anchors::Hit& hit) { return hit.shape != shape; });
     // Ranks that share a pipe sometimes share a line. In free form, a second name is prose.
@@ -178,7 +192,7 @@ class Reader {
     for (std::size_t index = 0; index < hits_.size(); ++index) {
       const std::size_t from = index == 0 ? 0 : hits_[index].at;
       const std::size_t size = index + 1 < hits_.size() ? hits_[index + 1].at - from : kNowhere;
-      records_.add(*shape, line.part(from, size), hits_[index].at - from, line_number_, extras.flag);
+      records_.add(*shape, line.part(from, size), hits_[index].at - from, last_line_, flag);
     }
   }
 
@@ -189,7 +203,9 @@ class Reader {
   std::string pending_;
   std::string plain_;
   std::vector<char> lower_ = std::vector<char>(2 * kLongestLogLine);
-  std::uint64_t line_number_ = 1;
+  std::uint64_t line_feeds_ = 0;
+  std::uint64_t returns_ = 0;  // Before the first line feed.
+  std::uint64_t last_line_ = 0;
   std::uint64_t long_lines_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,7 +15,7 @@
 namespace rocescope::site {
 
 inline constexpr std::size_t kLongestLogLine = 64 << 10;  // A longer line is read in pieces of this size.
-inline constexpr std::size_t kMostLoggedErrors = 50'000;  // Distinct ones; and as many QPs' flushes.
+inline constexpr std::size_t kMostLoggedErrors = 50'000;  // Distinct ones; and as many QPs' flushes and successes.
 
 enum class Side : std::uint8_t { kUnknown, kRequester, kResponder };
 
@@ -66,8 +67,9 @@ struct LoggedError {
 struct Log {
   std::vector<std::string> files;
   std::uint64_t lines = 0;
-  std::vector<LoggedError> errors;  // In the order of their lines, flushes included.
-  std::uint64_t flushes = 0;        // All of them, also those beyond the limit.
+  std::vector<LoggedError> errors;                     // In the order of their lines, flushes included.
+  std::uint64_t flushes = 0;                           // All of them, also those beyond the limit.
+  std::set<std::pair<std::uint32_t, Side>> successes;  // The QP numbers that completed something well.
   std::vector<std::string> warnings;
 };
 

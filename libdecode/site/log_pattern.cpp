@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <boost/endian/conversion.hpp>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <charconv>
+#include <cstring>
 #include <stdexcept>
 
 #include "libdecode/wire/text.h"
@@ -13,7 +16,7 @@ namespace rocescope::site {
 // Reads a value from the start of `rest`, and returns its length; 0 if there is none. `into` may be null.
 struct LogField {
   std::string_view name;
-  std::size_t (*read)(LogLine rest, LoggedError* into);
+  std::size_t (*read)(const LogLine& rest, LoggedError* into);
 };
 
 namespace {
@@ -25,6 +28,8 @@ constexpr std::uint64_t kLargest24Bits = 0xFFFFFF;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_word(char c) { return is_digit(c) || (c >= 'a' && c <= 'z') || c == '_'; }
+bool is_blank(char c) { return c == ' ' || c == '\t'; }
+bool separates_value(char c) { return is_blank(c) || c == '=' || c == ':' || c == '"' || c == '\\'; }
 bool is_name(char c) { return is_word(c) || c == '-' || c == '.'; }
 bool is_address(char c) { return is_digit(c) || (c >= 'a' && c <= 'f') || c == ':' || c == '.'; }
 
@@ -42,7 +47,7 @@ std::size_t read_number(std::string_view text, int base, std::uint64_t& value) {
 }
 
 template <auto kMember, std::uint64_t kLargest = UINT32_MAX>
-std::size_t number(LogLine rest, LoggedError* into) {
+std::size_t number(const LogLine& rest, LoggedError* into) {
   std::uint64_t value = 0;
   const std::size_t size = read_number(rest.lower, 10, value);
   if (size == 0 || value > kLargest) return 0;
@@ -51,16 +56,16 @@ std::size_t number(LogLine rest, LoggedError* into) {
 }
 
 template <auto kMember, bool (*kBelongs)(char) = is_name>
-std::size_t word(LogLine rest, LoggedError* into) {
+std::size_t word(const LogLine& rest, LoggedError* into) {
   const std::size_t size = run_of(rest.lower, kBelongs).size();
   if (into != nullptr) into->*kMember = rest.text.substr(0, size);
   return size;
 }
 
-std::size_t skip_word(LogLine rest, LoggedError* /*into*/) { return run_of(rest.lower, is_word).size(); }
+std::size_t skip_word(const LogLine& rest, LoggedError* /*into*/) { return run_of(rest.lower, is_word).size(); }
 
 template <auto kMember>
-std::size_t address(LogLine rest, LoggedError* into) {
+std::size_t address(const LogLine& rest, LoggedError* into) {
   std::string_view text = run_of(rest.lower, is_address);
   while (text.ends_with('.') || (text.ends_with(':') && !text.ends_with("::"))) text.remove_suffix(1);
   const auto parsed = wire::Address::parse(text);
@@ -70,7 +75,7 @@ std::size_t address(LogLine rest, LoggedError* into) {
 }
 
 // perftest prints sixteen decimal bytes, under the line of the end that they belong to.
-std::size_t decimal_gid(LogLine rest, LoggedError* into) {
+std::size_t decimal_gid(const LogLine& rest, LoggedError* into) {
   std::array<std::uint8_t, 16> bytes{};
   std::size_t at = 0;
   for (std::uint8_t& byte : bytes) {
@@ -111,7 +116,7 @@ std::optional<WcStatus> status_of_syndrome(std::uint64_t syndrome) {
 }
 
 template <std::optional<WcStatus> (*kMeaning)(std::uint64_t)>
-std::size_t coded_status(LogLine rest, LoggedError* into) {
+std::size_t coded_status(const LogLine& rest, LoggedError* into) {
   std::uint64_t value = 0;
   const std::size_t size = read_number(rest.lower, 10, value);
   if (size == 0 || !kMeaning(value)) return 0;
@@ -154,7 +159,7 @@ bool is_zero_count(std::string_view after) {
   return value != kNowhere && value > 0 && run_of(after.substr(value), is_name) == "0";
 }
 
-std::size_t status_name(LogLine rest, LoggedError* into) {
+std::size_t status_name(const LogLine& rest, LoggedError* into) {
   const std::string_view name = run_of(rest.lower, is_word);
   const auto found = status_words().by_name.find(name);
   if (found == status_words().by_name.end() || is_zero_count(rest.lower.substr(name.size()))) return 0;
@@ -162,7 +167,7 @@ std::size_t status_name(LogLine rest, LoggedError* into) {
   return name.size();
 }
 
-std::size_t status_text(LogLine rest, LoggedError* into) {
+std::size_t status_text(const LogLine& rest, LoggedError* into) {
   for (const auto& [text, status] : status_words().texts) {
     if (rest.lower.size() < text.size() || rest.lower[text.size() - 1] != text.back() || !rest.lower.starts_with(text))
       continue;
@@ -175,13 +180,13 @@ std::size_t status_text(LogLine rest, LoggedError* into) {
 }
 
 // The kernel looks the raw syndrome up as if it were a status.
-std::size_t syndrome_text(LogLine rest, LoggedError* into) {
+std::size_t syndrome_text(const LogLine& rest, LoggedError* into) {
   const std::size_t size = status_text(rest, into);
   if (size != 0 && into != nullptr) into->status = status_of_syndrome(static_cast<std::uint64_t>(*into->status));
   return size;
 }
 
-std::size_t flag(LogLine rest, LoggedError* into) {
+std::size_t flag(const LogLine& rest, LoggedError* into) {
   const std::string_view name = run_of(rest.lower, is_word);
   const auto named = wire::responder_flag_named(name);
   if (!named || is_zero_count(rest.lower.substr(name.size()))) return 0;
@@ -203,7 +208,7 @@ constexpr std::array<Event, 9> kEvents{{{"ibv_event_qp_fatal", "local work queue
                                         {"rdma_cm_event_route_error"},
                                         {"rdma_cm_event_connect_error"}}};
 
-std::size_t event(LogLine rest, LoggedError* into) {
+std::size_t event(const LogLine& rest, LoggedError* into) {
   for (const auto& [name, text] : kEvents) {
     if (!rest.lower.starts_with(name) && !rest.lower.starts_with(text)) continue;
     if (into != nullptr) into->event = wire::upper_case(name);
@@ -238,7 +243,7 @@ constexpr std::array<Work, 16> kWork{{
 }};
 
 template <bool kNamesRequest>
-std::size_t work(LogLine rest, LoggedError* into) {
+std::size_t work(const LogLine& rest, LoggedError* into) {
   const auto* found = std::ranges::find_if(kWork, [&](const Work& each) { return rest.lower.starts_with(each.word); });
   if (found == kWork.end()) return 0;
   if (into != nullptr) into->side = found->side;
@@ -246,7 +251,7 @@ std::size_t work(LogLine rest, LoggedError* into) {
   return found->word.size();
 }
 
-std::size_t mooncake_opcode(LogLine rest, LoggedError* into) {
+std::size_t mooncake_opcode(const LogLine& rest, LoggedError* into) {
   const std::string_view code = run_of(rest.lower, is_digit);
   if (code != "0" && code != "1") return 0;
   if (into != nullptr) into->operation = code == "0" ? Operation::kRead : Operation::kWrite;
@@ -295,12 +300,19 @@ constexpr std::array kFields{
 
 // Returns the position after the literal, or kNowhere.
 std::size_t skip_literal(std::string_view literal, std::string_view line, std::size_t at) {
+  // Mostly it is spelled exactly so, up to a last character that may stand for several.
+  const std::string_view exact =
+      literal.substr(0, literal.size() - (literal.ends_with(' ') || literal.ends_with('~') ? 1 : 0));
+  if (exact.size() > 1 && line.substr(at).starts_with(exact)) {
+    at += exact.size();
+    literal.remove_prefix(exact.size());
+  }
   for (const char wanted : literal) {
     if (wanted == ' ') {
       if (at > 0 && at < line.size() && is_word(line[at - 1]) && is_word(line[at])) return kNowhere;
-      while (at < line.size() && (line[at] == ' ' || line[at] == '\t')) ++at;
+      while (at < line.size() && is_blank(line[at])) ++at;
     } else if (wanted == '~') {
-      while (at < line.size() && std::string_view(" \t=:\"\\").find(line[at]) != kNowhere) ++at;
+      while (at < line.size() && separates_value(line[at])) ++at;
     } else if (at == line.size() || line[at++] != wanted) {
       return kNowhere;
     }
@@ -308,9 +320,43 @@ std::size_t skip_literal(std::string_view literal, std::string_view line, std::s
   return at;
 }
 
+// Several times faster than string_view::find, which stops at every copy of the word's first letter.
+std::size_t find(const LogLine& line, std::string_view word, std::size_t from) {
+  const std::string_view text = line.lower;
+  for (; from + word.size() <= text.size(); from += sizeof(LogLine::Block)) {
+    LogLine::Block firsts{};
+    LogLine::Block lasts{};
+    std::memcpy(&firsts, text.data() + from, sizeof firsts);
+    std::memcpy(&lasts, text.data() + from + word.size() - 1, sizeof lasts);
+    const LogLine::Block fitting =
+        (firsts == static_cast<signed char>(word.front())) & (lasts == static_cast<signed char>(word.back()));
+    const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(fitting);
+    if ((halves[0] | halves[1]) == 0) continue;
+    for (std::size_t half = 0; half < halves.size(); ++half) {
+      constexpr std::uint64_t kOneBitAByte = 0x0101010101010101;
+      for (auto bits = boost::endian::native_to_little(halves[half]) & kOneBitAByte; bits != 0; bits &= bits - 1) {
+        const std::size_t at = from + 8 * half + static_cast<std::size_t>(std::countr_zero(bits)) / 8;
+        if (at + word.size() <= text.size() && (word.size() <= 2 || text.substr(at, word.size()) == word)) return at;
+      }
+    }
+  }
+  return kNowhere;
+}
+
+// No value that starts a pattern is longer than two words.
+std::size_t start_of_value_before(std::string_view text, std::size_t at) {
+  for (int word = 0; word < 2; ++word) {
+    while (at > 0 && is_blank(text[at - 1])) --at;
+    while (at > 0 && !is_blank(text[at - 1])) --at;
+  }
+  return at;
+}
+
 }  // namespace
 
-LogPattern::LogPattern(std::string_view pattern) : lead_(pattern.substr(0, pattern.find_first_of(" ~{"))) {
+LogPattern::LogPattern(std::string_view pattern) {
+  const std::size_t text = pattern.starts_with('{') ? pattern.find_first_not_of(' ', pattern.find('}') + 1) : 0;
+  if (text != kNowhere) first_word_ = pattern.substr(text, pattern.find_first_of(" ~{", text) - text);
   while (!pattern.empty()) {
     const std::size_t open = pattern.find('{');
     Piece& piece = pieces_.emplace_back(Piece{pattern.substr(0, open)});
@@ -346,9 +392,7 @@ std::vector<std::string> LogPattern::leads() const {
   return leads;
 }
 
-bool LogPattern::match(LogLine line, std::size_t at, LoggedError* into) const {
-  // Nothing may be stored from a match that fails further on.
-  if (into != nullptr && pieces_.size() > 1 && !match(line, at, nullptr)) return false;
+bool LogPattern::match(const LogLine& line, std::size_t at, LoggedError* into) const {
   for (const Piece& piece : pieces_) {
     at = skip_literal(piece.literal, line.lower, at);
     if (at == kNowhere) return false;
@@ -360,25 +404,34 @@ bool LogPattern::match(LogLine line, std::size_t at, LoggedError* into) const {
   return true;
 }
 
-bool LogPattern::extract(LogLine line, LoggedError& into) const {
-  for (std::size_t at = line.lower.find(lead_); at < line.lower.size(); at = line.lower.find(lead_, at + 1)) {
-    const bool inside_word = at > 0 && is_word(line.lower[at - 1]) && is_word(line.lower[at]);
-    if (!inside_word && match(line, at, &into)) return true;
-  }
-  return false;
+bool LogPattern::try_word(const LogLine& line, std::size_t at, LoggedError& into) const {
+  if (at > 0 && is_word(line.lower[at - 1]) && is_word(line.lower[at])) return false;
+  // Nothing may be stored from a match that fails further on.
+  return (pieces_.size() == 1 || match(line, at, nullptr)) && match(line, at, &into);
 }
 
-std::size_t extract_cqe_tail(LogLine line, LoggedError& into) {
+void LogPattern::extract(const LogLine& line, LoggedError& into) const {
+  std::size_t untried = 0;
+  for (std::size_t at = find(line, first_word_, 0); at != kNowhere; at = find(line, first_word_, at + 1)) {
+    const std::size_t from = pieces_.front().literal.empty() ? start_of_value_before(line.lower, at) : at;
+    for (untried = std::max(untried, from); untried <= at; ++untried) {
+      if (try_word(line, untried, into)) return;
+    }
+  }
+}
+
+std::size_t extract_cqe_tail(const LogLine& line, LoggedError& into) {
   constexpr std::size_t kDigits = 32;
-  std::string digits;
+  std::array<char, kDigits> digits{};
+  std::size_t missing = kDigits;
   std::size_t at = line.lower.find_last_not_of(" \t") + 1;
-  for (; at > 0 && digits.size() < kDigits; --at) {
-    if (line.lower[at - 1] != ' ') digits.insert(digits.begin(), line.lower[at - 1]);
+  for (; at > 0 && missing > 0; --at) {
+    if (line.lower[at - 1] != ' ') digits[--missing] = line.lower[at - 1];
   }
   std::uint64_t high = 0;  // Bytes 48 to 55.
   std::uint64_t low = 0;
-  if (digits.size() < kDigits || read_number(digits.substr(0, 16), 16, high) != 16 ||
-      read_number(digits.substr(16), 16, low) != 16) {
+  if (missing > 0 || read_number({digits.data(), 16}, 16, high) != 16 ||
+      read_number({digits.data() + 16, 16}, 16, low) != 16) {
     return kNowhere;
   }
   const std::uint64_t kind = low >> 4 & 0xF;

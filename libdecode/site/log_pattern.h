@@ -8,8 +8,11 @@
 
 namespace rocescope::site {
 
-// A line, and the same in lower case.
+// A line, and the same in lower case. kPadding bytes after `lower` can be read.
 struct LogLine {
+  using Block [[gnu::vector_size(16)]] = signed char;
+  static constexpr std::size_t kPadding = sizeof(Block);
+
   std::string_view text;
   std::string_view lower;
 
@@ -30,10 +33,11 @@ class LogPattern {
 
   // Texts of which one starts every match.
   std::vector<std::string> leads() const;
-  bool matches_at(LogLine line, std::size_t at) const { return match(line, at, nullptr); }
+  bool matches_at(const LogLine& line, std::size_t at) const { return match(line, at, nullptr); }
   // Stores the fields of the first match that starts a word.
-  bool extract(LogLine line, LoggedError& into) const;
-  bool extract_at(LogLine line, std::size_t at, LoggedError& into) const { return match(line, at, &into); }
+  void extract(const LogLine& line, LoggedError& into) const;
+  // The pattern matches at `at`.
+  void extract_at(const LogLine& line, std::size_t at, LoggedError& into) const { match(line, at, &into); }
 
  private:
   struct Piece {
@@ -41,14 +45,15 @@ class LogPattern {
     const LogField* field = nullptr;
   };
 
-  bool match(LogLine line, std::size_t at, LoggedError* into) const;
+  bool try_word(const LogLine& line, std::size_t at, LoggedError& into) const;
+  bool match(const LogLine& line, std::size_t at, LoggedError* into) const;
 
   std::vector<Piece> pieces_;
-  std::string_view lead_;
+  std::string_view first_word_;  // Of its text, which a field may precede.
 };
 
 // Reads the last 16 bytes of an mlx5 error CQE, as four words or as bytes, from the end of a line.
 // Returns where they start, or npos.
-std::size_t extract_cqe_tail(LogLine line, LoggedError& into);
+std::size_t extract_cqe_tail(const LogLine& line, LoggedError& into);
 
 }  // namespace rocescope::site

@@ -17,6 +17,12 @@ constexpr std::size_t kLongestName = 128;
 constexpr std::uint64_t kDumpReach = 1000;  // Lines of other ranks that may come between a CQE dump's own.
 constexpr int kRemoteBanner = 1;            // The step that ends perftest's banner.
 
+constexpr auto kSeparates = [] {
+  std::array<bool, 256> table{};
+  for (const char c : std::string_view(" \t[]\"")) table[static_cast<std::uint8_t>(c)] = true;
+  return table;
+}();
+
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 // "9" stands for a digit.
@@ -29,47 +35,11 @@ bool fits(std::string_view text, std::string_view form) {
 bool is_time(std::string_view word) {
   if (word.empty() || !is_digit(word.front())) return false;
   if (fits(word, "9999-99-99") || fits(word, "9999/99/99") || fits(word, "99:99:99")) return true;
-  const std::size_t end = std::min(word.find_first_not_of("0123456789."), word.size());
+  std::size_t end = 0;
+  while (end < word.size() && (is_digit(word[end]) || word[end] == '.')) ++end;
   const std::string_view unit = word.substr(end, word.find(':') - end);
   return unit.empty() ? std::ranges::count(word.substr(0, end), '.') == 1
                       : unit == "ns" || unit == "ps" || unit == "us";
-}
-
-// What launchers, loggers and programs put before a message.
-struct Prefix {
-  std::string writer;  // Tells ranks apart.
-  std::string_view host;
-  std::string time;
-};
-
-Prefix prefix_of(std::string_view text) {
-  Prefix prefix;
-  std::string_view thread;
-  for (std::size_t at = 0; at < text.size();) {
-    const auto separates = [](char c) { return c == ' ' || c == '\t' || c == '[' || c == ']' || c == '"'; };
-    const auto end = static_cast<std::size_t>(std::find_if(text.begin() + at, text.end(), separates) - text.begin());
-    std::string_view word = text.substr(at, end - at);
-    at = end + 1;
-    if (is_time(word)) {
-      if (word.ends_with(':')) word.remove_suffix(1);
-      if (prefix.time.size() < kLongestName / 4) prefix.time.append(prefix.time.empty() ? "" : " ").append(word);
-      continue;
-    }
-    if (word.empty() || word.find(".c") != kNowhere) {
-      // A source file's name differs from line to line; a host name may hold ".c" too, and has two colons.
-      if (std::ranges::count(word, ':') < 2) continue;
-    }
-    prefix.writer.append(word).push_back(' ');
-    // NCCL's and UCX's host:pid:tid.
-    const std::size_t digits = word.find_last_not_of("0123456789:") + 1;
-    const std::size_t colon = word.find(':', digits);
-    if (colon == kNowhere || colon == 0 || word.ends_with(':') || word.find(':', colon + 1) == kNowhere) continue;
-    const std::size_t start = word.rfind(':', colon - 1) + 1;
-    thread = word.substr(start);
-    prefix.host = word.substr(start, colon - start);
-  }
-  if (!thread.empty()) prefix.writer = thread;
-  return prefix;
 }
 
 // libfabric and fabtests give seconds since 1970, between colons.
@@ -80,42 +50,95 @@ std::string_view epoch_in(std::string_view text) {
   return {};
 }
 
-std::string writer_of(const LogShape& shape, LogLine line, std::size_t at) {
-  // The kernel writes a record's lines together, each under another prefix.
-  if (shape.family == LogFamily::kCqeDebug) return {};
-  std::string_view before = line.text.substr(0, at);
-  if (shape.family == LogFamily::kCeph) before = before.substr(0, line.lower.find("rdmastack"));
-  return prefix_of(before).writer.substr(0, 2 * kLongestName);
-}
-
 // What an error quotes from its line.
 std::array<std::string*, 8> names_in(LoggedError& error) {
   return {&error.time, &error.host_name, &error.device,      &error.transport,
           &error.link, &error.peer_name, &error.peer_device, &error.peer_mac};
 }
 
-template <typename Value>
-void append(std::string& key, const std::optional<Value>& value) {
-  const Value bytes = value.value_or(Value{});
-  key.append(reinterpret_cast<const char*>(&bytes), sizeof bytes).push_back(value ? '+' : '-');
+// What a repeated error has in common with the first.
+void write_identity(const LoggedError& error, std::string& identity) {
+  const auto number = [](const auto& value) { return value ? static_cast<std::uint64_t>(*value) + 1 : 0; };
+  const wire::Address own = error.address.value_or(wire::Address{});
+  const wire::Address peer = error.peer_address.value_or(wire::Address{});
+  const std::array<std::uint64_t, 8> numbers{
+      number(error.status) << 16 | number(error.flag) << 8 | static_cast<std::uint64_t>(error.side),
+      number(error.setup_errno),
+      number(error.qpn) << 32 | number(error.peer_qpn),
+      error.qpn || error.is_flush() ? 0 : number(error.rkey),
+      own.high,
+      own.low,
+      peer.high,
+      peer.low};
+  identity.assign(reinterpret_cast<const char*>(numbers.data()), sizeof numbers);
+  for (const std::string* name : {&error.program, &error.host_name, &error.peer_name, &error.event, &error.device}) {
+    if (!name->empty()) identity += *name;
+  }
 }
 
 }  // namespace
 
-LoggedError LogRecords::start(const LogShape& shape, LogLine line, std::size_t at, std::uint64_t number) const {
-  LoggedError error{.file = log_.files.size() - 1, .line = number};
-  const std::string_view before = line.text.substr(0, at);
-  Prefix prefix = prefix_of(before);
-  error.time = std::move(prefix.time);
-  if (error.time.empty() && (shape.program == "libfabric" || shape.program == "fabtests"))
-    error.time = epoch_in(before);
-  if (shape.program == "NCCL" || shape.program == "UCX") error.host_name = prefix.host;
-  error.qpn_of_either_end = shape.family == LogFamily::kFreeForm;
-  return error;
+void LogPrefix::read(std::string_view text) {
+  writer.clear();
+  host = {};
+  time.clear();
+  std::string_view thread;
+  for (std::size_t at = 0; at < text.size();) {
+    std::size_t end = at;
+    std::size_t colons = 0;
+    for (; end < text.size() && !kSeparates[static_cast<std::uint8_t>(text[end])]; ++end)
+      colons += text[end] == ':' ? 1 : 0;
+    std::string_view word = text.substr(at, end - at);
+    at = end + 1;
+    if (word.empty()) continue;
+    if (is_time(word)) {
+      if (word.ends_with(':')) word.remove_suffix(1);
+      if (time.size() < kLongestName / 4) time.append(time.empty() ? "" : " ").append(word);
+      continue;
+    }
+    // A source file's name differs from line to line; a host name may hold ".c" too, and has two colons.
+    if (colons < 2 && word.find(".c") != kNowhere) continue;
+    writer.append(word).push_back(' ');
+    if (colons < 2) continue;
+    // NCCL's and UCX's host:pid:tid.
+    std::size_t digits = word.size();
+    while (digits > 0 && (is_digit(word[digits - 1]) || word[digits - 1] == ':')) --digits;
+    const std::size_t colon = word.find(':', digits);
+    if (colon == kNowhere || colon == 0 || word.ends_with(':') || word.find(':', colon + 1) == kNowhere) continue;
+    const std::size_t start = word.rfind(':', colon - 1) + 1;
+    thread = word.substr(start);
+    host = word.substr(start, colon - start);
+  }
+  if (!thread.empty()) writer = thread;
 }
 
-void LogRecords::add(const LogShape& shape, LogLine line, std::size_t at, std::uint64_t number,
+// `prefix_` was read from `before`.
+void LogRecords::start(const LogShape& shape, std::string_view before, std::uint64_t number, LoggedError& error) const {
+  error.file = log_.files.size() - 1;
+  error.line = number;
+  if (!prefix_.time.empty()) error.time = prefix_.time;
+  if (error.time.empty() && (shape.program == "libfabric" || shape.program == "fabtests"))
+    error.time = epoch_in(before);
+  if (shape.program == "NCCL" || shape.program == "UCX") error.host_name = prefix_.host;
+  error.qpn_of_either_end = shape.family == LogFamily::kFreeForm;
+}
+
+const std::string& LogRecords::writer_key(LogFamily family) {
+  identity_.assign(prefix_.writer, 0, 2 * kLongestName).push_back(static_cast<char>(family));
+  return identity_;
+}
+
+void LogRecords::add_success(const LogShape& shape, const LogLine& line) {
+  LoggedError done;
+  for (const LogPattern& field : shape.fields) field.extract(line, done);
+  if (done.qpn && log_.successes.size() < kMostLoggedErrors) log_.successes.insert({*done.qpn, done.side});
+}
+
+void LogRecords::add(const LogShape& shape, const LogLine& line, std::size_t at, std::uint64_t number,
                      std::optional<wire::ResponderFlag> flag) {
+  if (shape.family == LogFamily::kSuccess) return add_success(shape, line);
+  const std::string_view before = line.text.substr(0, at);
+  prefix_.read(before);
   const auto fill = [&](LoggedError& error) {
     if (!error.status) {
       error.line = number;
@@ -126,12 +149,20 @@ void LogRecords::add(const LogShape& shape, LogLine line, std::size_t at, std::u
     if (flag) error.flag = flag;
   };
   if (shape.family == LogFamily::kAlone || shape.family == LogFamily::kFreeForm) {
-    Open whole{start(shape, line, at, number)};
+    Open whole;
+    start(shape, before, number, whole.error);
     fill(whole.error);
     return close(whole);
   }
   if (open_.size() == kMostWriters) end_file();
-  const auto [entry, is_new] = open_.try_emplace({shape.family, writer_of(shape, line, at)});
+  // The kernel writes a record's lines together, each under another prefix.
+  if (shape.family == LogFamily::kCqeDebug) prefix_.writer.clear();
+  if (shape.family == LogFamily::kCeph) {
+    LogPrefix shorter;
+    shorter.read(before.substr(0, line.lower.find("rdmastack")));
+    prefix_.writer = shorter.writer;
+  }
+  const auto [entry, is_new] = open_.try_emplace(writer_key(shape.family));
   Open& open = entry->second;
   // A banner lists each local QP and then each remote one, with their GIDs between.
   const bool in_banner = !is_new && shape.family == LogFamily::kPerftest && open.step <= kRemoteBanner &&
@@ -140,7 +171,8 @@ void LogRecords::add(const LogShape& shape, LogLine line, std::size_t at, std::u
     open.several_qps = open.several_qps || shape.step == 0;
   } else if (is_new || shape.step <= open.step) {
     close(open);
-    open = {start(shape, line, at, number)};
+    open = {};
+    start(shape, before, number, open.error);
   }
   open.step = shape.step;
   fill(open.error);
@@ -149,12 +181,13 @@ void LogRecords::add(const LogShape& shape, LogLine line, std::size_t at, std::u
   last_dump_line_ = number;
 }
 
-void LogRecords::add_other(LogLine line, std::uint64_t number) {
+void LogRecords::add_other(const LogLine& line, std::uint64_t number) {
   if (!last_dump_ || number - last_dump_line_ > kDumpReach) return;
   LoggedError unused;
   const std::size_t at = extract_cqe_tail(line, unused);
   if (at == kNowhere) return;
-  auto entry = open_.find({LogFamily::kCqeDump, prefix_of(line.text.substr(0, at)).writer});
+  prefix_.read(line.text.substr(0, at));
+  auto entry = open_.find(writer_key(LogFamily::kCqeDump));
   if (entry == open_.end()) entry = open_.find(*last_dump_);
   Open dump{{.file = log_.files.size() - 1, .line = number, .program = "mlx5"}};
   if (entry != open_.end()) {
@@ -175,14 +208,7 @@ void LogRecords::close(Open& open) {
   }
   if (error.is_flush()) ++log_.flushes;
 
-  identity_.assign(error.program).append(error.host_name).append(error.peer_name).append(error.event);
-  identity_.append(error.device).push_back(static_cast<char>(error.side));
-  append(identity_, error.status);
-  append(identity_, error.flag);
-  for (const auto& value : {error.setup_errno, error.qpn, error.peer_qpn}) append(identity_, value);
-  append(identity_, error.qpn || error.is_flush() ? std::nullopt : error.rkey);
-  append(identity_, error.address);
-  append(identity_, error.peer_address);
+  write_identity(error, identity_);
   if (const auto known = index_.find(identity_); known != index_.end()) {
     LoggedError& first = log_.errors[known->second];
     error.count = ++first.count;
@@ -194,6 +220,12 @@ void LogRecords::close(Open& open) {
   } else if (!error.is_flush()) {
     ++dropped_;
   }
+}
+
+void LogRecords::join_lines() {
+  for (LoggedError& error : log_.errors) error.line = error.file + 1 == log_.files.size() ? 1 : error.line;
+  for (auto& [writer, open] : open_) open.error.line = 1;
+  last_dump_line_ = 1;
 }
 
 void LogRecords::end_file() {

@@ -81,6 +81,10 @@ constexpr std::array kRows{
     Row{"", kFreeForm, 0, "{status_text}", kFreeFormFields},
     Row{"", kFreeForm, 0, "{flag}", kFreeFormFields},
     Row{"", kFreeForm, 0, "{event}", kFreeFormFields},
+
+    Row{"", kSuccess, 0, "ibv_wc_success", kFreeFormFields},
+    Row{"", kSuccess, 0, "ib_wc_success", kFreeFormFields},
+    Row{"", kSuccess, 0, "wc_success", kFreeFormFields},
 };
 
 }  // namespace

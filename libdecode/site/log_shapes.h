@@ -7,7 +7,7 @@
 namespace rocescope::site {
 
 // Which lines can form one record. A record's lines come from one writer, in the order of their steps.
-enum class LogFamily : std::uint8_t { kAlone, kFreeForm, kNccl, kUcx, kPerftest, kCqeDump, kCqeDebug, kCeph };
+enum class LogFamily : std::uint8_t { kAlone, kFreeForm, kNccl, kUcx, kPerftest, kCqeDump, kCqeDebug, kCeph, kSuccess };
 
 struct LogShape {
   std::string_view program;

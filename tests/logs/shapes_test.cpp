@@ -99,7 +99,8 @@ TEST(LogShapes, EachExampleGivesItsFieldsHoweverItIsSaved) {
     for (const char c : example.text()) utf16 += {c, '\0'};
     for (const std::string& text :
          {example.text(), "\xEF\xBB\xBF" + example.text("", "\r\n"), example.text("", "\r"), utf16,
-          boost::replace_all_copy(example.text(), " ", "\xC2\xA0"), example.text("\x1b[1;31m", "\x1b[0m\n"),
+          boost::replace_all_copy(example.text(), " ", "\xC2\xA0"),
+          boost::replace_all_copy(example.text(), "with ", "with \t"), example.text("\x1b[1;31m", "\x1b[0m\n"),
           example.text("[1,3]<stderr>: "), example.text("12: ", " \n\n"),
           example.text("(Worker pid=7) ", "\nepoch 3: loss 0.25\n")}) {
       EXPECT_THAT(read(text), ElementsAre(example.fields)) << wire::printable(text);
@@ -154,6 +155,28 @@ TEST(LogShapes, HarmlessLinesAreNoErrors) {
         "  local address:  LID 0x0000, QPN 0x0001a3, PSN 0x112233, GID ::ffff:192.0.2.11"}) {
     EXPECT_THAT(read(line), IsEmpty()) << line;
   }
+}
+
+TEST(LogLines, AreNumberedAsAnEditorShowsThem) {
+  const auto error_and_lines = [](const std::string& text) {
+    const Log log = parse_log(text);
+    return std::pair<int, int>(log.errors.at(0).line, log.lines);
+  };
+  for (const char* text : {"a\n\nWC_REM_OP_ERR\nb", "a\r\n\r\nWC_REM_OP_ERR\r\nb\r\n", "a\r\rWC_REM_OP_ERR\rb\r",
+                           "a\r\rWC_REM_OP_ERR\rb\n", "1%\r2%\n\n3%\rWC_REM_OP_ERR\nb\n"})
+    EXPECT_EQ(error_and_lines(text), std::pair(3, 4)) << wire::printable(text);
+  std::string bar;
+  for (int step = 0; step < 50'000; ++step) bar += "50%\r";
+  EXPECT_EQ(error_and_lines(bar + "WC_REM_OP_ERR"), std::pair(50'001, 50'001));
+  EXPECT_EQ(error_and_lines(bar + "WC_REM_OP_ERR\ndone\n"), std::pair(1, 2));
+}
+
+TEST(LogShapes, SuccessesLeaveTheirQpAndQueue) {
+  const Log log = parse_log(
+      "wc queue=send qp_num=0x11 wr_id=2 status=IBV_WC_SUCCESS\nqpn 5: WC_SUCCESS\n"
+      "qpn 6: expected WC_SUCCESS, got WC_REM_OP_ERR\n");
+  EXPECT_THAT(log.successes, ElementsAre(std::pair(5U, Side::kUnknown), std::pair(0x11U, Side::kRequester)));
+  EXPECT_EQ(log.errors.size(), 1U);
 }
 
 TEST(LogLimits, RepeatsAreFoldedAndDistinctErrorsAreCapped) {
