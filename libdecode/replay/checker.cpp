@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <unordered_map>
+
 #include "libdecode/flow/tracker.h"
 #include "libdecode/replay/header_check.h"
 #include "libdecode/replay/lane_check.h"
@@ -41,6 +43,7 @@ struct Direction {
   Direction* partner = nullptr;
   bool watches_pace = false;
   bool is_journaled = true;
+  bool is_among_resenders = false;
   std::optional<wire::Psn> damaged_psn;
   HeaderCheck headers;
   LaneCheck lane;  // Of its requests.
@@ -95,7 +98,10 @@ class Checker::Replay final : public flow::Observer {
     const Direction* requester = info.is_request() ? &direction : direction.partner;
     latest_ = requester != nullptr ? &requester->lane : nullptr;
     // A whole copy of a damaged packet is the one that counts.
-    if (place.is_copy && direction.damaged_psn != packet.psn) return;
+    if (place.is_copy && direction.damaged_psn != packet.psn) {
+      if (info.is_request() && packet.ip_id == 0 && !direction.half->is_mirrored()) direction.lane.on_possible_resend();
+      return;
+    }
     direction.damaged_psn = packet.icrc == wire::Icrc::kBad ? packet.psn : direction.damaged_psn;
 
     unverified_icrcs_ = unverified_icrcs_ || packet.icrc == wire::Icrc::kNotChecked;
@@ -110,6 +116,10 @@ class Checker::Replay final : public flow::Observer {
     if (direction.is_journaled) [[unlikely]]
       keep(direction, {packet, original, fitness});
     follow(direction, packet, original, fitness);
+    if (!direction.is_among_resenders && direction.lane.has_resent()) [[unlikely]] {
+      direction.is_among_resenders = true;
+      resenders_[direction.half->key] = &direction;
+    }
   }
 
   Findings finish() {
@@ -172,8 +182,11 @@ class Checker::Replay final : public flow::Observer {
     wire::Endpoint sender{half.key.source, std::nullopt};
     if (partner != nullptr) sender.qpn = partner->key.dest_qp;
     if (half.service == wire::Service::kUd) sender.qpn = half.key.source_qp;
-    return {ledger_, regions_, party(sender, &half), party({half.key.destination, half.key.dest_qp}, partner),
-            partner != nullptr ? kPairedCapacity : kUnpairedCapacity};
+    LaneCheck lane(ledger_, regions_, party(sender, &half), party({half.key.destination, half.key.dest_qp}, partner),
+                   partner != nullptr ? kPairedCapacity : kUnpairedCapacity);
+    const auto earlier = resenders_.find(half.key);
+    if (earlier != resenders_.end() && earlier->second->half != &half) lane.succeed(earlier->second->lane);
+    return lane;
   }
 
   Direction& direction_of(flow::HalfId id) {
@@ -291,7 +304,8 @@ class Checker::Replay final : public flow::Observer {
   flow::Tracker tracker_;
   std::vector<std::unique_ptr<Direction>> directions_;  // By flow::HalfId.
   std::map<std::pair<wire::Address, wire::Endpoint>, HeaderCheck> loose_;
-  std::map<wire::Address, bool> has_good_icrcs_;  // By sending host.
+  std::unordered_map<flow::HalfKey, const Direction*, flow::HalfKey::Hash> resenders_;  // The latest of each key.
+  std::map<wire::Address, bool> has_good_icrcs_;                                        // By sending host.
   std::size_t journaled_ = 0;
   std::span<const wire::Packet> batch_;
   std::vector<Place> places_;

@@ -23,6 +23,11 @@ void LaneCheck::restart() {
   now_.msn.allow(counts_writes.allows(true), counts_writes.allows(false));
 }
 
+// A resend from the first PSN looks like a new start, if the capture missed the resends before it.
+void LaneCheck::succeed(const LaneCheck& earlier) {
+  if (earlier.now_.fatal.frame == 0) earlier_next_ = nic::psn_at(earlier.now_.next);
+}
+
 wire::Segment LaneCheck::Request::segment() const {
   return {.frame = frame,
           .time = time,
@@ -61,7 +66,7 @@ void LaneCheck::confirm(Rule rule) {
   Suspicion* held = suspicion(rule);
   if (held == nullptr) return;
   if (rule == Rule::kResendStart || rule == Rule::kReadDepth || rule == Rule::kWrongNak || rule == Rule::kNakMissing ||
-      (rule == Rule::kMsn && !now_.msn_was_too_low)) {
+      rule == Rule::kNakPsn || (rule == Rule::kMsn && !now_.msn_was_too_low)) {
     ledger_->report_unless_capture_is_lossy(std::move(held->violation));
   } else {
     ledger_->report(std::move(held->violation));
@@ -178,7 +183,8 @@ void LaneCheck::settle_at_end(bool sender_has_good_icrcs) {
     }
   }
   now_.suspicions.clear();
-  // The capture may lack the NAK that refused it.
+  // The capture may lack the NAK that refused a request, and in a gap the request too.
+  if (now_.gap.frame != 0 && now_.fatal.frame == 0) ledger_->on_refusal(responder_.end, std::nullopt);
   for (const Request& request : now_.requests) {
     if (request.must_be_refused) ledger_->on_refusal(responder_.end, request.rkey);
   }

@@ -29,6 +29,10 @@ class LaneCheck {
   void on_request(const wire::Segment& packet, bool flawed);
   void on_damaged_request(const wire::Segment& packet);
   void on_response(const wire::Segment& packet, std::uint64_t original_value, bool flawed);
+  // Without IPv4 identifications, a prompt resend looks like the network's copy.
+  void on_possible_resend();
+  // The tracker took this lane for a new connection, after `earlier` between the same QPs resent something.
+  void succeed(const LaneCheck& earlier);
   // `sender_has_good_icrcs` tells a damaged packet from rewritten headers.
   void finish(bool sender_has_good_icrcs);
 
@@ -36,6 +40,7 @@ class LaneCheck {
   const Party& responder() const { return responder_; }
   bool has_requests() const { return now_.started; }
   bool saw_start() const { return now_.saw_start; }
+  bool has_resent() const { return now_.rewinds > 0; }
   bool was_never_accepted() const { return !now_.answered && now_.rewinds > 0; }
   ModelState state() const;
   void prefetch() const {
@@ -81,6 +86,7 @@ class LaneCheck {
     Nanoseconds time;
     std::uint32_t msn;
     const wire::OpcodeInfo* info;
+    Nanoseconds wait = 0;  // Of a READ too many: since the oldest one left.
   };
 
   struct Seen {
@@ -109,6 +115,9 @@ class LaneCheck {
     Position next = 0;    // One past the highest PSN seen; after a READ of unknown MTU, the least that it can be.
     Position cursor = 0;  // One past the latest request.
     Position acked = 0;
+    std::uint64_t rewinds = 0;
+    Position maybe_sent = kNowhere;  // Requests before it may have been sent, though the capture has not had them.
+    Nanoseconds quickest_answer = INT64_MAX;
     nic::Fifo<Request> requests;        // By position: the unacknowledged, and the last few before them.
     std::size_t retired = 0;            // How many of them are acknowledged.
     std::vector<Suspicion> suspicions;  // At most one for each rule.
@@ -129,13 +138,13 @@ class LaneCheck {
     bool had_gap = false;
     bool is_skewed = false;  // A response was captured before its request.
     bool had_timeout = false;
-    std::uint64_t rewinds = 0;
     Seen rewind;
     Nanoseconds rewind_interval = 0;
     std::uint32_t silent_rewinds = 0;  // In a row to one PSN, with no response between them.
     std::uint32_t spent_retries = 0;
     Seen nak;  // The latest sequence NAK.
     std::uint32_t naks_for_it = 0;
+    bool nak_was_obeyed = false;
     std::uint32_t late_resends = 0;  // That began after the PSN that a NAK asked for.
     FrameNumber late_resend_frame = 0;
     std::uint32_t unanswered_rewinds = 0;  // In a row.
@@ -171,6 +180,7 @@ class LaneCheck {
   Request* covering(Position position);
   void learn_mtu(std::uint32_t mtu);
   nic::Answers answers_for(const Request& request, bool as_it_arrived) const;
+  bool is_less_than_round_trip(Nanoseconds time) const { return time < now_.quickest_answer / 2; }
   static bool was_sent_after(const Seen& earlier, const wire::Segment& packet, const Party& sender);
 
   // lane_check_requests.cpp
@@ -202,18 +212,22 @@ class LaneCheck {
   void take_response_ahead(const wire::Segment& packet, Position position);
   void check_msn(const wire::Segment& packet, const Request& request, bool completes_it);
   void check_data(const wire::Segment& packet, Position position, const Request& request);
+  bool may_answer_missed_request(const wire::Segment& packet) const;
   void check_atomic_result(const wire::Segment& packet, Position position, std::uint64_t original_value);
   void take_sequence_nak(const wire::Segment& packet, Position position);
   void take_refusal(const wire::Segment& packet, Position position, const Request* request);
   void excuse_refused_lengths();
   void acknowledge(const wire::Segment& packet, Position end);
   void settle_by_progress(const wire::Segment& packet, Position end);
+  void settle_read_depth(const wire::Segment& packet, Position end);
   void report_unrefused(const wire::Segment& packet, const Request& request);
 
   Incarnation now_;
   std::size_t capacity_;
   bool knows_rights_;
   bool lacked_length_ = false;
+  std::optional<std::uint32_t> lawful_rkey_;  // The latest that the ledger was told of.
+  std::optional<wire::Psn> earlier_next_;     // Where a connection stood that this one may only continue.
   Ledger* ledger_;
   const Regions* regions_;
   Party requester_;

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "libdecode/replay/lane_check.h"
 #include "libdecode/wire/text.h"
 
@@ -10,6 +12,13 @@ using wire::Operation;
 void LaneCheck::begin(const wire::Segment& packet) {
   now_.started = true;
   now_.first = now_.next = now_.cursor = now_.acked = packet.psn.value();
+  if (const auto earlier = std::exchange(earlier_next_, std::nullopt)) {
+    const Position reached = flow::unwrap(*earlier, now_.first);
+    if (reached > now_.first && reached - now_.first < kFar) {
+      now_.maybe_sent = reached;
+      return;
+    }
+  }
   // PSNs wrap, so a later packet may have the first one's; but hardly the one that a capture starts with.
   if (requester_.settings.sq_psn != packet.psn.value() ||
       responder_.settings.rq_psn.value_or(packet.psn.value()) != packet.psn.value())
@@ -87,6 +96,7 @@ void LaneCheck::lose_count() {
 void LaneCheck::take_gap(const wire::Segment& packet) {
   lose_count();
   dismiss(Rule::kAckPsn);
+  dismiss(Rule::kNakPsn);
   dismiss(Rule::kMsn);
   if (!now_.requests.empty() && !span_is_known(now_.requests.back())) return;
   now_.had_gap = true;
@@ -137,6 +147,7 @@ void LaneCheck::settle_by_request(const wire::Segment& packet, Position position
     dismiss(Rule::kIcrc);
   if (now_.is_skewed) dismiss(Rule::kMsn);
   confirm(Rule::kMsn);
+  confirm(Rule::kNakPsn);
   const Suspicion* ack = suspicion(Rule::kAckPsn);
   if (ack == nullptr) return;
   const Position last = position + span_of(record(packet, position, false)) - 1;
@@ -163,6 +174,7 @@ void LaneCheck::check_read_depth(const wire::Segment& packet) {
                             stated ? "max_rd_atomic" : "the responder's max_dest_rd_atomic"),
                 fmt::format("{}", now_.reads_outstanding)),
           oldest.position + span_of(oldest), packet);
+  suspicion(Rule::kReadDepth)->wait = packet.time - oldest.time;
 }
 
 void LaneCheck::take_new(const wire::Segment& packet, Position position, bool flawed) {
@@ -183,6 +195,9 @@ void LaneCheck::take_new(const wire::Segment& packet, Position position, bool fl
   }
   if (!now_.suspicions.empty()) [[unlikely]]
     settle_by_request(packet, position);
+  // Earlier MSNs may have counted it already.
+  if (position < now_.maybe_sent && suspicion(Rule::kAckPsn) == nullptr) [[unlikely]]
+    now_.msn.forget();
   if (knows_rights_ && info.has(wire::kIeth))
     ledger_->on_invalidation(responder_.end.host, packet.immediate, packet.frame);
 
@@ -196,6 +211,11 @@ void LaneCheck::take_new(const wire::Segment& packet, Position position, bool fl
   Request& request = now_.requests.emplace_back(record(packet, position, flawed));
   request.epoch = flawed ? 0 : now_.epoch;
   request.in_order = in_order;
+  if (request.access_is_allowed && packet.rkey != lawful_rkey_ && nic::names_memory(packet)) {
+    lawful_rkey_ = packet.rkey;
+    if (regions_->by_key.contains({responder_.end.host, packet.rkey}))
+      ledger_->on_lawful_access(responder_.end.host, packet.rkey);
+  }
   if (continues_allowed) request.access_is_allowed = true;
   now_.cursor = now_.next = position + span_of(request);
   if (!info.is_reliable()) now_.acked = now_.next;

@@ -29,6 +29,12 @@ bool is_resend_of(const wire::Segment& packet, const wire::Segment& earlier) {
 
 }  // namespace
 
+// The damaged packet's own resend may have been missed, and acknowledged just before this one.
+void LaneCheck::on_possible_resend() {
+  if (const Suspicion* damaged = suspicion(Rule::kIcrc); damaged != nullptr && damaged->position + 1 >= now_.acked)
+    dismiss(Rule::kIcrc);
+}
+
 void LaneCheck::take_old(const wire::Segment& packet, Position position, bool flawed) {
   Request* earlier = covering(position);
   if (earlier != nullptr && earlier->whole && packet.extensions_captured && !flawed) {
@@ -38,10 +44,12 @@ void LaneCheck::take_old(const wire::Segment& packet, Position position, bool fl
   }
   dismiss(Rule::kReadDepth);
   dismiss(Rule::kWrongNak);
-  if (const Suspicion* ack = suspicion(Rule::kAckPsn); ack != nullptr && ack->info->operation == Operation::kAck)
+  dismiss(Rule::kNakPsn);
+  if (const Suspicion* ack = suspicion(Rule::kAckPsn); ack != nullptr && ack->info->operation == Operation::kAck) {
+    now_.maybe_sent = std::max(now_.maybe_sent, ack->position + 1);
     dismiss(Rule::kAckPsn);
-  if (const Suspicion* damaged = suspicion(Rule::kIcrc); damaged != nullptr && damaged->position >= now_.acked)
-    dismiss(Rule::kIcrc);
+  }
+  on_possible_resend();
   if (const Suspicion* msn = suspicion(Rule::kMsn); msn != nullptr && !now_.msn_was_too_low) dismiss(Rule::kMsn);
   if (position < now_.cursor) take_rewind(packet, position, earlier);
   now_.cursor = position + (packet.info().operation == Operation::kRead
@@ -176,7 +184,9 @@ void LaneCheck::check_resend_start(const wire::Segment& packet, Position positio
   const Position wanted = now_.nak.position;
   const Request* missing = covering(wanted);
   // Where packets go missing before the tap, so may the first of a resend; and the network may copy any.
-  const bool tap_may_lack_some = !requester_.at_tap && (now_.epoch > 1 || responder_.at_tap);
+  // Once it has gone back as asked, one ACK that the capture missed explains any number of later starts.
+  const bool tap_may_lack_some = !requester_.at_tap && (now_.epoch > 1 || responder_.at_tap || now_.nak_was_obeyed);
+  now_.nak_was_obeyed = now_.nak_was_obeyed || position == wanted;
   if (position == wanted || missing == nullptr || (position > wanted && tap_may_lack_some)) return;
   if (!was_sent_after(now_.last_request, packet, requester_)) return;
   Violation violation =

@@ -55,6 +55,7 @@ void LaneCheck::on_response(const wire::Segment& packet, std::uint64_t original_
   }
   if (position < now_.acked) return;
   now_.rewinds_since_progress = 0;
+  if (request != nullptr) now_.quickest_answer = std::min(now_.quickest_answer, packet.time - request->time);
   if (now_.reads_outstanding > 0 && (position > now_.acked || info.operation == Operation::kAck))
     now_.may_lack_response = true;
   acknowledge(packet, position + 1);
@@ -84,6 +85,7 @@ void LaneCheck::take_response_ahead(const wire::Segment& packet, Position positi
   const bool has_aeth = packet.info().has(wire::kAeth);
   const bool is_far = std::abs(position - now_.next) > kFar;
   if (has_aeth ? !wire::is_ack(packet.syndrome) : is_far) return;
+  if (!is_far && position < now_.maybe_sent) return;
   if (is_far ? !now_.answered || now_.lost_track : !span_is_known(now_.requests.back())) return;
   // Only the responder's own port shows which READs and atomics it got, and how long they were.
   const bool knows_requests = responder_.at_tap && now_.answered && !now_.reused_psn &&
@@ -124,11 +126,14 @@ void LaneCheck::check_msn(const wire::Segment& packet, const Request& request, b
 
 void LaneCheck::check_data(const wire::Segment& packet, Position position, const Request& request) {
   const wire::OpcodeInfo& info = packet.info();
-  const auto report = [&](Rule rule, const std::string& expected, std::string actual) {
-    ledger_->report(blame(
+  const auto violation = [&](Rule rule, const std::string& expected, std::string actual) {
+    return blame(
         rule, Side::kResponder, packet,
         fmt::format("{}, for the {} in frame {}", expected, operation_name(request.info().operation), request.frame),
-        std::move(actual)));
+        std::move(actual));
+  };
+  const auto report = [&](Rule rule, const std::string& expected, std::string actual) {
+    ledger_->report(violation(rule, expected, std::move(actual)));
   };
   if (now_.lost_track) return;
   if (!request.info().needs_response()) return report(Rule::kResponseOpcode, "an ACK", response_text(packet));
@@ -148,11 +153,22 @@ void LaneCheck::check_data(const wire::Segment& packet, Position position, const
   const bool either_start = index == 0 ? !request.in_order : request.resumed || position != now_.acked || now_.had_gap;
   if (((info.place ^ slice.place) & (either_start ? wire::kLast : wire::kOnly)) != 0) {
     constexpr std::array<std::string_view, 4> kPlaces{"MIDDLE", "FIRST", "LAST", "ONLY"};
-    return report(Rule::kResponseOpcode, fmt::format("READ_RESPONSE_{}", kPlaces[slice.place]), response_text(packet));
+    const std::string expected = fmt::format("READ_RESPONSE_{}", kPlaces[slice.place]);
+    if (index > 0 && (info.place ^ slice.place) == wire::kFirst && may_answer_missed_request(packet))
+      return ledger_->report_if_repeated(violation(Rule::kResponseOpcode, expected, response_text(packet)));
+    return report(Rule::kResponseOpcode, expected, response_text(packet));
   }
   if (packet.payload_length != slice.length)
     report(Rule::kReadResponseLength, wire::counted(slice.length, "byte"),
            wire::counted(packet.payload_length, "byte"));
+}
+
+// Resuming a READ takes a round trip, and a response that was sent since the last one seen.
+bool LaneCheck::may_answer_missed_request(const wire::Segment& packet) const {
+  const Seen& last = now_.last_progress;
+  const bool is_next_sent = packet.ip_id == static_cast<std::uint16_t>(last.ip_id + 1) &&
+                            packet.ip_id != static_cast<std::uint16_t>(packet.psn.value());
+  return !responder_.at_tap && !is_next_sent && !is_less_than_round_trip(packet.time - last.time);
 }
 
 void LaneCheck::check_atomic_result(const wire::Segment& packet, Position position, std::uint64_t original_value) {
@@ -193,9 +209,12 @@ void LaneCheck::take_sequence_nak(const wire::Segment& packet, Position position
                              covering(position) != nullptr && covering(position)->frame == now_.gap.frame &&
                              (responder_.at_tap || position + 1 == now_.next);
   if (names_arrival) {
-    ledger_->report_unless_capture_is_lossy(
-        wrong_psn(now_.gap.position, "the first missing PSN, not the one that arrived"));
-    now_.gap = {};
+    suspect(wrong_psn(now_.gap.position, "the first missing PSN, not the one that arrived"), position, packet);
+    // The rest of an open message was right behind. If it comes only as a resend, the capture missed it.
+    if (responder_.at_tap || covering(position)->info().ends_message()) confirm(Rule::kNakPsn);
+    // If the gap is acknowledged and never filled, the capture missed those packets after all.
+    now_.gap_is_only_trouble = false;
+    if (responder_.at_tap) now_.gap = {};
     return;
   }
   if (position == now_.gap.position && requester_.at_tap) {
@@ -226,6 +245,7 @@ void LaneCheck::take_sequence_nak(const wire::Segment& packet, Position position
         "another NAK 0x60"));
   }
   now_.nak = Seen::of(packet, position);
+  now_.nak_was_obeyed = false;
   acknowledge(packet, position);
 }
 
@@ -281,13 +301,19 @@ void LaneCheck::settle_by_progress(const wire::Segment& packet, Position end) {
   for (const Rule rule : {Rule::kWriteLength, Rule::kPsnReused, Rule::kNakMissing, Rule::kWrongNak}) {
     if (is_passed(rule)) confirm(rule);
   }
-  // Only a response that comes after the request proves that the capture did not just miss it.
-  if (const Suspicion* deep = suspicion(Rule::kReadDepth)) {
-    if (end <= deep->position && packet.info().operation != Operation::kAck && packet.time > deep->time &&
-        !now_.is_skewed)
-      confirm(Rule::kReadDepth);
-    if (is_passed(Rule::kReadDepth) || packet.info().operation != Operation::kAck) dismiss(Rule::kReadDepth);
+  settle_read_depth(packet, end);
+}
+
+void LaneCheck::settle_read_depth(const wire::Segment& packet, Position end) {
+  Suspicion* deep = suspicion(Rule::kReadDepth);
+  if (deep == nullptr || (packet.info().operation == Operation::kAck && end <= deep->position)) return;
+  // Only a response that comes after the request shows that the capture did not just miss it. Even that may be a
+  // copy of a missed one, unless the request left before any could have come.
+  if (end <= deep->position && packet.time > deep->time && !now_.is_skewed) {
+    if (requester_.at_tap || is_less_than_round_trip(deep->wait)) return confirm(Rule::kReadDepth);
+    ledger_->report_if_repeated(std::move(deep->violation));
   }
+  dismiss(Rule::kReadDepth);
 }
 
 void LaneCheck::report_unrefused(const wire::Segment& packet, const Request& request) {
@@ -298,9 +324,10 @@ void LaneCheck::report_unrefused(const wire::Segment& packet, const Request& req
                               response_text(packet));
   if (answers.usual != wire::kNakRemoteAccess) violation.wrapper = nic::Wrapper::kResponderFrontend;
   if (request.info().is_atomic() && request.address % 8 != 0) return ledger_->report(std::move(violation));
-  ledger_->report_unless_regions_changed(
-      std::move(violation), request.segment(),
-      answers.usual == wire::kNakRemoteAccess && answers.flag != wire::ResponderFlag::kRkey);
+  using enum Ledger::Key;
+  const bool is_listed = answers.usual == wire::kNakRemoteAccess && answers.flag != wire::ResponderFlag::kRkey;
+  const Ledger::Key listed = requester_.at_tap || responder_.at_tap ? kListed : kListedAndMayBeRefusedUnseen;
+  ledger_->report_unless_regions_changed(std::move(violation), request.segment(), is_listed ? listed : kUnlisted);
 }
 
 void LaneCheck::acknowledge(const wire::Segment& packet, Position end) {

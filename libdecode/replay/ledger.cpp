@@ -1,5 +1,9 @@
 #include "libdecode/replay/ledger.h"
 
+#include <fmt/core.h>
+
+#include <utility>
+
 namespace rocescope::replay {
 namespace {
 
@@ -50,13 +54,25 @@ void Ledger::report_unless_capture_is_lossy(Violation violation) {
   if (fragile_.size() < kMostViolations) fragile_.push_back(std::move(violation));
 }
 
-void Ledger::report_unless_regions_changed(Violation violation, const wire::Segment& request, bool key_is_listed) {
+void Ledger::report_if_repeated(Violation violation) {
+  if (first_times_.size() == kMostViolations) return;
+  const auto [entry, is_new] = first_times_.try_emplace({violation.rule, violation.guilty.host, violation.peer});
+  std::optional<Violation>& first = entry->second;
+  if (is_new) {
+    first = std::move(violation);
+  } else if (!first || first->frame < violation.frame) {
+    if (first) report_unless_capture_is_lossy(*std::exchange(first, std::nullopt));
+    report_unless_capture_is_lossy(std::move(violation));
+  }
+}
+
+void Ledger::report_unless_regions_changed(Violation violation, const wire::Segment& request, Key key) {
   const std::uint32_t rkey = request.rkey;
   const wire::Address host = violation.guilty.host;
-  if (accesses_.size() == kMostViolations || (!key_is_listed && refusing_hosts_.contains(host))) return;
+  if (accesses_.size() == kMostViolations || (key == Key::kUnlisted && refusing_hosts_.contains(host))) return;
   if (const auto died = invalidated_.find({host, rkey}); died != invalidated_.end() && died->second > request.frame)
     return;
-  const auto [entry, is_new] = accesses_.try_emplace({host, rkey}, Access{std::move(violation), key_is_listed});
+  const auto [entry, is_new] = accesses_.try_emplace({host, rkey}, Access{std::move(violation), key});
   if (!is_new) ++entry->second.violation.repeats;
 }
 
@@ -75,7 +91,8 @@ void Ledger::on_refusal(const wire::Endpoint& responder, std::optional<std::uint
   refusing_hosts_.insert(responder.host);
   for (auto each = accesses_.lower_bound({responder.host, 0});
        each != accesses_.end() && each->first.first == responder.host;) {
-    const bool is_excused = !each->second.key_is_listed || rkey.value_or(each->first.second) == each->first.second;
+    const bool is_excused =
+        each->second.key == Key::kUnlisted || rkey.value_or(each->first.second) == each->first.second;
     each = is_excused ? accesses_.erase(each) : std::next(each);
   }
 }
@@ -94,7 +111,26 @@ void Ledger::lacks(Rule rule, std::string_view reason) {
 }
 
 Findings Ledger::finish() {
-  for (auto& [key, access] : accesses_) fragile_.push_back(std::move(access.violation));
+  for (const auto& [key, once] : first_times_) {
+    if (!once || series_.contains(key)) continue;
+    note(fmt::format("unconfirmed_{}", info_of(once->rule).name), once->frame,
+         fmt::format("Expected: {}. Actual: {}. It happened once, and a frame that the capture missed would explain "
+                     "it; a complete capture at the {} (--at) decides.",
+                     once->expected, once->actual, once->side == Side::kRequester ? "requester" : "responder"));
+  }
+  for (auto& [key, access] : accesses_) {
+    if (access.key != Key::kListedAndMayBeRefusedUnseen || access.violation.repeats == 0 ||
+        lawful_keys_.contains(key)) {
+      fragile_.push_back(std::move(access.violation));
+      continue;
+    }
+    note("region_contradicted", access.violation.frame,
+         fmt::format("The context allows no access that rkey {:#x} was used for, yet they were served. Either the "
+                     "responder does not check them, or the region changed later and the capture lacks the refusal; "
+                     "a complete capture (--at) decides.",
+                     key.second),
+         access.violation.repeats + 1);
+  }
   for (Violation& violation : fragile_) {
     const auto broke = [&](Rule rule) { return series_.contains({rule, violation.guilty.host, violation.peer}); };
     // The packet was not left out but unreadable, which is one fault and not two.

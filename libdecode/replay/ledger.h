@@ -39,11 +39,17 @@ class Ledger {
   void report(Violation violation);
   // For a violation that rests on a packet's absence.
   void report_unless_capture_is_lossy(Violation violation);
+  // For one that a single missed frame explains, though nothing else in the capture would show that it is missing.
+  // It is a note until the same QP does it again.
+  void report_if_repeated(Violation violation);
   void mark_capture_lossy() { capture_is_lossy_ = true; }
 
   // The context's regions are those at the time of the error, so an access that they forbid may have been lawful
-  // before. A refusal or an invalidation shows that they changed.
-  void report_unless_regions_changed(Violation violation, const wire::Segment& request, bool key_is_listed);
+  // before. A refusal or an invalidation shows that they changed. So, if the capture may lack the refusal, does a key
+  // that works time after time and never as the context says.
+  enum class Key : std::uint8_t { kUnlisted, kListed, kListedAndMayBeRefusedUnseen };
+  void report_unless_regions_changed(Violation violation, const wire::Segment& request, Key key);
+  void on_lawful_access(const wire::Address& host, std::uint32_t rkey) { lawful_keys_.emplace(host, rkey); }
   void on_refusal(const wire::Endpoint& responder, std::optional<std::uint32_t> rkey);
   void on_invalidation(const wire::Address& host, std::uint32_t rkey, FrameNumber frame);
 
@@ -55,8 +61,10 @@ class Ledger {
  private:
   struct Access {
     Violation violation;
-    bool key_is_listed;
+    Key key;
   };
+  // The rule, the sender and the QP that it sends to: unlike the sender's own, that is known from the first packet.
+  using SeriesKey = std::tuple<Rule, wire::Address, wire::Endpoint>;
   struct Series {
     std::size_t index = 0;  // Of its latest violation.
     std::size_t listed = 0;
@@ -65,11 +73,12 @@ class Ledger {
 
   std::function<void(const Violation&)> on_violation_;
   Findings findings_;
-  // By rule, sender and the QP that it sends to: unlike the sender's own, that is known from the first packet.
-  std::map<std::tuple<Rule, wire::Address, wire::Endpoint>, Series> series_;
+  std::map<SeriesKey, Series> series_;
+  std::map<SeriesKey, std::optional<Violation>> first_times_;  // Empty once it was repeated.
   std::vector<Violation> fragile_;
   std::map<std::pair<wire::Address, std::uint32_t>, Access> accesses_;
   std::map<std::pair<wire::Address, std::uint32_t>, FrameNumber> invalidated_;
+  std::set<std::pair<wire::Address, std::uint32_t>> lawful_keys_;
   FrameNumber middle_invalidation_ = 0;
   std::set<wire::Address> refusing_hosts_;
   std::array<std::string_view, kRuleCount> lacking_;

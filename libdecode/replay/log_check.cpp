@@ -21,6 +21,7 @@ class Comparison {
       for (const wire::Endpoint& end : {state.requester, state.responder}) {
         if (end.qpn) hosts_[*end.qpn].insert(end.host);
       }
+      if (state.requester.qpn) senders_[*state.requester.qpn].insert(state.requester.host);
       ++lives_[{state.requester, state.responder}];
     }
     for (const site::LoggedError& error : log.errors) {
@@ -93,20 +94,26 @@ class Comparison {
     return status_name(WcStatus::kRetryExcErr) + ", since the resends got no such answer";
   }
 
-  // The log lists more than errors, and none of them can be this connection's.
+  // Otherwise the log may be another host's, or list no completions at all.
+  bool lists_successes(const ModelState& state) const {
+    const std::uint32_t qpn = state.requester.qpn.value();
+    const bool is_shared = hosts_.at(qpn).size() > 1;
+    if (log_.successes.contains({qpn, site::Side::kUnknown}) && !is_shared) return true;
+    return log_.successes.contains({qpn, site::Side::kRequester}) && (!is_shared || senders_.at(qpn).size() == 1);
+  }
+
+  // No error in the log can be this connection's.
   bool shows_no_failure(const ModelState& state) const {
-    std::uint64_t error_lines = 0;
     for (const site::LoggedError& error : log_.errors) {
       const bool may_be_ours = !error.qpn || error.qpn == state.requester.qpn || error.qpn == state.responder.qpn;
       if (may_be_ours && (error.status || !error.event.empty())) return false;
-      error_lines += error.count;
     }
-    return log_.lines > error_lines && log_.warnings.empty();
+    return log_.warnings.empty();
   }
 
   void report_missing(const ModelState& state) {
-    // At the requester's port, the log is that device's and the NAK has reached it.
-    if (at_ == state.requester.host && !state.resent_after_fatal && shows_no_failure(state)) {
+    // At the requester's port, the NAK has reached it.
+    if (at_ == state.requester.host && !state.resent_after_fatal && lists_successes(state) && shows_no_failure(state)) {
       return report(state, Side::kRequester, expected_unless(state, WcStatus::kSuccess),
                     "no failed completion of this QP in the log");
     }
@@ -140,7 +147,8 @@ class Comparison {
   const std::optional<wire::Address>& at_;
   Findings& findings_;
   Errors errors_;
-  std::map<std::uint32_t, std::set<wire::Address>> hosts_;  // By QP number.
+  std::map<std::uint32_t, std::set<wire::Address>> hosts_;    // By QP number.
+  std::map<std::uint32_t, std::set<wire::Address>> senders_;  // Those among them that send requests.
   std::map<std::pair<wire::Endpoint, wire::Endpoint>, unsigned> lives_;
 };
 

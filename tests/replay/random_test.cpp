@@ -357,16 +357,27 @@ TEST(RandomScenarios, DeliverTheRightBytesAndBlameOnlyTheGuilty) {
   });
 }
 
+void expect_no_alarm_with_missed_frames(const Bench& bench, const Truth& truth, std::uint64_t seed) {
+  if (truth.rule) return;
+  for (Recording lossy : bench.taps) {
+    replay::Random random(seed);
+    std::erase_if(lossy, [&](const Recorded& /*frame*/) { return random.chance(0.05); });
+    EXPECT_EQ(text_of(check(lossy, {.profile = bench.scenario.hosts[0].profile, .context = &bench.outcome.context})),
+              "");
+  }
+}
+
 TEST(RandomScenarios, RaiseNoAlarmWhenTheCaptureMissesPackets) {
-  for_each_scenario([](const Bench& bench, const Truth& truth, std::uint64_t seed) {
-    if (truth.rule) return;
-    for (Recording lossy : bench.taps) {
-      replay::Random random(seed);
-      std::erase_if(lossy, [&](const Recorded& /*frame*/) { return random.chance(0.05); });
-      EXPECT_EQ(text_of(check(lossy, {.profile = bench.scenario.hosts[0].profile, .context = &bench.outcome.context})),
-                "");
-    }
-  });
+  for_each_scenario(expect_no_alarm_with_missed_frames);
+}
+
+TEST(RandomScenarios, RaiseNoAlarmWhenTheMissedFramesAreTheOnesThatExcuseTheDevice) {
+  for (const std::uint64_t seed :
+       {1496, 5463, 7422, 10664, 12197, 12512, 13526, 13578, 34612, 43322, 44647, 55983, 58116, 60586, 74525, 98029}) {
+    Generator generated(seed);
+    SCOPED_TRACE(seed);
+    expect_no_alarm_with_missed_frames(Bench(std::move(generated.scenario)), generated.truth, seed);
+  }
 }
 
 TEST(RandomScenarios, AreNamedByAnalyzeWithBothTaps) {

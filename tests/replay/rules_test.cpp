@@ -310,6 +310,11 @@ std::vector<Mutation> responder_mutations() {
          return s.change(s.with(wire::kReadResponseMiddle),
                          [](Packet& p) { p.opcode = wire::kReadResponseLast, p.msn = 5; });
        }},
+      {"a FIRST amid a READ's responses", Rule::kResponseOpcode, kByResponder, healthy,
+       [](Subject& s) {
+         return s.change(s.with(wire::kReadResponseMiddle),
+                         [](Packet& p) { p.opcode = wire::kReadResponseFirst, p.msn = 5; });
+       }},
       {"a READ response to an atomic", Rule::kResponseOpcode, kByResponder, healthy,
        [](Subject& s) {
          return s.change(s.with(wire::kAtomicAcknowledge), [](Packet& p) { p.opcode = wire::kReadResponseOnly; });
@@ -443,10 +448,55 @@ TEST(Rules, ALogThatMayBeTheOtherHostsIsNoViolation) {
   subject.log = "wc queue=send qp_num=0x11 wr_id=2 status=WC_SUCCESS\n";
   EXPECT_EQ(text_of(subject.check()), "");
   subject.options.at = kRequester;
-  for (const char* log : {"qp_num=0x12 WC_FLAG_RESP_RKEY\n", "start\nIBV_WC_REM_ACCESS_ERR\n"}) {
+  for (const char* log : {"qp_num=0x12 WC_FLAG_RESP_RKEY\n", "start\nIBV_WC_REM_ACCESS_ERR\n", "server started\ndone\n",
+                          "wc queue=recv qp_num=0x12 wr_id=1 status=IBV_WC_SUCCESS\n",
+                          "wc queue=recv qp_num=0x11 wr_id=1 status=IBV_WC_SUCCESS\n"}) {
     subject.log = log;
     EXPECT_EQ(text_of(subject.check()), "") << log;
   }
+}
+
+TEST(Rules, AQpNumberThatBothHostsHaveCountsOnlyWithItsSendQueue) {
+  Subject subject = Subject::simulated(
+                        "connections: {qpn: 0x11, responder: {qpn: 0x11}, "
+                        "work: [{op: write}, {op: write, rkey: 7}]}")
+                        .at(kRequester);
+  subject.log = "qp_num=0x11 WC_SUCCESS\n";
+  EXPECT_EQ(text_of(subject.check()), "");
+  subject.log = "queue=send qp_num=0x11 WC_SUCCESS\n";
+  EXPECT_EQ(subject.check().violations.at(0).rule, Rule::kCompletionStatus);
+}
+
+TEST(Rules, AKeyThatNeverWorksAsTheContextSaysNeedsACompleteCapture) {
+  Subject subject = Subject::simulated(kSlowWrites);
+  subject.context.memory_regions[0].pd = 2;
+  const replay::Findings findings = subject.check();
+  EXPECT_EQ(text_of(findings), "");
+  EXPECT_EQ(findings.notes.at(0).cause, "region_contradicted");
+  EXPECT_EQ(std::move(subject).at(kResponder).check().violations.at(0).rule, Rule::kAccessNotRefused);
+
+  Subject read_only = healthy();
+  read_only.context.memory_regions[0].access = wire::kRemoteRead;
+  EXPECT_EQ(read_only.check().violations.at(0).rule, Rule::kAccessNotRefused);
+}
+
+TEST(Rules, WhatOneMissedFrameExplainsIsANoteUntilItIsRepeated) {
+  // The responder's IPv4 identifications leave room for a response that was lost, and so does the pause.
+  Subject subject = Subject::simulated("connections: {work: {op: read, length: 4096, count: 2}}");
+  const auto restart_read = [&](FrameNumber frame) {
+    subject.shift_from(frame, 100 * wire::kMicrosecond);
+    subject.change(frame, [&](Packet& p) {
+      p.opcode = wire::kReadResponseFirst, p.ip_id += 100, p.msn = subject.packet(frame - 1).msn;
+    });
+  };
+  const FrameNumber first = subject.with(wire::kReadResponseMiddle);
+  const FrameNumber second = subject.with(wire::kReadResponseMiddle, 2);
+  restart_read(first);
+  EXPECT_EQ(text_of(subject.check()), "");
+  EXPECT_EQ(subject.check().notes.at(0).cause, "unconfirmed_response_opcode");
+  EXPECT_EQ(Subject(subject).at(kResponder).check().violations.at(0).frame, first);
+  restart_read(second);
+  EXPECT_EQ(subject.check().violations.at(0).frame, first);
 }
 
 TEST(Checker, ReportsAsItGoesAndGivesItsStateAtAnyFrame) {
