@@ -7,15 +7,44 @@
 #include <filesystem>
 #include <fstream>
 
+#include "app/gui/data/load.h"
 #include "libdecode/capture/error.h"
 #include "libdecode/capture/extract.h"
 #include "libdecode/capture/staged_file.h"
+#include "libdecode/report/csv.h"
+#include "libdecode/report/html.h"
 #include "libdecode/report/json.h"
+#include "libdecode/report/junit_report.h"
 #include "libdecode/report/text.h"
 #include "libdecode/wire/text.h"
 
 namespace rocescope::gui {
 namespace {
+
+using diagnose::Report;
+
+struct ReportFormat {
+  const char* name;
+  const char* suffix;
+  void (*write)(const Report&, const Inputs&, std::ostream&);
+};
+
+constexpr std::array<ReportFormat, 5> kReportFormats{{
+    {"Text", ".txt",
+     [](const Report& all, const Inputs&, std::ostream& out) {
+       report::write_text(all, report::Detail::kEverything, {}, out);
+     }},
+    {"HTML page", ".html",
+     [](const Report& all, const Inputs& inputs, std::ostream& out) {
+       report::write_html(all, options_of(inputs, context_of(inputs).get()), out);
+     }},
+    {"JSON", ".json", [](const Report& all, const Inputs&, std::ostream& out) { report::write_json(all, out); }},
+    {"CSV", ".csv", [](const Report& all, const Inputs&, std::ostream& out) { report::write_csv(all, out); }},
+    {"JUnit XML", ".xml",
+     [](const Report& all, const Inputs&, std::ostream& out) {
+       report::write_junit_report(all, diagnose::State::kFailed, out);
+     }},
+}};
 
 void write_file(const std::string& path, const std::function<void(std::ostream&)>& content) {
   capture::StagedFile file(path);
@@ -62,14 +91,18 @@ void export_plot(const Plot& plot, QSize size, FrameRef selected, const std::str
   write_file(path, [&](std::ostream& out) { out.write(buffer.data().data(), buffer.data().size()); });
 }
 
-void export_report(const diagnose::Report& report, const std::string& path) {
-  write_file(path, [&](std::ostream& out) {
-    if (wire::lower_case(path).ends_with(".json")) {
-      report::write_json(report, out);
-    } else {
-      report::write_text(report, report::Detail::kEverything, {}, out);
-    }
-  });
+QStringList report_filters() {
+  QStringList filters;
+  for (const ReportFormat& format : kReportFormats) filters << QString("%1 (*%2)").arg(format.name, format.suffix);
+  return filters;
+}
+
+void export_report(const diagnose::Report& report, const Inputs& inputs, const std::string& path) {
+  const std::string lower = wire::lower_case(path);
+  const auto* named =
+      std::ranges::find_if(kReportFormats, [&](const ReportFormat& each) { return lower.ends_with(each.suffix); });
+  const ReportFormat& format = named != kReportFormats.end() ? *named : kReportFormats.front();
+  write_file(path, [&](std::ostream& out) { format.write(report, inputs, out); });
 }
 
 void export_connection(const Document& document, std::size_t connection, bool cut_payloads, const std::string& path,

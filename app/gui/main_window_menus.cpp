@@ -137,12 +137,13 @@ void MainWindow::add_export_menu(QMenu* menu) {
     }
   });
   need_files_ << add_action(menu, "export_report", "&Export the report…", {"Ctrl+S"}, [this] {
-    const std::string path = ask_destination("Export the report", {"Text (*.txt)", "JSON (*.json)"});
+    const std::string path = ask_destination("Export the report", report_filters());
     if (path.empty()) return;
-    save_in_background(path, [path, report = pages_->currentWidget() == files_
-                                                 ? files_->report()
-                                                 : diagnose::Report{{selection_.document()->report}}](Progress&) {
-      export_report(report, path);
+    save_in_background(path, [path, inputs = current_inputs(),
+                              report = pages_->currentWidget() == files_
+                                           ? files_->report()
+                                           : diagnose::Report{{selection_.document()->report}}](Progress&) {
+      export_report(report, inputs, path);
     });
   });
   need_connection_ << add_action(menu, "export_connection", "Export the co&nnection…", {"Ctrl+Shift+E"}, [this] {

@@ -57,10 +57,9 @@ class Comparison {
     if (transit == nullptr) return found;
     for (const Absence& absence : transit->absences) {
       const auto hop = taps::hop_where_lost(requests ? crossing_.route : back_, absence.seen_at);
-      if (!hop || absence.is_request() != requests || !during(absence.time) || !wanted(absence) ||
-          !run_.had_started(hop->to, absence.time))
+      const bool led_to_episode = absence.is_request() == requests && during(absence.time) && wanted(absence);
+      if (!hop || !led_to_episode || !run_.taps[hop->to].witness.shows_loss(absence.time, /*had_consequence=*/true))
         continue;
-      if (run_.taps[hop->to].stopped_early && !run_.covers(hop->to, absence.time)) continue;
       if (found.times++ == 0) found.first = &absence;
       found.last = &absence;
       found.hop = *hop;
@@ -129,7 +128,7 @@ const taps::Change* Comparison::change_of_request(std::string& text) const {
 Confidence Comparison::sureness(const Losses& lost) const {
   const taps::Transit& transit = lost.last->is_request() ? *crossing_.requests : *crossing_.responses;
   return transit.halves[lost.hop.to] != nullptr && run_.covers(lost.hop.to, lost.last->time) &&
-                 run_.taps[lost.hop.to].missed == 0
+                 !run_.taps[lost.hop.to].witness.drops_packets
              ? kCertain
              : kLikely;
 }
@@ -141,8 +140,9 @@ void Comparison::blame_requests(const Losses& lost, const Losses& answers, Judge
       "{} was lost {} {}{}.", lost.first->holds(stuck()) ? "It" : fmt::format("PSN {}", lost.first->first.value()),
       run_.text(lost.hop), times_text(lost.times), hole ? ", while later PSNs arrived" : "");
   if (!run_.covers(lost.hop.to, lost.first->time) || (!over_ && !run_.covers(lost.hop.to, lost.last->time))) {
-    because += fmt::format(" That assumes that {} was capturing: it holds nothing from that time.",
-                           run_.taps[lost.hop.to].name);
+    because += fmt::format(" That assumes that {} was capturing: it holds nothing from that time.{}",
+                           run_.taps[lost.hop.to].name,
+                           answers || hole ? "" : " If it was not, the answers may be what was lost (S3).");
   }
   judgement.conclude({hole ? kPsnHole : kRequestLoss}, sureness(lost), because);
   if (answers && !hole) {
@@ -338,10 +338,11 @@ std::optional<std::pair<Judgement, Outcome>> judge_vanished_tail(const Case& c) 
         absence.sighting.tap != crossing.tap)
       continue;
     // Two captures that end together lose their last packets the same way.
-    const Run::Tap& next = crossing.run.taps[hop->to];
     const bool was_listening = crossing.run.covers(hop->to, absence.time + kLeadTime) &&
                                crossing.run.covers(crossing.tap, absence.time + kLeadTime);
-    if (next.missed > 0 || next.stopped_early || !(was_listening || no_retries)) continue;
+    if (!crossing.run.taps[hop->to].witness.shows_loss(absence.time, /*had_consequence=*/false) ||
+        !(was_listening || no_retries))
+      continue;
     Judgement judgement{.observation = fmt::format(
                             "The requests from PSN {} on were lost {}, and were neither answered nor sent again.",
                             absence.first.value(), crossing.run.text(*hop)),

@@ -17,14 +17,15 @@ bool same_ends(const std::array<wire::Endpoint, 2>& a, const wire::Endpoint& fir
   return agrees(a[0], first) && agrees(a[1], second) && ((a[0].qpn && first.qpn) || (a[1].qpn && second.qpn));
 }
 
-bool fell_short(const CaptureReport& report, const wire::Address& from, const wire::Address& to, taps::TapSet seen_at) {
+std::optional<taps::Hop> last_hop(const CaptureReport& report, const wire::Address& from, const wire::Address& to,
+                                  taps::TapSet seen_at) {
   for (const RouteReport& known : report.routes) {
     if (std::minmax(known.from, known.to) != std::minmax(from, to)) continue;
     taps::Route route = known.taps;
     if (known.from != from) std::ranges::reverse(route);
-    return taps::hop_where_lost(route, seen_at).has_value();
+    return taps::hop_where_lost(route, seen_at);
   }
-  return false;
+  return std::nullopt;
 }
 
 // The next resend after `frame`; 0 if there is none.
@@ -32,6 +33,20 @@ FrameNumber next_resend(const flow::Timeline& timeline, flow::HalfId half, Frame
   const flow::Timeline::Frames resends = timeline.frames(half, flow::Timeline::List::kSentAgain);
   const auto next = std::ranges::upper_bound(resends, frame);
   return next != resends.end() ? *next : 0;
+}
+
+bool had_consequence(const ConnectionReport& connection, const flow::Timeline& timeline, FrameNumber frame) {
+  const flow::Timeline::Entry& entry = timeline[frame];
+  if (entry.info().is_request()) {
+    const FrameNumber resend = next_resend(timeline, entry.half(), frame);
+    const FrameNumber answer = timeline.response_to(frame);
+    if (answer == 0) return resend != 0 || connection.state >= State::kInconclusive;
+    return timeline[answer].syndrome() == wire::kNakSequence ||
+           (resend != 0 && resend < answer && timeline[resend].position() <= entry.position());
+  }
+  const std::optional<flow::HalfId> requester = timeline.peer_of(entry.half());
+  const FrameNumber resend = requester ? next_resend(timeline, *requester, frame) : 0;
+  return resend != 0 ? timeline[resend].position() <= entry.position() : connection.state == State::kFailed;
 }
 
 }  // namespace
@@ -114,21 +129,13 @@ std::optional<std::size_t> ConnectionFinder::find(const wire::Packet& packet, st
 }
 
 bool was_lost(const CaptureReport& report, const ConnectionReport& connection, const wire::Address& source,
-              const flow::Timeline& timeline, FrameNumber frame, taps::TapSet seen_at) {
-  const flow::Timeline::Entry* entry = timeline.find(frame);
+              const flow::Timeline& timeline, taps::Sighting sighting, taps::TapSet seen_at) {
+  const flow::Timeline::Entry* entry = timeline.find(sighting.frame);
+  if (entry == nullptr || !connection.verdict) return false;
   const wire::Address& destination = connection.ends[connection.ends[0].host == source ? 1 : 0].host;
-  if (entry == nullptr || connection.state == State::kHealthy || !fell_short(report, source, destination, seen_at))
-    return false;
-  if (entry->info().is_request()) {
-    const FrameNumber resend = next_resend(timeline, entry->half(), frame);
-    const FrameNumber answer = timeline.response_to(frame);
-    if (answer == 0) return resend != 0 || connection.state >= State::kInconclusive;
-    return timeline[answer].syndrome() == wire::kNakSequence ||
-           (resend != 0 && resend < answer && timeline[resend].position() <= entry->position());
-  }
-  const std::optional<flow::HalfId> requester = timeline.peer_of(entry->half());
-  const FrameNumber resend = requester ? next_resend(timeline, *requester, frame) : 0;
-  return resend != 0 ? timeline[resend].position() <= entry->position() : connection.state == State::kFailed;
+  const auto hop = last_hop(report, source, destination, seen_at);
+  return hop && report.taps.at(hop->to).witness.shows_loss(entry->time() - report.taps.at(sighting.tap).offset,
+                                                           had_consequence(connection, timeline, sighting.frame));
 }
 
 }  // namespace rocescope::diagnose

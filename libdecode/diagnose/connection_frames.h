@@ -52,9 +52,9 @@ class ConnectionFinder {
   std::multimap<std::pair<wire::Address, wire::Endpoint>, std::size_t> by_way_;  // By sender and receiver.
 };
 
-// For a packet that only the taps `seen_at` have: whether the network lost it, rather than a capture. That takes a
-// consequence. `timeline` is that of the tap where the packet is `frame`, and `source` sent it.
+// For a packet that only the taps `seen_at` have: whether the network lost it, rather than a capture.
+// `timeline` is that of the sighting's tap, and `source` sent it.
 bool was_lost(const CaptureReport& report, const ConnectionReport& connection, const wire::Address& source,
-              const flow::Timeline& timeline, FrameNumber frame, taps::TapSet seen_at);
+              const flow::Timeline& timeline, taps::Sighting sighting, taps::TapSet seen_at);
 
 }  // namespace rocescope::diagnose

@@ -26,12 +26,12 @@ Run::Tap::Tap(const TapInput& from, const site::Context* context)
       connections(from.tracker->connections()),
       neighbours(connections.all),
       setting{*from.tracker, neighbours, context},
-      missed(from.dropped),
-      stopped_early(!from.whole) {
+      witness{.drops_packets = from.dropped > 0} {
   for (const flow::Connection& connection : connections.all) {
     for (const flow::Lane* lane : connection.lanes) {
-      if (lane != nullptr && connection.any_half().is_reliable())
-        missed += lane->request_gaps().missed() + lane->response_gaps().missed();
+      if (lane != nullptr && connection.any_half().is_reliable() &&
+          lane->request_gaps().missed() + lane->response_gaps().missed() > 0)
+        witness.drops_packets = true;
     }
   }
 }
@@ -42,6 +42,11 @@ Run::Run(std::span<const TapInput> tap_inputs, const taps::Matcher& finished, co
   for (const TapInput& input : tap_inputs) paths.push_back(input.name);
   for (std::string& name : short_names(paths))
     taps.emplace_back(tap_inputs[taps.size()], context).name = std::move(name);
+  for (std::size_t tap = 0; tap < taps.size(); ++tap) {
+    if (taps[tap].input.whole) continue;
+    const Nanoseconds last = matcher.common_time(tap, taps[tap].input.tracker->census().last_time);
+    taps[tap].witness.until = is_linked(tap) ? last : INT64_MIN;
+  }
   for (const taps::Transit& transit : matcher.transits()) {
     PathSizes& path = sizes_[{transit.key.source, transit.key.destination}];
     path = {std::max(path.longest, transit.longest_everywhere), std::max(path.last_time, transit.last_everywhere)};
@@ -62,8 +67,10 @@ void Run::find_idle_taps(const taps::Transit& transit) {
       if (seen || !seen_further_on) continue;
       Tap& idle = taps[*tap];
       const flow::Census& census = idle.input.tracker->census();
-      idle.started_late = idle.started_late || absence.time < matcher.common_time(*tap, census.first_time);
-      idle.stopped_early = idle.stopped_early || absence.time > matcher.common_time(*tap, census.last_time);
+      const Nanoseconds first = matcher.common_time(*tap, census.first_time);
+      const Nanoseconds last = matcher.common_time(*tap, census.last_time);
+      if (absence.time < first) idle.witness.from = first;
+      if (absence.time > last) idle.witness.until = is_linked(*tap) ? last : INT64_MIN;
     }
   }
 }
@@ -82,11 +89,6 @@ taps::Route Run::route(const taps::Transit* sent, const taps::Transit* returned)
 
 bool Run::is_linked(std::size_t tap) const {
   return std::ranges::count(matcher.clocks(), matcher.clocks()[tap].group, &taps::RoughClock::group) > 1;
-}
-
-bool Run::had_started(std::size_t tap, Nanoseconds time) const {
-  const flow::Census& census = taps[tap].input.tracker->census();
-  return !taps[tap].started_late || matcher.common_time(tap, census.first_time) <= time;
 }
 
 bool Run::covers(std::size_t tap, Nanoseconds time) const {

@@ -21,10 +21,10 @@ class Run {
     flow::Connections connections;
     Neighbours neighbours;
     Setting setting;
-    std::string name;            // Fit to print.
-    std::uint64_t missed = 0;    // Packets that it provably failed to capture.
-    bool started_late = false;   // Traffic passed it before its first frame.
-    bool stopped_early = false;  // Traffic went on passing it after its last frame.
+    std::string name;  // Fit to print.
+    taps::Witness witness;
+
+    bool stopped_early() const { return witness.until != INT64_MAX; }
   };
 
   // What got through from one host to another, on any QP.
@@ -42,8 +42,6 @@ class Run {
   taps::Route route(const taps::Transit* sent, const taps::Transit* returned) const;
   // Whether the tap was demonstrably capturing at this common time.
   bool covers(std::size_t tap, Nanoseconds time) const;
-  // False only if it demonstrably had not.
-  bool had_started(std::size_t tap, Nanoseconds time) const;
   std::string text(const taps::Hop& hop) const;            // "between a.pcap and b.pcap"
   std::string text(const taps::Sighting& sighting) const;  // "frame 12 of a.pcap"
   const PathSizes& sizes(const wire::Address& from, const wire::Address& to) const { return sizes_.at({from, to}); }

@@ -109,7 +109,7 @@ std::optional<Judged> judge_end(const Run& run, const Joiner& joiner, const Join
     Judged judged{tap, view->connection, judge_lane(c)};
     const bool adds_trouble =
         best && judged.verdict &&
-        (!best->verdict || (judged.verdict->state > best->verdict->state && run.taps[best->tap].stopped_early) ||
+        (!best->verdict || (judged.verdict->state > best->verdict->state && run.taps[best->tap].stopped_early()) ||
          (judged.verdict->verdict.cause == "duplicated_packets" &&
           best->verdict->verdict.cause == "duplicated_packets"));
     if (!best || adds_trouble) best = std::move(judged);

@@ -10,6 +10,7 @@
 #include "libdecode/diagnose/scenario.h"
 #include "libdecode/flow/half.h"
 #include "libdecode/taps/clock.h"
+#include "libdecode/taps/witness.h"
 
 // What the analysis concluded, as plain data. Every front end shows this and judges nothing itself.
 namespace rocescope::diagnose {
@@ -192,6 +193,7 @@ struct TapReport {
   std::uint64_t unshared = 0;        // Packets of connections that no other tap holds in both directions.
   std::optional<taps::Clock> clock;  // Empty for the first tap, and for one that shares no packet.
   Nanoseconds offset = 0;            // Subtracting it puts all taps' times on one clock.
+  taps::Witness witness;
 };
 
 // What happened to packets on their way from one tap to the next.

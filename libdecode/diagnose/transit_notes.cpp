@@ -24,6 +24,22 @@ bool mentions(const ConnectionReport& connection, std::string_view cause) {
   return std::ranges::find(connection.findings, cause, &Finding::cause) != connection.findings.end();
 }
 
+std::uint64_t count_lost(const taps::Transit& transit, const taps::AbsenceCount& count, const taps::Witness& next,
+                         const ConnectionReport& connection) {
+  // Only the list has times, but it is bounded.
+  if (!next.has_limits()) {
+    return next.shows_loss(transit.last_everywhere, /*had_consequence=*/false)
+               ? count.requests + count.responses
+               : std::min(count.requests_sent_again, connection.counters.retransmitted_packets);
+  }
+  std::uint64_t lost = 0;
+  for (const taps::Absence& absence : transit.absences) {
+    if (absence.seen_at == count.seen_at && next.shows_loss(absence.time, absence.is_request() && absence.sent_again))
+      lost += absence.count;
+  }
+  return lost;
+}
+
 }  // namespace
 
 HopReport& TransitNotes::hop(const taps::Hop& between) {
@@ -85,18 +101,8 @@ void TransitNotes::add_absences(const taps::Transit& transit, const taps::Route&
       if ((count.seen_at & taps::only(tap)) == 0) missed_[tap] += all;
     }
     if (!where) continue;
-    // The others went without consequence, so the next tap may just have missed them.
-    const Run::Tap& next = run_.taps[where->to];
-    const bool trusted = connection.verdict && next.missed == 0 && !next.stopped_early && !next.started_late;
-    std::uint64_t lost = trusted ? all : std::min(count.requests_sent_again, connection.counters.retransmitted_packets);
-    if (next.started_late || next.stopped_early) {
-      lost = 0;
-      for (const taps::Absence& absence : transit.absences) {
-        if (absence.seen_at == count.seen_at && absence.is_request() && absence.sent_again &&
-            run_.covers(where->to, absence.time))
-          lost += absence.count;
-      }
-    }
+    const std::uint64_t lost =
+        connection.verdict ? count_lost(transit, count, run_.taps[where->to].witness, connection) : 0;
     hop(*where).lost += lost;
     hop(*where).unconfirmed += all - lost;
   }
@@ -139,7 +145,7 @@ void TransitNotes::finish(CaptureReport& report) {
   for (std::size_t tap = 0; tap < run_.taps.size(); ++tap) {
     const flow::Census& census = run_.taps[tap].input.tracker->census();
     report.taps.push_back({census.packets, census.count(wire::Kind::kRdma), missed_[tap], unshared_[tap],
-                           run_.routes.clock(tap), run_.matcher.clocks()[tap].offset});
+                           run_.routes.clock(tap), run_.matcher.clocks()[tap].offset, run_.taps[tap].witness});
     if (tap > 0 && !run_.is_linked(tap) && census.count(wire::Kind::kRdma) > 0 &&
         run_.taps[0].input.tracker->census().count(wire::Kind::kRdma) > 0) {
       report.warnings.push_back(

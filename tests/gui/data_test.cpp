@@ -79,6 +79,25 @@ TEST(Load, PacketsThatOnlyATapMissedAreNotLost) {
   EXPECT_EQ(lost(), before);
 }
 
+TEST(Load, MarksAsManyPacketsLostAsTheReportCounts) {
+  const test::Scratch scratch;
+  for (const char* scenario : {"healthy", "S1", "S2", "S3", "S4"}) {
+    const auto document = load(simulate(scenario, "", scratch.path(scenario)));
+    std::uint64_t counted = 0;
+    for (const diagnose::HopReport& hop : document->report.hops) counted += hop.lost;
+    EXPECT_EQ(document->taps[0]->lost.size() + document->taps[1]->lost.size(), counted) << scenario;
+  }
+}
+
+TEST(Load, PacketsAfterATapDemonstrablyStoppedAreNotLost) {
+  const test::Scratch scratch;
+  const Inputs inputs = simulate("S3", "", scratch.path("run"));
+  test::Recording responder = test::load(inputs.paths[1]);
+  responder.resize(3);
+  test::save(responder, inputs.paths[1]);
+  EXPECT_TRUE(load(inputs)->taps[0]->lost.empty());
+}
+
 TEST(FrameSet, ActsAsASortedList) {
   std::mt19937 random(1);
   FrameSet set(5000);

@@ -350,9 +350,14 @@ TEST_F(Window, Exports) {
   answer("export_timeline", scratch.path("plot.svg"));
   EXPECT_THAT(test::read_file(scratch.path("plot.svg")),
               testing::AllOf(HasSubstr(">NAK<"), testing::Not(HasSubstr("<image"))));
-  answer("export_report", scratch.path("report.json"));
-  EXPECT_EQ(test::read_file(scratch.path("report.json")),
-            test::rocescope({"analyze", "--format", "json", sample("s7-protection-domain")}).out);
+  for (const auto& [format, file] :
+       {std::pair("json", "report.json"), {"csv", "report.CSV"}, {"junit", "report.xml"}, {"html", "report.html"}}) {
+    answer("export_report", scratch.path(file));
+    EXPECT_EQ(test::read_file(scratch.path(file)),
+              test::rocescope({"analyze", "--format", format, sample("s7-protection-domain")}).out);
+  }
+  answer("export_report", scratch.path("report"));
+  EXPECT_THAT(test::read_file(scratch.path("report.txt")), HasSubstr("IBV_WC_REM_ACCESS_ERR"));
   answer("export_connection", scratch.path("one.pcap"));
   const diagnose::CaptureReport one = test::analyze(test::load(scratch.path("one.pcap")));
   ASSERT_EQ(one.connections.size(), 1U);

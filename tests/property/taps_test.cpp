@@ -105,6 +105,22 @@ TEST(Taps, OneThatStoppedBeforeTheTroubleMakesNothingCertain) {
   EXPECT_THAT(verdict.candidates, testing::Contains(diagnose::Scenario::kResponseLoss)) << verdict.summary;
 }
 
+// The far tap's file then looks like that of a real S1, which also ends with the last good message.
+TEST(Taps, OneThatStoppedInThePauseBeforeTheTroubleIsNamedAsAnAssumption) {
+  const LabCase& lab = lab_case("s3_dead_write");
+  const Recording near = load(lab.requester);
+  const Recording far = load(lab.responder);
+  int assumed = 0;
+  for (std::size_t kept = 1; kept < far.size(); ++kept) {
+    const auto verdict = analyze_together({near, sliced(far, 0, kept)}).connections.at(0).verdict.value();
+    if (std::ranges::count(verdict.candidates, diagnose::Scenario::kResponseLoss) > 0) continue;
+    ++assumed;
+    EXPECT_NE(verdict.confidence, diagnose::Confidence::kCertain) << kept;
+    EXPECT_THAT(verdict.summary, HasSubstr("the answers may be what was lost (S3)")) << kept;
+  }
+  EXPECT_EQ(assumed, 1);
+}
+
 TEST(Taps, TheResponderSeesARecoveryAfterTheRequestersTapStopped) {
   const LabCase& lab = lab_case("s1_outage_retry7");
   const Recording near = load(lab.requester);

@@ -15,18 +15,6 @@ site::Profile profile_of(const Inputs& inputs) {
   return inputs.profile.empty() ? site::Profile() : site::load_profile(inputs.profile);
 }
 
-std::unique_ptr<site::Context> context_of(const Inputs& inputs) {
-  if (inputs.context.empty() && inputs.profile.empty()) return nullptr;
-  auto context =
-      std::make_unique<site::Context>(inputs.context.empty() ? site::Context() : site::load_context(inputs.context));
-  if (!inputs.profile.empty()) site::complete_from_profile(*context, profile_of(inputs));
-  return context;
-}
-
-diagnose::AnalysisOptions options_of(const Inputs& inputs, const site::Context* context) {
-  return {.decode = inputs.decode, .context = context, .jobs = std::max(1U, std::thread::hardware_concurrency())};
-}
-
 class Loader {
  public:
   Loader(Document& document, Progress& progress) : document_(document), report_(document.report), progress_(progress) {}
@@ -173,7 +161,7 @@ class Loader {
       const auto connection = document_.connection_of({sighting.tap, sighting.frame});
       if (connection && diagnose::was_lost(report_, report_.connections[*connection],
                                            sources_[sighting.tap][tap.timeline[sighting.frame].half()], tap.timeline,
-                                           sighting.frame, seen_at))
+                                           sighting, seen_at))
         tap.lost.push_back(static_cast<std::uint32_t>(sighting.frame));
     }
     for (const auto& tap : document_.taps) std::ranges::sort(tap->lost);
@@ -187,6 +175,18 @@ class Loader {
 };
 
 }  // namespace
+
+std::unique_ptr<site::Context> context_of(const Inputs& inputs) {
+  if (inputs.context.empty() && inputs.profile.empty()) return nullptr;
+  auto context =
+      std::make_unique<site::Context>(inputs.context.empty() ? site::Context() : site::load_context(inputs.context));
+  if (!inputs.profile.empty()) site::complete_from_profile(*context, profile_of(inputs));
+  return context;
+}
+
+diagnose::AnalysisOptions options_of(const Inputs& inputs, const site::Context* context) {
+  return {.decode = inputs.decode, .context = context, .jobs = std::max(1U, std::thread::hardware_concurrency())};
+}
 
 std::shared_ptr<const Document> load_document(const Inputs& inputs, Progress& progress) {
   auto document = std::make_shared<Document>();
