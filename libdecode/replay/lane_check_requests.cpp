@@ -211,7 +211,8 @@ void LaneCheck::take_new(const wire::Segment& packet, Position position, bool fl
   Request& request = now_.requests.emplace_back(record(packet, position, flawed));
   request.epoch = flawed ? 0 : now_.epoch;
   request.in_order = in_order;
-  if (request.access_is_allowed && packet.rkey != lawful_rkey_ && nic::names_memory(packet)) {
+  if (knows_rights_ && packet.rkey != lawful_rkey_ && request.whole && !request.must_be_refused &&
+      nic::names_memory(packet)) {
     lawful_rkey_ = packet.rkey;
     if (regions_->by_key.contains({responder_.end.host, packet.rkey}))
       ledger_->on_lawful_access(responder_.end.host, packet.rkey);

@@ -469,14 +469,14 @@ TEST(Rules, AQpNumberThatBothHostsHaveCountsOnlyWithItsSendQueue) {
 
 TEST(Rules, AKeyThatNeverWorksAsTheContextSaysNeedsACompleteCapture) {
   Subject subject = Subject::simulated(kSlowWrites);
-  subject.context.memory_regions[0].pd = 2;
+  subject.context.memory_regions.back().pd = 2;
   const replay::Findings findings = subject.check();
   EXPECT_EQ(text_of(findings), "");
   EXPECT_EQ(findings.notes.at(0).cause, "region_contradicted");
   EXPECT_EQ(std::move(subject).at(kResponder).check().violations.at(0).rule, Rule::kAccessNotRefused);
 
   Subject read_only = healthy();
-  read_only.context.memory_regions[0].access = wire::kRemoteRead;
+  read_only.context.memory_regions.back().access = wire::kRemoteRead;
   EXPECT_EQ(read_only.check().violations.at(0).rule, Rule::kAccessNotRefused);
 }
 
