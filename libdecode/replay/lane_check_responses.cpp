@@ -40,7 +40,7 @@ void LaneCheck::on_response(const wire::Segment& packet, std::uint64_t original_
   const Request* request = covering(position);
   if (info.has(wire::kAeth)) {
     now_.last_msn = packet.msn;
-    if (request != nullptr && request->epoch == now_.epoch && position >= now_.acked)
+    if (request != nullptr && request->epoch == now_.epoch && position >= now_.acked && now_.next >= now_.maybe_sent)
       check_msn(packet, *request, !is_nak && !request->info().needs_response());
   }
   if (is_nak) [[unlikely]] {
@@ -205,8 +205,9 @@ void LaneCheck::take_sequence_nak(const wire::Segment& packet, Position position
     return;
   }
   // Otherwise the capture would have missed both the gap's packets and the one that drew the NAK.
-  const bool names_arrival = now_.gap.frame != 0 && now_.gap_is_only_trouble && position > now_.gap.position &&
-                             covering(position) != nullptr && covering(position)->frame == now_.gap.frame &&
+  const bool names_arrival = now_.gap.frame > now_.rewind.frame && now_.gap_is_only_trouble &&
+                             position > now_.gap.position && covering(position) != nullptr &&
+                             covering(position)->frame == now_.gap.frame &&
                              (responder_.at_tap || position + 1 == now_.next);
   if (names_arrival) {
     suspect(wrong_psn(now_.gap.position, "the first missing PSN, not the one that arrived"), position, packet);
