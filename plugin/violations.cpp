@@ -25,7 +25,7 @@ void Violations::add(const wire::Packet& packet, bool at_once) {
 }
 
 void Violations::check_waiting() {
-  for (const wire::Packet& packet : waiting_) checker_->add(packet);
+  checker_->add(waiting_);
   waiting_.clear();
   waiting_bytes_.clear();
 }

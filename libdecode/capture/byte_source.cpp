@@ -48,6 +48,8 @@ class FileSource final : public ByteSource {
     return std::min(1.0, static_cast<double>(consumed_) / static_cast<double>(size_));
   }
 
+  bool is_plain_file() const override { return size_ != 0; }
+
  private:
   int descriptor_;
   std::uint64_t size_ = 0;

@@ -17,6 +17,8 @@ class ByteSource {
   virtual std::size_t read(std::span<std::uint8_t> into) = 0;
   // How much of the underlying file was consumed, in [0, 1]; empty for a pipe.
   virtual std::optional<double> progress() const = 0;
+  // Whether reading neither waits for a writer nor decompresses.
+  virtual bool is_plain_file() const { return false; }
   // Whether the bytes stopped in the middle of a compressed stream.
   virtual bool ended_early() const { return false; }
 };

@@ -51,6 +51,8 @@ class FrameSource {
   // before it was delivered.
   virtual bool next(FrameBatch& batch) = 0;
   virtual std::optional<double> progress() const = 0;
+  // Whether reading neither waits for a writer nor decompresses.
+  virtual bool is_plain_file() const { return false; }
   virtual SourceNotes notes() const = 0;
 };
 

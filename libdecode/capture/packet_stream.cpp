@@ -7,11 +7,33 @@ namespace {
 
 // A thread costs more to start than a small file does to read.
 constexpr std::uint64_t kBatchesBeforeHelp = 6;
+// Waking a thread takes about as long as a batch does, so a short wait is spent awake.
+constexpr int kYieldsBeforeSleep = 400;
+constexpr std::size_t kClaimedAhead = 32;
+
+// The other core was the last to read this packet's memory, and taking it back one store at a time costs more
+// than decoding. Processors that lack the instruction ignore it.
+#ifdef __x86_64__
+[[gnu::target("prfchw")]]
+#endif
+[[gnu::noipa]] void
+claim(wire::Packet& packet) {
+  __builtin_prefetch(&packet.frame, 1);
+  __builtin_prefetch(&packet.source.low, 1);
+}
 
 }  // namespace
 
 PacketStream::PacketStream(std::unique_ptr<FrameSource> source, wire::DecodeOptions options, bool read_ahead)
-    : source_(std::move(source)), options_(options), may_read_ahead_(read_ahead) {}
+    : source_(std::move(source)), options_(options), may_read_ahead_(read_ahead) {
+  of_caller_.reserve(kCallerSlots);
+  of_helper_.reserve(kHelperSlots);
+  queue_.reserve(slots_.size());
+  for (Slot& slot : slots_) {
+    slot.home = of_caller_.size() < kCallerSlots ? &of_caller_ : &of_helper_;
+    slot.home->push_back(&slot);
+  }
+}
 
 PacketStream::~PacketStream() { stop(); }
 
@@ -21,45 +43,49 @@ SourceNotes PacketStream::close() {
 }
 
 void PacketStream::stop() {
-  {
-    const std::lock_guard lock(mutex_);
-    ended_ = true;
-  }
-  changed_.notify_all();
+  Lock lock(mutex_);
+  ended_ = true;
+  announce(lock);
   if (helper_.joinable()) helper_.join();
 }
 
 const PacketBatch* PacketStream::next() {
-  std::unique_lock lock(mutex_);
-  if (released_ < delivered_) slots_[released_++ % kSlots].ready = false;
+  Lock lock(mutex_);
+  if (std::exchange(lent_, false)) {
+    queue_.front()->home->push_back(queue_.front());
+    queue_.erase(queue_.begin());
+    announce(lock);
+    lock.lock();
+  }
   if (may_read_ahead_ && delivered_ == kBatchesBeforeHelp && !ended_)
     helper_ = std::thread(&PacketStream::read_ahead, this);
-  changed_.notify_all();
-  // Alone, one slot is enough and stays in the cache.
-  if (!helper_.joinable() && !may_read_ahead_) started_ = delivered_ = released_ = 0;
 
-  Slot& slot = slots_[delivered_ % kSlots];
-  while (!slot.ready) {
-    if (ended_ && delivered_ == started_) return nullptr;
-    // Reading ahead from a pipe could block while a finished batch waits.
-    const bool may_block = delivered_ < started_ && !slot.batch.progress;
-    if (can_produce() && !may_block) {
-      produce(lock);
+  while (queue_.empty() || queue_.front()->stage == Stage::kBusy) {
+    if (ended_ && queue_.empty()) return nullptr;
+    // A pipe could block while a finished batch waits, and a decompressor should stay on one core.
+    if (can_read(of_caller_) && (plain_file_ || !helper_.joinable())) {
+      produce(of_caller_, lock);
     } else {
-      changed_.wait(lock);
+      wait(lock, plain_file_);
     }
   }
+  Slot& slot = *queue_.front();
   ++delivered_;
+  lent_ = true;
+  lock.unlock();
   if (slot.error) std::rethrow_exception(std::exchange(slot.error, nullptr));
+  if (slot.stage == Stage::kRead) decode(slot);
   return slot.batch.packets.empty() ? nullptr : &slot.batch;
 }
 
 // Reading is one thread's at a time; decoding is not.
-void PacketStream::produce(std::unique_lock<std::mutex>& lock) {
-  Slot& slot = slots_[started_++ % kSlots];
-  PacketBatch& batch = slot.batch;
+void PacketStream::produce(FreeSlots& free, Lock& lock) {
+  Slot& slot = *queue_.emplace_back(free.back());
+  free.pop_back();
+  slot.stage = Stage::kBusy;
   reading_ = true;
   lock.unlock();
+  PacketBatch& batch = slot.batch;
   bool more = false;
   try {
     more = source_->next(batch);
@@ -68,30 +94,63 @@ void PacketStream::produce(std::unique_lock<std::mutex>& lock) {
     slot.error = std::current_exception();
     more = false;
   }
-  lock.lock();
+  if (!more) batch.frames.clear();
   batch.progress = source_->progress();
+  const bool plain_file = source_->is_plain_file();
+
+  lock.lock();
+  plain_file_ = plain_file;
   reading_ = false;
   ended_ = ended_ || !more;
-  lock.unlock();
-  changed_.notify_all();
-
-  const std::size_t count = more ? batch.frames.size() : 0;
-  for (std::size_t index = 0; index < count; ++index) wire::decode(batch.frames[index], options_, slot.storage[index]);
-  batch.packets = std::span(slot.storage).first(count);
+  // While the caller keeps up with a slow source, the source is what must not wait.
+  if (!plain_file && !free.empty()) {
+    slot.stage = Stage::kRead;
+  } else {
+    announce(lock);
+    decode(slot);
+    lock.lock();
+    slot.stage = Stage::kDecoded;
+  }
+  announce(lock);
   lock.lock();
-  slot.ready = true;
-  changed_.notify_all();
+}
+
+void PacketStream::decode(Slot& slot) const {
+  const std::span<const wire::Frame> frames = slot.batch.frames;
+  const std::span<wire::Packet> packets = std::span(slot.storage).first(frames.size());
+  for (std::size_t index = 0; index < frames.size(); ++index) {
+    if (index + kClaimedAhead < packets.size()) claim(packets[index + kClaimedAhead]);
+    wire::decode(frames[index], options_, packets[index]);
+  }
+  slot.batch.packets = packets;
 }
 
 void PacketStream::read_ahead() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   while (!ended_) {
-    if (can_produce()) {
-      produce(lock);
+    if (can_read(of_helper_)) {
+      produce(of_helper_, lock);
     } else {
-      changed_.wait(lock);
+      wait(lock, !of_helper_.empty());
     }
   }
+}
+
+// Leaves the lock open.
+void PacketStream::announce(Lock& lock) {
+  ++changes_;
+  lock.unlock();
+  changed_.notify_all();
+}
+
+void PacketStream::wait(Lock& lock, bool briefly) {
+  const auto has_changed = [this, seen = changes_.load()] { return changes_ != seen; };
+  if (briefly) {
+    lock.unlock();
+    for (int yields = 0; yields < kYieldsBeforeSleep && !has_changed(); ++yields) std::this_thread::yield();
+    lock.lock();
+  }
+  changed_.wait(lock, has_changed);
 }
 
 }  // namespace rocescope::capture

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <condition_variable>
 #include <exception>
 #include <memory>
@@ -18,7 +19,7 @@ struct PacketBatch : FrameBatch {
 };
 
 // Decoded packets, in order. With `read_ahead`, a second thread reads and decodes, and the caller's thread
-// joins in whenever it would otherwise wait.
+// joins in whenever it would otherwise wait. Each reads into buffers of its own, which so stay in its core's cache.
 class PacketStream {
  public:
   PacketStream(std::unique_ptr<FrameSource> source, wire::DecodeOptions options, bool read_ahead);
@@ -32,28 +33,41 @@ class PacketStream {
   SourceNotes close();
 
  private:
+  enum class Stage : std::uint8_t { kBusy, kRead, kDecoded };
+  struct Slot;
+  using FreeSlots = std::vector<Slot*>;  // The one used last comes first again.
   struct Slot {
     PacketBatch batch;
     std::vector<wire::Packet> storage;
     std::exception_ptr error;
-    bool ready = false;
+    Stage stage = Stage::kBusy;
+    FreeSlots* home = nullptr;
   };
-  static constexpr std::size_t kSlots = 4;
+  using Lock = std::unique_lock<std::mutex>;
+  static constexpr std::size_t kCallerSlots = 2;
+  static constexpr std::size_t kHelperSlots = 4;
 
-  bool can_produce() const { return !reading_ && !ended_ && started_ - released_ < kSlots; }
-  void produce(std::unique_lock<std::mutex>& lock);
+  bool can_read(const FreeSlots& free) const { return !reading_ && !ended_ && !free.empty(); }
+  void produce(FreeSlots& free, Lock& lock);
+  void decode(Slot& slot) const;
   void read_ahead();
+  void announce(Lock& lock);
+  void wait(Lock& lock, bool briefly);
   void stop();
 
   std::unique_ptr<FrameSource> source_;
   wire::DecodeOptions options_;
   bool may_read_ahead_;
-  std::array<Slot, kSlots> slots_;
+  std::array<Slot, kCallerSlots + kHelperSlots> slots_;
+  FreeSlots of_caller_;
+  FreeSlots of_helper_;
+  std::vector<Slot*> queue_;  // In the order of reading. The first may be in the caller's hands.
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::uint64_t started_ = 0;    // Batches whose reading began.
-  std::uint64_t delivered_ = 0;  // Batches handed to the caller.
-  std::uint64_t released_ = 0;   // Batches that the caller is done with.
+  std::atomic<std::uint64_t> changes_ = 0;
+  std::uint64_t delivered_ = 0;
+  bool lent_ = false;
+  bool plain_file_ = false;
   bool reading_ = false;
   bool ended_ = false;
   std::thread helper_;

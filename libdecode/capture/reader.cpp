@@ -38,6 +38,7 @@ class Reader final : public FrameSource {
   }
 
   std::optional<double> progress() const override { return bytes_->progress(); }
+  bool is_plain_file() const override { return bytes_->is_plain_file(); }
 
   SourceNotes notes() const override {
     SourceNotes notes{.dropped = format_->dropped()};

@@ -70,6 +70,7 @@ class JoinedSource final : public FrameSource {
     return (static_cast<double>(index_) + (file_ ? file_->progress().value_or(0) : 0)) /
            static_cast<double>(paths_.size());
   }
+  bool is_plain_file() const override { return file_ && file_->is_plain_file(); }
   SourceNotes notes() const override { return notes_; }
 
  private:

@@ -8,6 +8,7 @@
 #include "libdecode/capture/inputs.h"
 #include "libdecode/capture/packet_stream.h"
 #include "libdecode/diagnose/result.h"
+#include "libdecode/site/context.h"
 
 // From files to reports.
 namespace rocescope::diagnose {

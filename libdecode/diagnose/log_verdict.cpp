@@ -161,19 +161,19 @@ class LogJudge {
       reading.meaning.clear();
       reading.next_step = "Capture at both ends until the error, use --taps, and compare the two QPs' path MTUs.";
     }
-    connection_.verdict = {
-        .wc_status = at_requester ? error.status : std::nullopt,
-        .status_basis = StatusBasis::kObserved,
-        .candidates = reading.candidates,
-        .confidence = local || reading.candidates.size() == 1 ? Confidence::kLikely : Confidence::kAmbiguous,
-        .cause = local                        ? "local_error"
-                 : reading.candidates.empty() ? "logged_failure"
-                                              : "",
-        .frames = {connection_.first_frame},
-        .summary = sentences({citation(logged), wire, reading.meaning}),
-        .next_step = reading.next_step,
-        .requester = at_requester ? logged.end : 1 - logged.end,
-        .time = connection_.last_time};
+    connection_.verdict =
+        Verdict{.wc_status = at_requester ? error.status : std::nullopt,
+                .status_basis = StatusBasis::kObserved,
+                .candidates = reading.candidates,
+                .confidence = local || reading.candidates.size() == 1 ? Confidence::kLikely : Confidence::kAmbiguous,
+                .cause = local                        ? "local_error"
+                         : reading.candidates.empty() ? "logged_failure"
+                                                      : "",
+                .frames = {connection_.first_frame},
+                .summary = sentences({citation(logged), wire, reading.meaning}),
+                .next_step = reading.next_step,
+                .requester = at_requester ? logged.end : 1 - logged.end,
+                .time = connection_.last_time};
   }
 
   ConnectionReport& connection_;

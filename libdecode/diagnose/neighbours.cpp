@@ -26,12 +26,12 @@ Neighbours::Neighbours(std::span<const flow::Connection> connections) : connecti
       if (connection.halves[end] != nullptr) path.packets += connection.halves[end]->packets;
       if (lane == nullptr || !connection.any_half().is_reliable()) continue;
       answered_qps_ += lane->was_answered() ? 1 : 0;
-      path.answered += lane->counters().responses > 0 ? 1 : 0;
+      path.answered += lane->traffic().responses > 0 ? 1 : 0;
       path.largest_delivered = std::max(path.largest_delivered, lane->facts().largest_accepted);
       if (lane->has_requests())
         path.progress.emplace_back(lane->facts().first_request.frame, lane->facts().last_progress.frame);
 
-      const bool requests_rewritten = mostly_bad(connection.halves[end]) && lane->counters().damaged_yet_accepted > 0;
+      const bool requests_rewritten = mostly_bad(connection.halves[end]) && lane->incidents().damaged_yet_accepted > 0;
       if (requests_rewritten) rewritten_[from] = true;
       if (mostly_bad(connection.halves[1 - end]) && (requests_rewritten || took_answers(*lane))) rewritten_[to] = true;
     }

@@ -170,14 +170,14 @@ void add_lane_notes(const Case& c, std::vector<Finding>& notes) {
                     counted(lane.request_gaps().missed(), "PSN is", "PSNs are")),
         "If the receiver misses messages, capture at both ends and use --taps."));
   }
-  if (lane.counters().reserved_syndromes > 0) {
-    const std::uint8_t syndrome = lane.facts().reserved_syndrome;
+  if (lane.incidents().reserved_syndromes > 0) {
+    const std::uint8_t syndrome = lane.incidents().reserved_syndrome;
     const auto meant = wire::syndrome_meant_by(syndrome);
     notes.push_back({"reserved_syndrome",
                      Severity::kWarning,
-                     {lane.facts().first_reserved},
+                     {lane.incidents().first_reserved},
                      fmt::format("The responder sent {} with the reserved AETH syndrome {:#x}{}.",
-                                 counted(lane.counters().reserved_syndromes, "packet"), syndrome,
+                                 counted(lane.incidents().reserved_syndromes, "packet"), syndrome,
                                  meant ? ", probably meaning " + wire::syndrome_text(*meant) : ""),
                      "Correct the responder's AETH encoding: `rocescope explain syndromes` lists the values."});
   }

@@ -24,7 +24,7 @@ Outcome after_resends(const Case& c, const Episode& episode) {
     return open_ended("This device takes retry_cnt 7 as unlimited, so the job hangs instead of failing.");
   if (budget && spent < *budget)
     return open_ended(fmt::format("The capture ends with {} of {} retries spent.", spent, *budget));
-  if (c.lane.counters().responses == 0 && episode.sent_more && episode.timeouts == 0) return recovery_of(episode);
+  if (c.lane.traffic().responses == 0 && episode.sent_more && episode.timeouts == 0) return recovery_of(episode);
   // One resend, or two that NAKs prompted, are routine; and the capture may end before their answer, or miss it.
   const bool persists = episode.resends >= (episode.timeouts > 0 ? 2 : 3) &&
                         (episode.unanswered_resends >= 2 || episode.ignored_answers == 0);

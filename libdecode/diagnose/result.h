@@ -8,9 +8,13 @@
 #include <vector>
 
 #include "libdecode/diagnose/scenario.h"
-#include "libdecode/flow/half.h"
+#include "libdecode/flow/annotation.h"
+#include "libdecode/flow/episode.h"
+#include "libdecode/flow/histogram.h"
+#include "libdecode/flow/paired_by.h"
 #include "libdecode/taps/clock.h"
 #include "libdecode/taps/witness.h"
+#include "libdecode/wire/boxed.h"
 
 // What the analysis concluded, as plain data. Every front end shows this and judges nothing itself.
 namespace rocescope::diagnose {
@@ -180,7 +184,7 @@ struct ConnectionReport {
   TimeLost time_lost;
   Implied implied;
   std::vector<EpisodeReport> episodes;  // The latest and the costliest; counters.episodes counts all.
-  std::optional<Verdict> verdict;       // Empty when healthy.
+  wire::Boxed<Verdict> verdict;         // Empty when healthy.
   std::vector<Finding> findings;
 
   double goodput() const;  // Payload bits a second, from its first packet to its last.

@@ -148,7 +148,7 @@ void judge_silence(const Case& c, const Episode& episode, Judgement& judgement) 
     return;
   }
   const bool unseen =
-      c.lane.counters().responses == 0 && (episode.moved_on || (episode.sent_more && episode.timeouts == 0));
+      c.lane.traffic().responses == 0 && (episode.moved_on || (episode.sent_more && episode.timeouts == 0));
   judgement.observation = fmt::format("The requester sent {} again {}{}.", request_text(episode), resends_text(episode),
                                       episode.answered || unseen ? "" : ", and no answer came");
   judgement.conclude({kRequestLoss, kResponseLoss}, kAmbiguous,
@@ -192,7 +192,7 @@ Judgement judge_stall(const Case& c, const Episode& episode) {
 }
 
 std::optional<Judgement> judge_duplicates(const Case& c) {
-  const flow::Lane::Counters& counters = c.lane.counters();
+  const flow::Lane::Incidents& counters = c.lane.incidents();
   const flow::Echoes* copies = c.requests != nullptr ? c.requests->network_copies() : nullptr;
   Judgement judgement;
   if (copies != nullptr && copies->of_requests > 0) {
@@ -205,12 +205,12 @@ std::optional<Judgement> judge_duplicates(const Case& c) {
         echoes.first_psn.value(),
         echoes.of_requests > 1 ? fmt::format(", as did {}", wire::counted(echoes.of_requests - 1, "other request"))
                                : "");
-    judgement.frames = {echoes.first_original, echoes.first_frame, c.lane.facts().first_replay};
+    judgement.frames = {echoes.first_original, echoes.first_frame, c.lane.incidents().first_replay};
     if (operation == wire::Operation::kRead) judgement.candidates = {kReadDuplicate};
   } else if (counters.replayed_responses > 0) {
     judgement.observation = fmt::format("The responder repeated {} although this tap saw no repeated request.",
                                         wire::counted(counters.replayed_responses, "response packet"));
-    judgement.frames = {c.lane.facts().first_replay};
+    judgement.frames = {c.lane.incidents().first_replay};
     if (!c.lane.has_requests()) {
       judgement.conclude(
           {kResponseLoss, kReadDuplicate}, kAmbiguous,

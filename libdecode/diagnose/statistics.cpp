@@ -47,9 +47,9 @@ void add_episodes(const flow::EpisodeLog& log, ConnectionReport& report) {
 }
 
 void add_lane(const flow::Lane& lane, ConnectionReport& report) {
-  const flow::Lane::Counters& counted = lane.counters();
+  const flow::Lane::Incidents& counted = lane.incidents();
   Counters& counters = report.counters;
-  counters.bytes += counted.payload_bytes;
+  counters.bytes += lane.traffic().payload_bytes;
   counters.naks += counted.naks;
   counters.rnr_naks += counted.rnr_naks;
   counters.retransmitted_packets += counted.retransmitted_packets;
@@ -59,7 +59,9 @@ void add_lane(const flow::Lane& lane, ConnectionReport& report) {
   counters.out_of_order += counted.out_of_order;
   counters.missed_by_capture += lane.request_gaps().missed() + lane.response_gaps().missed();
 
-  const auto messages = [&](Operation operation) { return counted.operations[static_cast<std::size_t>(operation)]; };
+  const auto messages = [&](Operation operation) {
+    return lane.traffic().operations[static_cast<std::size_t>(operation)];
+  };
   report.operations.send += messages(Operation::kSend);
   report.operations.write +=
       messages(Operation::kWrite) + messages(Operation::kAtomicWrite) + messages(Operation::kFlush);

@@ -5,6 +5,7 @@
 #include "libdecode/capture/error.h"
 #include "libdecode/diagnose/conclude.h"
 #include "libdecode/diagnose/diagnose.h"
+#include "libdecode/diagnose/retirement.h"
 
 namespace rocescope::diagnose {
 namespace {
@@ -20,10 +21,11 @@ class News {
   std::vector<std::size_t> in(const CaptureReport& report) {
     std::vector<std::size_t> news;
     unsettled_ = false;
+    std::map<FrameNumber, Known> before = std::exchange(known_, {});
     for (const std::size_t index : report.worst_first()) {
       const ConnectionReport& connection = report.connections[index];
       if (!connection.verdict) continue;
-      Known& known = known_[connection.first_frame];
+      Known& known = known_[connection.first_frame] = before[connection.first_frame];
       const std::pair seen(connection.state, connection.state == State::kRecovered ? 0 : connection.verdict->time);
       const bool stands = std::exchange(known.seen, seen) == seen;
       unsettled_ = unsettled_ || !stands;
@@ -47,6 +49,7 @@ class News {
 Watched watch(const std::function<std::unique_ptr<capture::FrameSource>(capture::Pulse)>& open, const std::string& name,
               const AnalysisOptions& options, const Watcher& watcher) {
   flow::Tracker tracker(options.context, nullptr, options.decode.udp_port);
+  Retirement retirement(options.context);
   std::mutex mutex;
   News news;
   std::uint64_t packets_at_look = 0;
@@ -69,14 +72,16 @@ Watched watch(const std::function<std::unique_ptr<capture::FrameSource>(capture:
     stream.emplace(open(pulse), options.decode, options.jobs > 1);
     for (const capture::PacketBatch* batch = stream->next(); batch != nullptr; batch = stream->next()) {
       const std::lock_guard lock(mutex);
-      tracker.add(batch->packets);
+      retirement.feed(tracker, batch->packets);
     }
   } catch (const capture::ReadError& damage) {
     error = damage.what();
   }
   if (!stream) return {{.files = {name}, .error = error}};
   const capture::SourceNotes notes = stream->close();
-  return {conclude(tracker, name, options, notes, error), notes.dropped};
+  Watched watched{conclude(tracker, name, options, notes, error), notes.dropped};
+  std::move(retirement).complete(watched.report);
+  return watched;
 }
 
 }  // namespace rocescope::diagnose

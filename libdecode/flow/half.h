@@ -7,13 +7,10 @@
 
 #include "libdecode/flow/congestion.h"
 #include "libdecode/flow/lane.h"
+#include "libdecode/flow/paired_by.h"
 #include "libdecode/site/context.h"
 
 namespace rocescope::flow {
-
-// What a pairing of two directions rests on, strongest first.
-enum class PairedBy : std::uint8_t { kNothing, kContext, kCm, kDeth, kPortHash, kPortAndPsn, kPsn, kOnlyCandidate };
-std::string_view name_of(PairedBy evidence);
 
 struct HalfKey {
   wire::Address source;
@@ -62,8 +59,8 @@ struct HalfExtras {
 
 // The packets of a half that waits for its partner, kept so that both can be followed again together.
 struct Journal {
-  std::optional<Lane> requests;  // As they stood before the first segment.
-  std::optional<Lane> responses;
+  wire::Boxed<Lane> requests;  // As they stood before the first segment.
+  wire::Boxed<Lane> responses;
   std::vector<wire::Segment> segments;
 };
 
@@ -71,7 +68,7 @@ struct HostPair;
 
 // One direction of a connection: all that one host sends to one QP. It carries the sender's requests, and its
 // responses to the requests of the other direction.
-struct alignas(64) Half {
+struct alignas(64) Half : Pooled<Half> {
   // What every packet touches fills the first two cache lines.
   HalfKey key;
 
@@ -91,8 +88,10 @@ struct alignas(64) Half {
   bool ip_ids_vary = false;
   bool watching_rate = false;  // A CNP was sent to its sender, whose reaction is being timed.
   bool port_varies = false;
-  bool retired = false;  // Its QP number went to a new connection.
+  bool retired = false;            // Its QP number went to a new connection.
+  bool on_contested_port = false;  // A response on its source port did not single out a partner.
   std::uint64_t checked_icrcs = 0;
+  HostPair* hosts = nullptr;
 
   Stamp first;
   wire::Service service = wire::Service::kRc;
@@ -100,8 +99,6 @@ struct alignas(64) Half {
   PairedBy paired_by = PairedBy::kNothing;
   std::uint8_t hop_limit = 0;
   std::uint16_t vlan = 0;
-  HostPair* hosts = nullptr;
-  Half* older_on_port = nullptr;
   std::unique_ptr<Lane> lone_responses;
   std::unique_ptr<Journal> journal;
   std::unique_ptr<HalfExtras> extras;

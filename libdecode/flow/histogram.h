@@ -23,6 +23,7 @@ class Histogram {
   }
   void merge(const Histogram& other);
 
+  const void* address() const { return buckets_.data(); }
   std::uint64_t count() const;
   wire::Nanoseconds largest() const { return largest_; }
   wire::Nanoseconds percentile(double fraction) const;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
 #include <span>
-#include <vector>
 
 #include "libdecode/flow/position.h"
 
@@ -47,11 +47,11 @@ class KeyHistory {
     }
   }
 
-  std::span<const KeyUse> uses() const { return uses_; }
+  std::span<const KeyUse> uses() const { return {uses_.data(), uses_.size()}; }
   bool forgot_some() const { return forgot_some_; }
 
  private:
-  std::vector<KeyUse> uses_;
+  boost::container::small_vector<KeyUse, 1> uses_;
   bool forgot_some_ = false;
 };
 

@@ -8,15 +8,16 @@
 #include "libdecode/flow/gaps.h"
 #include "libdecode/flow/histogram.h"
 #include "libdecode/flow/key_history.h"
+#include "libdecode/flow/message_queue.h"
+#include "libdecode/flow/pooled.h"
+#include "libdecode/wire/boxed.h"
 
 namespace rocescope::flow {
 
 // Follows one PSN space: the requests that one QP sends, and the responses to them. It works with either
 // of the two alone. The code is split by input: lane_requests, lane_responses and lane_resends.
-class alignas(64) Lane {
+class alignas(64) Lane : public Pooled<Lane> {
  public:
-  static constexpr std::size_t kHotCacheLines = 3;
-
   static constexpr std::size_t kMostMessages = 4096;
 
   // Goes with one packet through the lane.
@@ -33,12 +34,16 @@ class alignas(64) Lane {
     }
   };
 
-  struct Counters {
+  // The first three share the lane's first cache line.
+  struct Traffic {
     std::uint64_t requests = 0;
     std::uint64_t payload_bytes = 0;  // Requests and READ responses, each PSN once.
-    std::uint64_t responses = 0;
     std::uint64_t messages = 0;
+    std::uint64_t responses = 0;
     std::array<std::uint64_t, 8> operations{};  // By wire::Operation, up to kAtomicWrite.
+  };
+
+  struct Incidents {
     std::uint64_t naks = 0;
     std::uint64_t rnr_naks = 0;
     std::uint64_t retransmitted_packets = 0;
@@ -50,20 +55,20 @@ class alignas(64) Lane {
     std::uint64_t replayed_responses = 0;  // READ and atomic responses, likewise.
     std::uint64_t reserved_syndromes = 0;
     std::uint64_t damaged_yet_accepted = 0;  // Acknowledged in spite of a bad ICRC.
+    FrameNumber first_replay = 0;
+    FrameNumber first_reserved = 0;
+    std::uint8_t reserved_syndrome = 0;
   };
 
   // Facts that few packets change.
   struct Facts {
     Stamp first_request;
     Stamp last_progress;  // The latest response that confirmed something new.
-    FrameNumber first_replay = 0;
-    FrameNumber first_reserved = 0;
     std::uint16_t request_mtu = 0;
     std::uint16_t response_mtu = 0;
     std::uint16_t largest_accepted = 0;  // Request payload.
     std::uint16_t largest_response = 0;
     std::uint16_t most_reads_outstanding = 0;
-    std::uint8_t reserved_syndrome = 0;
     std::uint8_t accepted_operations = 0;  // Bit n: a message of wire::Operation n was acknowledged.
     bool accepted_fragments = false;       // A message of several packets was acknowledged.
     bool acks_inside_messages = false;
@@ -80,7 +85,7 @@ class alignas(64) Lane {
     }
     if (segment.icrc == wire::Icrc::kBad) [[unlikely]]
       note_damage(position, segment.frame);
-    ++counters_.requests;
+    ++traffic_.requests;
     last_request_time_ = segment.time;
     last_ip_id_ = segment.ip_id;
     step.annotation.position = position - first_;
@@ -94,7 +99,8 @@ class alignas(64) Lane {
     return segment.psn != psn_at(next_) && segment.info().starts_message() && request_is_foreign(segment, port_changed);
   }
   bool response_starts_anew(const wire::Segment& segment, bool port_changed) const {
-    return (port_changed || (!episodes_.empty() && episodes_.latest()->rewound_to <= first_)) &&
+    const Episode* episode = latest_episode();
+    return (port_changed || (episode != nullptr && episode->rewound_to <= first_)) &&
            response_is_foreign(segment, port_changed);
   }
   // Takes back the latest resend, which turned out to be the start of such a connection.
@@ -102,7 +108,7 @@ class alignas(64) Lane {
   // Takes in a lane that followed this one's responses before the two were paired.
   void absorb(const Lane& responses);
 
-  bool has_requests() const { return counters_.requests > 0; }
+  bool has_requests() const { return traffic_.requests > 0; }
   bool was_answered() const { return static_cast<bool>(facts_.last_progress); }
   Position first() const { return first_; }
   Position acked() const { return acked_; }
@@ -111,19 +117,27 @@ class alignas(64) Lane {
   Position sent_bound() const { return next_ + slack_; }
   Nanoseconds last_request_time() const { return last_request_time_; }
   // The latest frame that gives the requester a reason to resend, or the responder one to repeat itself.
-  FrameNumber last_prompt_frame() const { return last_prompt_frame_; }
-  FrameNumber last_resent_frame() const { return last_resent_frame_; }
+  FrameNumber last_prompt_frame() const { return troubles().last_prompt_frame; }
+  FrameNumber last_resent_frame() const { return troubles().last_resent_frame; }
   std::uint32_t mtu() const { return facts_.request_mtu != 0 ? facts_.request_mtu : facts_.response_mtu; }
 
-  const Counters& counters() const { return counters_; }
+  const Traffic& traffic() const { return traffic_; }
+  const Incidents& incidents() const { return troubles().incidents; }
   const Facts& facts() const { return facts_; }
   const MessageQueue& unanswered() const { return messages_; }
-  const EpisodeLog& episodes() const { return episodes_; }
+  const EpisodeLog& episodes() const { return troubles().episodes; }
   const KeyHistory& keys() const { return keys_; }
-  const Gaps& request_gaps() const { return request_gaps_; }
-  const Gaps& response_gaps() const { return response_gaps_; }
+  const Gaps& request_gaps() const { return troubles().request_gaps; }
+  const Gaps& response_gaps() const { return troubles().response_gaps; }
   const Histogram& ack_latency() const { return ack_latency_; }
-  const Histogram& read_latency() const { return read_latency_; }
+  const Histogram& read_latency() const { return reads().latency; }
+
+  // Fetches what the lane keeps outside itself for a packet at the edge of a message.
+  void prefetch_outside(bool response) const {
+    messages_.prefetch_for(response);
+    prefetch(response ? ack_latency_.address() : nullptr, 1);
+    prefetch(reads_.operator->(), 1);
+  }
 
  private:
   // No requester has this many PSNs outstanding, and no capture gap worth bridging is this long.
@@ -142,6 +156,41 @@ class alignas(64) Lane {
   // What the requester still has to react to.
   enum class Owed : std::uint8_t { kNothing, kSequenceNak, kRnrNak };
 
+  // What a lane has only once something was out of the ordinary.
+  struct Troubles {
+    EpisodeLog episodes;
+    FrameNumber last_prompt_frame = 0;
+    FrameNumber last_resent_frame = 0;
+    FrameNumber last_stray_frame = 0;
+    wire::Psn last_stray_psn;
+    Owed owed = Owed::kNothing;
+    bool resending = false;
+    bool attempt_counted = false;  // The current resend has reached the stuck PSN or passed it.
+    std::vector<Damaged> damaged;
+    Gaps request_gaps;
+    Gaps response_gaps;
+    Position cursor = 0;     // While resending: the PSN that comes next.
+    Position late_from = 0;  // The latest run of packets that filled a gap unprompted.
+    Position late_to = 0;
+    FrameNumber late_frame = 0;
+    Incidents incidents;
+  };
+  // What it has only once it carried a READ or an atomic.
+  struct Reads {
+    Histogram latency;
+    LastRead last;
+    LastRead guessed;  // The latest one whose end was taken from the PSN that followed it.
+  };
+  static const Troubles kNoTroubles;
+  static const Reads kNoReads;
+
+  const Troubles& troubles() const { return troubles_ ? *troubles_ : kNoTroubles; }
+  Troubles& troubled() { return troubles_ ? *troubles_ : troubles_.emplace(); }
+  const Reads& reads() const { return reads_ ? *reads_ : kNoReads; }
+  Reads& reading() { return reads_ ? *reads_ : reads_.emplace(); }
+  Episode* latest_episode() { return troubles_ ? troubles_->episodes.latest() : nullptr; }
+  const Episode* latest_episode() const { return troubles_ ? troubles_->episodes.latest() : nullptr; }
+
   // lane_requests.cpp
   void begin_requests(const wire::Segment& segment);
   bool place_request(Step& step, Position position);
@@ -150,10 +199,10 @@ class alignas(64) Lane {
   void take_new_request(Step& step, Position position) {
     const wire::Segment& segment = step.segment;
     next_ = position + 1;
-    counters_.payload_bytes += segment.payload_length;
+    traffic_.payload_bytes += segment.payload_length;
     if (segment.info().place != wire::kMiddle || !message_open_ || segment.ack_request)
       take_message_edge(step, position);
-    step.annotation.message = counters_.messages;
+    step.annotation.message = traffic_.messages;
   }
   void take_message_edge(Step& step, Position position);
   Message& start_message(const Step& step, Position position, Message& message);
@@ -187,7 +236,7 @@ class alignas(64) Lane {
   void note_answer(const wire::Segment& segment, Position position, Episode& episode);
   bool response_is_foreign(const wire::Segment& segment, bool port_changed) const;
 
-  // Ordered by how often they are touched, so that a packet in order reads few cache lines.
+  // A request in order in the middle of a message touches only the first cache line.
   Position next_ = 0;   // One past the highest PSN sent.
   Position acked_ = 0;  // One past the highest PSN that the responder confirmed.
   Position first_ = 0;
@@ -196,37 +245,19 @@ class alignas(64) Lane {
   std::uint16_t last_ip_id_ = 0;
   bool calm_ = false;  // Nothing is pending that a request in order would have to update.
   bool message_open_ = false;
-  MessageQueue messages_;
-  Counters counters_;
-  EpisodeLog episodes_;
-
-  Facts facts_;
-
+  Traffic traffic_;
+  Position first_answered_ = 0;
+  std::uint64_t first_fingerprint_ = 0;
   Nanoseconds last_latency_ = 0;
   std::uint64_t data_seen_ = 0;  // Bit n: the response for PSN acked_ - 1 - n carried data, and passed the tap.
   std::uint32_t highest_msn_ = 0;
   std::uint16_t reads_outstanding_ = 0;
-  Owed owed_ = Owed::kNothing;
-  bool resending_ = false;
+  wire::Boxed<Troubles> troubles_;
+  wire::Boxed<Reads> reads_;
+  Facts facts_;
+  MessageQueue messages_;
   KeyHistory keys_;
   Histogram ack_latency_;
-  Histogram read_latency_;
-  std::vector<Damaged> damaged_;
-  Gaps request_gaps_;
-  Gaps response_gaps_;
-  LastRead last_read_;
-  LastRead guessed_read_;  // The latest one whose end was taken from the PSN that followed it.
-  Position cursor_ = 0;    // While resending: the PSN that comes next.
-  Position first_answered_ = 0;
-  Position late_from_ = 0;  // The latest run of packets that filled a gap unprompted.
-  Position late_to_ = 0;
-  FrameNumber late_frame_ = 0;
-  FrameNumber last_prompt_frame_ = 0;
-  FrameNumber last_resent_frame_ = 0;
-  FrameNumber last_stray_frame_ = 0;
-  std::uint64_t first_fingerprint_ = 0;
-  wire::Psn last_stray_psn_;
-  bool attempt_counted_ = false;  // The current resend has reached the stuck PSN or passed it.
 };
 
 }  // namespace rocescope::flow

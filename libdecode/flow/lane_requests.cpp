@@ -23,25 +23,28 @@ std::uint64_t fingerprint(const wire::Segment& segment) {
 
 }  // namespace
 
+const Lane::Troubles Lane::kNoTroubles;
+const Lane::Reads Lane::kNoReads;
+
 Position Lane::take_unexpected_request(Step& step) {
   if (!has_requests()) begin_requests(step.segment);
   const Position position = position_of(step.segment.psn);
   if (place_request(step, position)) take_new_request(step, position);
-  const Episode* episode = episodes_.latest();
-  calm_ = slack_ == 0 && !resending_ && (episode == nullptr || episode->moved_on || episode->answered);
+  const Episode* episode = latest_episode();
+  calm_ = slack_ == 0 && !troubles().resending && (episode == nullptr || episode->moved_on || episode->answered);
   return position;
 }
 
 void Lane::on_datagram(Step& step) {
   if (!has_requests()) begin_requests(step.segment);
-  step.annotation.expected = step.annotation.position = static_cast<Position>(counters_.requests++);
-  step.annotation.message = ++counters_.messages;
-  ++counters_.operations[static_cast<std::size_t>(Operation::kSend)];
-  counters_.payload_bytes += step.segment.payload_length;
+  step.annotation.expected = step.annotation.position = static_cast<Position>(traffic_.requests++);
+  step.annotation.message = ++traffic_.messages;
+  ++traffic_.operations[static_cast<std::size_t>(Operation::kSend)];
+  traffic_.payload_bytes += step.segment.payload_length;
 }
 
 void Lane::begin_requests(const wire::Segment& segment) {
-  const bool responses_came_first = counters_.responses > 0;
+  const bool responses_came_first = traffic_.responses > 0;
   next_ = first_ = responses_came_first ? unwrap(segment.psn, acked_) : segment.psn.value();
   if (!responses_came_first || std::abs(acked_ - first_) > kFar) acked_ = first_answered_ = first_;
   facts_.first_request = {segment.frame, segment.time};
@@ -52,15 +55,15 @@ void Lane::begin_requests(const wire::Segment& segment) {
 // Deals with a request that may not be the next in order. True if its PSN is new.
 bool Lane::place_request(Step& step, Position position) {
   if (slack_ != 0) settle_read_span(position);
-  step.annotation.expected = (resending_ ? cursor_ : next_) - first_;
+  step.annotation.expected = (troubles().resending ? troubles().cursor : next_) - first_;
   if (position < next_) {
     take_old_request(step, position);
     return false;
   }
-  if (Episode* episode = episodes_.latest()) note_new_request(step.segment, *episode);
-  resending_ = false;
+  if (Episode* episode = latest_episode()) note_new_request(step.segment, *episode);
+  if (troubles_) troubles_->resending = false;
   if (position > next_) {
-    request_gaps_.add(next_, position, step.segment.frame);
+    troubled().request_gaps.add(next_, position, step.segment.frame);
     step.annotation.marks |= position <= acked_ ? kGap | kMissedByCapture : kGap;
     if (message_open_ && !messages_.empty()) messages_.back().last = next_ - 1;
     message_open_ = false;
@@ -71,16 +74,17 @@ bool Lane::place_request(Step& step, Position position) {
 // The latest READ was sent before the MTU was known. The PSN that follows it shows how many it took.
 void Lane::settle_read_span(Position position) {
   if (mtu() == 0 && position < next_) return;
+  LastRead& read = reading().last;
   Position end = next_;
   for (std::uint32_t candidate = wire::kLargestMtu; candidate >= wire::kSmallestMtu; candidate /= 2) {
-    const Position candidate_end = last_read_.first + wire::packets_for(last_read_.length, candidate);
+    const Position candidate_end = read.first + wire::packets_for(read.length, candidate);
     if (mtu() != 0 ? candidate == mtu() : candidate_end <= position) end = candidate_end;
   }
-  next_ = last_read_.end = end;
+  next_ = read.end = end;
   slack_ = 0;
-  if (mtu() == 0) guessed_read_ = last_read_;
+  if (mtu() == 0) reading().guessed = read;
 
-  if (!messages_.empty() && messages_.back().first == last_read_.first) messages_.back().last = end - 1;
+  if (!messages_.empty() && messages_.back().first == read.first) messages_.back().last = end - 1;
 }
 
 Position Lane::span_of(const wire::Segment& segment) const {
@@ -101,9 +105,9 @@ Position Lane::span_of(const wire::Segment& segment) const {
       if (messages_.front().info().needs_response()) --reads_outstanding_;
       messages_.pop_front();
     }
-    ++counters_.messages;
-    ++counters_.operations[static_cast<std::size_t>(info.operation) % counters_.operations.size()];
-    start_message(step, position, messages_.push_back()).number = static_cast<std::uint32_t>(counters_.messages);
+    ++traffic_.messages;
+    ++traffic_.operations[static_cast<std::size_t>(info.operation) % traffic_.operations.size()];
+    start_message(step, position, messages_.push_back()).number = static_cast<std::uint32_t>(traffic_.messages);
   }
   message_open_ = !info.ends_message();
   if (message_open_) return;
@@ -112,7 +116,7 @@ Position Lane::span_of(const wire::Segment& segment) const {
   if (info.operation != Operation::kRead) return;
 
   next_ = message.last + 1;
-  last_read_ = {position, next_, segment.address, segment.dma_length};
+  reading().last = {position, next_, segment.address, segment.dma_length};
   step.annotation.span = static_cast<std::uint32_t>(next_ - position);
   if (!segment.extensions_captured) {
     slack_ = kFar;
@@ -159,21 +163,21 @@ void Lane::end_message(const wire::Segment& segment, Position position, Message&
         (position - message.first) * message.first_payload + segment.payload_length != message.length;
   }
   // The NAK of a message's first packet can pass the tap before its last one does.
-  Episode* episode = calm_ ? nullptr : episodes_.latest();
+  Episode* episode = calm_ ? nullptr : latest_episode();
   if (episode != nullptr && episode->stuck >= message.first && episode->stuck <= message.last)
     episode->message = message;
 }
 
 void Lane::note_damage(Position position, FrameNumber frame) {
-  if (damaged_.size() < kMostDamaged) damaged_.push_back({position, frame});
-  Episode* episode = episodes_.latest();
+  if (troubled().damaged.size() < kMostDamaged) troubles_->damaged.push_back({position, frame});
+  Episode* episode = latest_episode();
   if (episode != nullptr && episode->stuck == position && episode->damaged_frame == 0) episode->damaged_frame = frame;
 }
 
 bool Lane::request_is_foreign(const wire::Segment& segment, bool port_changed) const {
   if (!has_requests()) return false;
   const Position position = position_of(segment.psn);
-  const Episode* episode = episodes_.latest();
+  const Episode* episode = latest_episode();
   if (episode != nullptr && !episode->answered && position == episode->stuck && position != first_) return false;
   const bool refused = episode != nullptr && episode->fatal_syndrome != 0;
   const bool paused = port_changed || refused || segment.time - last_request_time_ >= kReconnectPause;

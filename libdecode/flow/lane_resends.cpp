@@ -1,4 +1,4 @@
-// Requests that use a PSN again, or arrive after later ones.
+// Requests that use a PSN again, or arrive after later ones. Past take_old_request, a lane has its Troubles.
 #include <algorithm>
 
 #include "libdecode/flow/lane.h"
@@ -22,14 +22,16 @@ Nanoseconds Lane::patience() const {
 
 void Lane::take_old_request(Step& step, Position position) {
   const wire::Segment& segment = step.segment;
+  const Troubles& state = troubled();
   if (arrives_late(segment, position)) {
     take_late_arrival(step, position);
     return;
   }
-  const Episode* episode = episodes_.latest();
-  const bool answers_nak = owed_ != Owed::kNothing && episode->resends == 0 && position == episode->stuck;
+  const Episode* episode = latest_episode();
+  const bool answers_nak = state.owed != Owed::kNothing && episode->resends == 0 && position == episode->stuck;
   const bool prompt = segment.time - last_request_time_ < patience();
-  const bool continues = resending_ && !answers_nak && (position == cursor_ || (position > cursor_ && prompt));
+  const bool continues =
+      state.resending && !answers_nak && (position == state.cursor || (position > state.cursor && prompt));
   if (!continues) rewind(step, position);
   take_resent(step, position);
 }
@@ -43,11 +45,12 @@ bool Lane::arrives_late(const wire::Segment& segment, Position position) const {
   const Message* holder = messages_.find(position);
   const bool in_open_read = holder != nullptr && holder->info().operation == wire::Operation::kRead &&
                             holder->has_key && beyond(holder->first, holder->length);
-  const bool in_last_guess = position < guessed_read_.end && beyond(guessed_read_.first, guessed_read_.length);
-  const bool in_guess = (in_open_read || in_last_guess) && last_prompt_frame_ == 0;
-  if (position >= first_ && !in_guess && request_gaps_.find(position) == nullptr) return false;
+  const LastRead& guess = reads().guessed;
+  const bool in_last_guess = position < guess.end && beyond(guess.first, guess.length);
+  const bool in_guess = (in_open_read || in_last_guess) && troubles_->last_prompt_frame == 0;
+  if (position >= first_ && !in_guess && troubles_->request_gaps.find(position) == nullptr) return false;
   if (segment.time - last_request_time_ >= patience()) return false;
-  if (owed_ == Owed::kNothing && !resending_) return true;
+  if (troubles_->owed == Owed::kNothing && !troubles_->resending) return true;
   // After a NAK, only an older IPv4 identification tells the original from a resend.
   const int age = static_cast<std::int16_t>(last_ip_id_ - segment.ip_id);
   const bool id_follows_psn = segment.ip_id == static_cast<std::uint16_t>(segment.psn.value());
@@ -56,45 +59,46 @@ bool Lane::arrives_late(const wire::Segment& segment, Position position) const {
 
 void Lane::take_late_arrival(Step& step, Position position) {
   const wire::Segment& segment = step.segment;
-  if (const Gap* gap = request_gaps_.find(position); gap != nullptr && step.observer != nullptr) {
+  if (const Gap* gap = troubles_->request_gaps.find(position); gap != nullptr && step.observer != nullptr) {
     step.observer->revise(gap->frame, 0, kMissedByCapture);
   }
-  request_gaps_.fill(position, span_of(segment));
-  ++counters_.out_of_order;
-  counters_.payload_bytes += segment.payload_length;
+  troubles_->request_gaps.fill(position, span_of(segment));
+  ++troubles_->incidents.out_of_order;
+  traffic_.payload_bytes += segment.payload_length;
   step.annotation.marks |= kOutOfOrder;
-  if (late_frame_ == 0 || position != late_to_) {
-    late_from_ = position;
-    late_frame_ = segment.frame;
+  if (troubles_->late_frame == 0 || position != troubles_->late_to) {
+    troubles_->late_from = position;
+    troubles_->late_frame = segment.frame;
   }
-  late_to_ = position + span_of(segment);
-  Episode* episode = episodes_.latest();
+  troubles_->late_to = position + span_of(segment);
+  Episode* episode = latest_episode();
   if (episode != nullptr && episode->stuck == position) episode->overtaken_frame = segment.frame;
 }
 
 bool Lane::reuses_read_psn(const wire::Segment& segment, Position position) const {
-  if (position <= last_read_.first || position >= last_read_.end || slack_ != 0 || mtu() == 0) return false;
+  const LastRead& read = reads().last;
+  if (position <= read.first || position >= read.end || slack_ != 0 || mtu() == 0) return false;
   if (segment.info().operation != wire::Operation::kRead) return true;
-  const auto delivered = static_cast<std::uint64_t>(position - last_read_.first) * mtu();
-  return segment.address != last_read_.address + delivered;  // Anything but the rest of the same READ.
+  const auto delivered = static_cast<std::uint64_t>(position - read.first) * mtu();
+  return segment.address != read.address + delivered;  // Anything but the rest of the same READ.
 }
 
 Episode& Lane::open_episode(Position stuck, Nanoseconds began) {
-  if (Episode* previous = episodes_.latest()) {
+  if (Episode* previous = latest_episode()) {
     previous->moved_on = true;
     began = std::max(began, previous->ended);
   }
-  Episode& episode = episodes_.open();
+  Episode& episode = troubled().episodes.open();
   episode.stuck = stuck;
   episode.began = episode.ended = began;
   episode.horizon = sent_bound();
   episode.after_progress = was_answered();
   calm_ = false;
 
-  const Gap* gap = request_gaps_.find(stuck);
-  const bool overtaken = late_frame_ != 0 && stuck >= late_from_ && stuck < late_to_;
+  const Gap* gap = troubles_->request_gaps.find(stuck);
+  const bool overtaken = troubles_->late_frame != 0 && stuck >= troubles_->late_from && stuck < troubles_->late_to;
   if (gap != nullptr) episode.hole_frame = gap->frame;
-  if (overtaken) episode.overtaken_frame = late_frame_;
+  if (overtaken) episode.overtaken_frame = troubles_->late_frame;
   if (gap != nullptr || overtaken) {
     episode.attempts_without = 1;
   } else if (has_requests() && stuck >= first_ && stuck < next_) {
@@ -106,40 +110,41 @@ Episode& Lane::open_episode(Position stuck, Nanoseconds began) {
     episode.message = *message;
     episode.awaits_response = message->info().needs_response();
   }
-  const auto damaged = std::ranges::find(damaged_, stuck, &Damaged::position);
-  if (damaged != damaged_.end()) episode.damaged_frame = damaged->frame;
+  const auto damaged = std::ranges::find(troubles_->damaged, stuck, &Damaged::position);
+  if (damaged != troubles_->damaged.end()) episode.damaged_frame = damaged->frame;
   return episode;
 }
 
 // The episode that a resend from `position` belongs to: the latest one, or a new one.
 Episode& Lane::episode_for_rewind(const Step& step, Position position) {
   const wire::Segment& segment = step.segment;
-  Episode* latest = episodes_.latest();
+  Episode* latest = latest_episode();
   if (latest != nullptr && latest->answered && segment.time - latest->last_nak.time >= patience())
-    owed_ = Owed::kNothing;
-  if (latest != nullptr && (owed_ != Owed::kNothing || latest->fatal_syndrome != 0)) return *latest;
+    troubles_->owed = Owed::kNothing;
+  if (latest != nullptr && (troubles_->owed != Owed::kNothing || latest->fatal_syndrome != 0)) return *latest;
   if (latest != nullptr && !latest->answered && !latest->moved_on) {
     const bool never_arrives =
-        latest->first_nak || latest->stray_frame != 0 || request_gaps_.find(latest->stuck) != nullptr;
+        latest->first_nak || latest->stray_frame != 0 || troubles_->request_gaps.find(latest->stuck) != nullptr;
     if (position <= latest->stuck || never_arrives) return *latest;
   }
 
   // What the requester is missing: a response that did not pass the tap, one that did, or any answer at all.
   const bool awaits_response = segment.info().needs_response();
   const Position end = position + span_of(segment);
-  const Gap* response_gap = awaits_response ? response_gaps_.first_within(position, end) : nullptr;
+  const Gap* response_gap = awaits_response ? troubles_->response_gaps.first_within(position, end) : nullptr;
   const Message* pending = messages_.find(position);
   const bool cut_off = awaits_response && pending != nullptr && acked_ > pending->first && acked_ <= pending->last;
   const bool follows_late_run =
-      late_frame_ != 0 && position == late_to_ && segment.time - last_request_time_ < patience();
-  const Gap* request_gap = position > acked_ && was_answered() ? request_gaps_.first_within(acked_, position) : nullptr;
+      troubles_->late_frame != 0 && position == troubles_->late_to && segment.time - last_request_time_ < patience();
+  const Gap* request_gap =
+      position > acked_ && was_answered() ? troubles_->request_gaps.first_within(acked_, position) : nullptr;
   Position stuck = position;
   if (response_gap != nullptr) {
     stuck = std::max(position, response_gap->from);
   } else if (cut_off) {
     stuck = std::max(position, acked_);
   } else if (follows_late_run) {
-    stuck = late_from_;
+    stuck = troubles_->late_from;
   } else if (request_gap != nullptr && !awaits_response) {
     stuck = std::max(acked_, request_gap->from);
   }
@@ -149,15 +154,16 @@ Episode& Lane::episode_for_rewind(const Step& step, Position position) {
   Episode& episode =
       again ? *latest : open_episode(stuck, std::max(quiet_since, was_answered() ? facts_.last_progress.time : 0));
   episode.awaits_response = awaits_response && stuck >= position;
-  if (follows_late_run && stuck == late_from_) {
+  if (follows_late_run && stuck == troubles_->late_from) {
     // Those packets were the start of this resend; its NAK did not pass the tap.
     episode.overtaken_frame = 0;
-    const auto run = std::min(counters_.out_of_order, static_cast<std::uint64_t>(late_to_ - late_from_));
-    counters_.out_of_order -= run;
-    counters_.retransmitted_packets += run;
-    if (step.observer != nullptr) step.observer->revise(late_frame_, kRetransmission, kOutOfOrder);
+    const auto run = std::min(troubles_->incidents.out_of_order,
+                              static_cast<std::uint64_t>(troubles_->late_to - troubles_->late_from));
+    troubles_->incidents.out_of_order -= run;
+    troubles_->incidents.retransmitted_packets += run;
+    if (step.observer != nullptr) step.observer->revise(troubles_->late_frame, kRetransmission, kOutOfOrder);
   }
-  late_frame_ = 0;
+  troubles_->late_frame = 0;
   if (response_gap != nullptr || cut_off) {
     episode.response_lost = true;
     if (response_gap != nullptr) episode.hole_frame = response_gap->frame;
@@ -174,9 +180,9 @@ void Lane::rewind(Step& step, Position position) {
   const wire::Segment& segment = step.segment;
   Episode& episode = episode_for_rewind(step, position);
   judge_prompt(step, episode);
-  if (last_stray_frame_ != 0 && episode.stray_frame == 0) {
-    episode.stray_frame = last_stray_frame_;
-    episode.stray_psn = last_stray_psn_;
+  if (troubles_->last_stray_frame != 0 && episode.stray_frame == 0) {
+    episode.stray_frame = troubles_->last_stray_frame;
+    episode.stray_psn = troubles_->last_stray_psn;
   }
   ++episode.resends;
   ++episode.unanswered_resends;
@@ -185,20 +191,20 @@ void Lane::rewind(Step& step, Position position) {
   episode.rewound_to = position;
   episode.horizon = sent_bound();
   // An ACK can overtake the resend that a NAK prompted, and then still stands.
-  episode.answered = episode.answered && owed_ != Owed::kNothing;
+  episode.answered = episode.answered && troubles_->owed != Owed::kNothing;
   episode.moved_on = episode.sent_more = false;
 
   const Position lacking = std::min(position, episode.stuck);
-  for (Gaps* gaps : {&request_gaps_, &response_gaps_})
-    gaps->mark_lost_from(gaps == &request_gaps_ ? std::max(lacking, acked_) : lacking);
+  for (Gaps* gaps : {&troubles_->request_gaps, &troubles_->response_gaps})
+    gaps->mark_lost_from(gaps == &troubles_->request_gaps ? std::max(lacking, acked_) : lacking);
   if (step.observer != nullptr) {
-    for (const Gap& gap : response_gaps_.all()) {
+    for (const Gap& gap : troubles_->response_gaps.all()) {
       if (gap.to > lacking) step.observer->revise(gap.frame, 0, kMissedByCapture);
     }
   }
-  owed_ = Owed::kNothing;
-  resending_ = true;
-  attempt_counted_ = false;
+  troubles_->owed = Owed::kNothing;
+  troubles_->resending = true;
+  troubles_->attempt_counted = false;
 }
 
 // Works out from its timing what prompted this resend.
@@ -206,22 +212,22 @@ void Lane::judge_prompt(Step& step, Episode& episode) {
   const Nanoseconds now = step.segment.time;
   const Nanoseconds since_attempt = now - (episode.last_resend ? episode.last_resend.time : episode.began);
   bool timed_out = since_attempt >= patience();
-  if (owed_ != Owed::kNothing) {
+  if (troubles_->owed != Owed::kNothing) {
     const Nanoseconds since_nak = now - episode.last_nak.time;
-    const Nanoseconds asked = owed_ == Owed::kRnrNak ? wire::rnr_wait(episode.rnr_syndrome) : 0;
-    timed_out = since_nak >= 2 * asked + (owed_ == Owed::kRnrNak ? kMostPatience : patience());
+    const Nanoseconds asked = troubles_->owed == Owed::kRnrNak ? wire::rnr_wait(episode.rnr_syndrome) : 0;
+    timed_out = since_nak >= 2 * asked + (troubles_->owed == Owed::kRnrNak ? kMostPatience : patience());
     if (timed_out || since_nak < asked / 2) {
       ++episode.unheeded_naks;
-    } else if (owed_ == Owed::kRnrNak) {
+    } else if (troubles_->owed == Owed::kRnrNak) {
       ++episode.rnr_resends;
     }
   } else if (!timed_out && episode.response_lost) {
-    ++counters_.implied_naks;
+    ++troubles_->incidents.implied_naks;
     step.annotation.marks |= kImpliedNak;
   }
   if (!timed_out) return;
   ++episode.timeouts;
-  ++counters_.timeouts;
+  ++troubles_->incidents.timeouts;
   episode.longest_wait = std::max(episode.longest_wait, since_attempt);
   episode.shortest_wait = episode.shortest_wait == 0 ? since_attempt : std::min(episode.shortest_wait, since_attempt);
   step.annotation.marks |= kTimeout;
@@ -231,21 +237,22 @@ void Lane::take_resent(Step& step, Position position) {
   const wire::Segment& segment = step.segment;
   const wire::OpcodeInfo& info = segment.info();
   const Position span = span_of(segment);
-  Episode& episode = *episodes_.latest();
-  cursor_ = position + span;
-  resending_ = cursor_ < next_;
-  last_resent_frame_ = segment.frame;
-  ++counters_.retransmitted_packets;
-  counters_.retransmitted_bytes += segment.payload_length;
+  Episode& episode = *latest_episode();
+  troubles_->cursor = position + span;
+  troubles_->resending = troubles_->cursor < next_;
+  troubles_->last_resent_frame = segment.frame;
+  ++troubles_->incidents.retransmitted_packets;
+  troubles_->incidents.retransmitted_bytes += segment.payload_length;
   ++episode.resent_packets;
   episode.resent_bytes += segment.payload_length;
   episode.ended = std::max(episode.ended, segment.time);
   step.annotation.marks |= kRetransmission;
   step.annotation.span = static_cast<std::uint32_t>(span);
-  if (!damaged_.empty()) std::erase_if(damaged_, [&](const Damaged& damaged) { return damaged.position == position; });
+  if (!troubles_->damaged.empty())
+    std::erase_if(troubles_->damaged, [&](const Damaged& damaged) { return damaged.position == position; });
 
-  if (!request_gaps_.empty() && request_gaps_.fill(position, span)) {
-    counters_.payload_bytes += segment.payload_length;
+  if (!troubles_->request_gaps.empty() && troubles_->request_gaps.fill(position, span)) {
+    traffic_.payload_bytes += segment.payload_length;
     if (info.starts_message() && position >= acked_ && messages_.size() < step.message_limit) {
       Message& message = start_message(step, position, messages_.insert(position));
       if (info.ends_message()) end_message(segment, position, message);
@@ -254,8 +261,8 @@ void Lane::take_resent(Step& step, Position position) {
   if (const Message* message = step.observer != nullptr ? messages_.find(position) : nullptr)
     step.annotation.message = message->number;
 
-  if (attempt_counted_ || cursor_ <= episode.stuck) return;
-  attempt_counted_ = true;
+  if (troubles_->attempt_counted || troubles_->cursor <= episode.stuck) return;
+  troubles_->attempt_counted = true;
   if (position > episode.stuck) {
     ++episode.attempts_without;
     return;
@@ -273,24 +280,24 @@ void Lane::take_resent(Step& step, Position position) {
 void Lane::note_new_request(const wire::Segment& segment, Episode& episode) const {
   if (episode.resends == 0) return;
   episode.sent_more = true;
-  episode.selective =
-      episode.selective || (resending_ && episode.sequence_naks > 0 && episode.resent_packets <= episode.resends);
+  episode.selective = episode.selective ||
+                      (troubles_->resending && episode.sequence_naks > 0 && episode.resent_packets <= episode.resends);
   // Had the resend gone unanswered, the timer would have fired again by now.
   const Nanoseconds deadline = std::max({4 * episode.longest_wait, patience(),
                                          2 * wire::rnr_wait(episode.rnr_syndrome) * (episode.rnr_naks > 0 ? 1 : 0)});
-  const bool timer_known = episode.timeouts > 0 || counters_.responses == 0;
+  const bool timer_known = episode.timeouts > 0 || traffic_.responses == 0;
   if (timer_known && episode.fatal_syndrome == 0 && segment.time - episode.last_resend.time > deadline)
     episode.moved_on = true;
 }
 
 void Lane::forget_restart() {
-  Episode* episode = episodes_.latest();
+  Episode* episode = latest_episode();
   if (episode == nullptr || episode->resends == 0 || episode->rewound_to > first_) return;
-  counters_.retransmitted_packets -= episode->resent_packets;
-  counters_.retransmitted_bytes -= episode->resent_bytes;
-  counters_.timeouts -= episode->timeouts;
+  troubles_->incidents.retransmitted_packets -= episode->resent_packets;
+  troubles_->incidents.retransmitted_bytes -= episode->resent_bytes;
+  troubles_->incidents.timeouts -= episode->timeouts;
   if (episode->fatal_syndrome == 0) {
-    episodes_.drop_latest();
+    troubles_->episodes.drop_latest();
     return;
   }
   episode->resends = episode->timeouts = episode->unanswered_resends = 0;

@@ -25,17 +25,17 @@ void Lane::on_response(Step& step) {
   const wire::Segment& segment = step.segment;
   if (!has_requests()) [[unlikely]] {
     // Alone, responses set the scale themselves.
-    if (counters_.responses == 0) next_ = first_ = acked_ = first_answered_ = segment.psn.value();
+    if (traffic_.responses == 0) next_ = first_ = acked_ = first_answered_ = segment.psn.value();
     next_ = position_of(segment.psn);
     if (std::abs(next_ - acked_) > kFar) acked_ = first_answered_ = next_;
   }
-  ++counters_.responses;
+  ++traffic_.responses;
   const Position position = position_of(segment.psn);
   step.annotation.position = position - first_;
   step.annotation.expected = acked_ - first_;
   // Without its AETH, an acknowledgement may as well be a NAK.
   if (!segment.extensions_captured && !carries_data(segment)) [[unlikely]] {
-    last_prompt_frame_ = segment.frame;
+    troubled().last_prompt_frame = segment.frame;
     take_answer(step, position - 1);
   } else if (!wire::is_ack(segment.syndrome)) [[unlikely]] {
     take_nak(step, position);
@@ -59,17 +59,17 @@ void Lane::take_stray(Step& step) {
   const wire::Segment& segment = step.segment;
   step.annotation.marks |= kStray;
   const bool nothing_executed = segment.msn == 0 && !was_answered() && !carries_data(segment);
-  const bool repeated = last_stray_frame_ != 0 && last_stray_psn_ == segment.psn;
-  if (!repeated) last_stray_frame_ = segment.frame;
-  last_stray_psn_ = segment.psn;
+  const bool repeated = troubled().last_stray_frame != 0 && troubles_->last_stray_psn == segment.psn;
+  if (!repeated) troubles_->last_stray_frame = segment.frame;
+  troubles_->last_stray_psn = segment.psn;
 
-  Episode* episode = episodes_.latest();
+  Episode* episode = latest_episode();
   if (episode == nullptr || episode->answered || episode->moved_on) {
     const bool implausible = std::abs(position_of(segment.psn) - next_) > kImplausible;
     if (!nothing_executed || !(repeated || implausible)) return;
     episode = &open_episode(acked_, facts_.first_request.time);
   }
-  episode->stray_frame = last_stray_frame_;
+  episode->stray_frame = troubles_->last_stray_frame;
   episode->stray_psn = segment.psn;
   episode->nothing_executed = nothing_executed;
   episode->ended = std::max(episode->ended, segment.time);
@@ -86,35 +86,35 @@ void Lane::take_stray(Step& step) {
   if (position < acked_) [[unlikely]] {
     take_old_answer(step, position);
   } else {
-    counters_.payload_bytes += segment.payload_length;
+    traffic_.payload_bytes += segment.payload_length;
     if (info.has(wire::kAeth)) highest_msn_ = segment.msn;
-    last_stray_frame_ = 0;
+    if (troubles_) troubles_->last_stray_frame = 0;
     confirm(step, data ? position : position + 1, position + 1);
   }
-  if (Episode* episode = episodes_.latest(); episode != nullptr && !episode->moved_on)
+  if (Episode* episode = latest_episode(); episode != nullptr && !episode->moved_on)
     note_answer(segment, position, *episode);
 }
 
 [[gnu::noinline]] void Lane::take_old_answer(Step& step, Position position) {
   const wire::Segment& segment = step.segment;
-  const Episode* episode = episodes_.latest();
+  const Episode* episode = latest_episode();
   const bool asked_again =
       episode != nullptr && position < episode->horizon && (episode->resends > 0 || !has_requests());
   if (!carries_data(segment)) {
-    if (!asked_again && position == acked_ - 1 && was_answered()) ++counters_.repeated_acks;
+    if (!asked_again && position == acked_ - 1 && was_answered()) ++troubled().incidents.repeated_acks;
     return;
   }
-  if (const Gap* gap = response_gaps_.find(position)) {
+  if (const Gap* gap = response_gaps().find(position)) {
     if (step.observer != nullptr) step.observer->revise(gap->frame, 0, kMissedByCapture);
-    response_gaps_.fill(position, 1);
-    counters_.payload_bytes += segment.payload_length;
+    troubles_->response_gaps.fill(position, 1);
+    traffic_.payload_bytes += segment.payload_length;
     step.annotation.marks |= asked_again ? kRetransmission : kOutOfOrder;
     return;
   }
   const Position age = acked_ - 1 - position;
   if (!asked_again && (age >= kDataRemembered || (data_seen_ >> age & 1) == 0)) return;
   step.annotation.marks |= kRetransmission;
-  if (!asked_again && counters_.replayed_responses++ == 0) facts_.first_replay = segment.frame;
+  if (!asked_again && troubled().incidents.replayed_responses++ == 0) troubles_->incidents.first_replay = segment.frame;
 }
 
 // The responder has executed everything before `end`, and sent no data for what lies before `silent_end`.
@@ -126,7 +126,7 @@ void Lane::confirm(Step& step, Position silent_end, Position end) {
   data_seen_ = (end - from < kDataRemembered ? data_seen_ << (end - from) : 0) | (silent_end < end ? 1 : 0);
 
   facts_.last_progress = {segment.frame, segment.time};
-  if (!has_requests() && silent_end < end && silent_end > from) response_gaps_.add(from, silent_end, 0);
+  if (!has_requests() && silent_end < end && silent_end > from) troubled().response_gaps.add(from, silent_end, 0);
 
   while (!messages_.empty() && messages_.front().first < end) {
     Message& message = messages_.front();
@@ -135,16 +135,16 @@ void Lane::confirm(Step& step, Position silent_end, Position end) {
       const Position missing_from = std::max(from, message.first);
       const Position missing_to = std::min(silent_end, message.last + 1);
       if (missing_from < missing_to) [[unlikely]] {
-        response_gaps_.add(missing_from, missing_to, segment.frame);
+        troubled().response_gaps.add(missing_from, missing_to, segment.frame);
         message.responses_missing = true;
-        last_prompt_frame_ = segment.frame;
+        troubles_->last_prompt_frame = segment.frame;
         step.annotation.marks |= kGap | kMissedByCapture;
       }
       // The span of a READ sent before the MTU was known is a guess, which its responses correct.
       if (silent_end < end && silent_end >= message.first && (is_newest || silent_end < messages_.all()[1].first)) {
         if (segment.info().ends_message()) {
           if (is_newest && slack_ != 0) {
-            next_ = last_read_.end = end;
+            next_ = reading().last.end = end;
             message.last = silent_end;
             slack_ = 0;
           }
@@ -158,7 +158,8 @@ void Lane::confirm(Step& step, Position silent_end, Position end) {
     retire(step, message);
     messages_.pop_front();
   }
-  if (!damaged_.empty() || (step.observer != nullptr && !request_gaps_.empty())) settle_damage_and_gaps(step, from);
+  if (troubles_ && (!troubles_->damaged.empty() || (step.observer != nullptr && !request_gaps().empty())))
+    settle_damage_and_gaps(step, from);
 }
 
 void Lane::retire(Step& step, const Message& message) {
@@ -181,18 +182,18 @@ void Lane::retire(Step& step, const Message& message) {
   step.annotation.message = message.number;
   step.annotation.answers = message.last_frame;
   // Which copy of a resent message was answered is unknown. One that an ACK merely covers had to wait for it.
-  const bool resent = last_resent_frame_ > message.last_frame;
+  const bool resent = last_resent_frame() > message.last_frame;
   const Nanoseconds latency = segment.time - message.time;
   if (resent || message.last != acked_ - 1 || latency < 0) return;
-  (needs_response ? read_latency_ : ack_latency_).add(latency);
+  (needs_response ? reading().latency : ack_latency_).add(latency);
   step.annotation.round_trip = last_latency_ = latency;
 }
 
 [[gnu::noinline]] void Lane::settle_damage_and_gaps(const Step& step, Position from) {
-  counters_.damaged_yet_accepted +=
-      std::erase_if(damaged_, [&](const Damaged& damaged) { return damaged.position < acked_; });
+  troubles_->incidents.damaged_yet_accepted +=
+      std::erase_if(troubles_->damaged, [&](const Damaged& damaged) { return damaged.position < acked_; });
   if (step.observer == nullptr) return;
-  for (const Gap& gap : request_gaps_.all()) {
+  for (const Gap& gap : troubles_->request_gaps.all()) {
     if (!gap.lost && gap.to > from && gap.to <= acked_) step.observer->revise(gap.frame, kMissedByCapture, 0);
   }
 }
@@ -221,21 +222,22 @@ void Lane::note_answer(const wire::Segment& segment, Position position, Episode&
 
 void Lane::take_nak(Step& step, Position position) {
   const wire::Segment& segment = step.segment;
+  Incidents& counted = troubled().incidents;
   if (wire::is_reserved(segment.syndrome)) {
-    if (counters_.reserved_syndromes++ == 0) {
-      facts_.first_reserved = segment.frame;
-      facts_.reserved_syndrome = segment.syndrome;
+    if (counted.reserved_syndromes++ == 0) {
+      counted.first_reserved = segment.frame;
+      counted.reserved_syndrome = segment.syndrome;
     }
     return;
   }
   const bool rnr = wire::is_rnr_nak(segment.syndrome);
   const bool fatal = wire::is_fatal_nak(segment.syndrome);
-  ++(rnr ? counters_.rnr_naks : counters_.naks);
+  ++(rnr ? counted.rnr_naks : counted.naks);
   step.annotation.marks |= rnr ? kRnr : kNak;
-  last_prompt_frame_ = segment.frame;
+  troubles_->last_prompt_frame = segment.frame;
 
   if (position > acked_ && position < sent_bound() + kFar) confirm(step, position, position);
-  Episode* episode = episodes_.latest();
+  Episode* episode = latest_episode();
   if (episode != nullptr && episode->fatal_syndrome != 0 && has_requests())
     return;  // What follows a refusal is its echo.
   if (episode != nullptr && !episode->moved_on && position > episode->stuck)
@@ -255,25 +257,25 @@ void Lane::take_nak(Step& step, Position position) {
   if (fatal) {
     episode->fatal_syndrome = segment.syndrome;
     episode->resends = episode->timeouts = 0;
-    owed_ = Owed::kNothing;
+    troubles_->owed = Owed::kNothing;
     return;
   }
-  request_gaps_.mark_lost_from(position);
+  troubles_->request_gaps.mark_lost_from(position);
   if (rnr) {
     ++episode->rnr_naks;
     episode->rnr_syndrome = segment.syndrome;
-    owed_ = Owed::kRnrNak;
+    troubles_->owed = Owed::kRnrNak;
     return;
   }
   // Soft-RoCE answers the packet behind a refused one with a sequence NAK. Nothing was lost.
   ++episode->sequence_naks;
-  if (owed_ != Owed::kRnrNak || episode->rnr_naks == 0) owed_ = Owed::kSequenceNak;
+  if (troubles_->owed != Owed::kRnrNak || episode->rnr_naks == 0) troubles_->owed = Owed::kSequenceNak;
 }
 
 bool Lane::response_is_foreign(const wire::Segment& segment, bool port_changed) const {
   const Position position = position_of(segment.psn);
   if (port_changed) return position < acked_ - 1 || position > sent_bound() + kImplausible;
-  const Episode& episode = *episodes_.latest();
+  const Episode& episode = *latest_episode();
   if (episode.resends == 0 || episode.rewound_to > first_ || !wire::is_ack(segment.syndrome)) return false;
   // A QP that refused a request is silent until it is reset, and an MSN only goes back with a reset.
   if (episode.fatal_syndrome != 0) return true;
@@ -285,25 +287,28 @@ bool Lane::response_is_foreign(const wire::Segment& segment, bool port_changed) 
 }
 
 void Lane::absorb(const Lane& responses) {
-  if (responses.counters_.responses == 0) return;
+  if (responses.traffic_.responses == 0) return;
   if (!has_requests()) {
     *this = responses;
     return;
   }
-  const Counters& theirs = responses.counters_;
-  counters_.responses += theirs.responses;
-  counters_.payload_bytes += theirs.payload_bytes;
-  counters_.naks += theirs.naks;
-  counters_.rnr_naks += theirs.rnr_naks;
-  counters_.reserved_syndromes += theirs.reserved_syndromes;
-  facts_.first_reserved = responses.facts_.first_reserved;
-  facts_.reserved_syndrome = responses.facts_.reserved_syndrome;
+  traffic_.responses += responses.traffic_.responses;
+  traffic_.payload_bytes += responses.traffic_.payload_bytes;
   facts_.response_mtu = responses.facts_.response_mtu;
   facts_.largest_response = responses.facts_.largest_response;
   highest_msn_ = responses.highest_msn_;
 
   const Position confirmed = position_of(psn_at(responses.acked_));
-  episodes_.merge(responses.episodes_, confirmed - responses.acked_);
+  if (responses.troubles_) {
+    Incidents& ours = troubled().incidents;
+    const Incidents& theirs = responses.incidents();
+    ours.naks += theirs.naks;
+    ours.rnr_naks += theirs.rnr_naks;
+    ours.reserved_syndromes += theirs.reserved_syndromes;
+    ours.first_reserved = theirs.first_reserved;
+    ours.reserved_syndrome = theirs.reserved_syndrome;
+    troubles_->episodes.merge(responses.episodes(), confirmed - responses.acked_);
+  }
   if (confirmed <= acked_ || confirmed > sent_bound() + kFar) return;
   // Which of those messages got every response is no longer known.
   acked_ = confirmed;
@@ -311,12 +316,12 @@ void Lane::absorb(const Lane& responses) {
 
   first_answered_ = first_;
   facts_.last_progress = responses.facts_.last_progress;
-  damaged_.clear();
+  if (troubles_) troubles_->damaged.clear();
   while (!messages_.empty() && messages_.front().last < acked_ && (messages_.size() > 1 || !message_open_)) {
     if (messages_.front().info().needs_response()) --reads_outstanding_;
     messages_.pop_front();
   }
-  Episode* episode = episodes_.latest();
+  Episode* episode = latest_episode();
   if (episode != nullptr && episode->fatal_syndrome == 0 && episode->stuck < acked_) episode->answered = true;
 }
 

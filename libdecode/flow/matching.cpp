@@ -14,6 +14,7 @@ namespace rocescope::flow {
 namespace {
 
 constexpr std::size_t kResponsesCompared = 24;
+constexpr std::size_t kMostBallots = 8;
 constexpr std::size_t kMostCandidates = 64;
 constexpr std::size_t kMostVoters = 1024;  // More halves than this at one PSN tell nothing apart.
 constexpr int kLeastEarlyEvidence = 3;
@@ -34,16 +35,24 @@ struct Fit {
   }
 };
 
-using Responses = std::vector<const wire::Segment*>;
+struct Response {
+  wire::Segment segment;
+  bool repeated = false;  // An earlier one has the same PSN and syndrome.
+};
+using Responses = std::vector<Response>;  // The latest first.
 
 // The latest responses that say something about where requests begin or end.
 Responses telling_responses(const Half& half) {
   Responses found;
-  if (!half.journal) return found;
+  if (!half.journal || !half.lone_responses) return found;
+  found.reserve(kResponsesCompared);
   const auto& segments = half.journal->segments;
   for (auto segment = segments.rbegin(); segment != segments.rend() && found.size() < kResponsesCompared; ++segment) {
-    if (segment->info().is_response() && (segment->info().place != wire::kMiddle || found.empty()))
-      found.push_back(&*segment);
+    if (!segment->info().is_response() || (segment->info().place == wire::kMiddle && !found.empty())) continue;
+    for (Response& later : found)
+      later.repeated =
+          later.repeated || (later.segment.psn == segment->psn && later.segment.syndrome == segment->syndrome);
+    found.push_back({*segment});
   }
   return found;
 }
@@ -95,14 +104,31 @@ Fit fit_of(const wire::Segment& response, const Lane& lane, bool repeated) {
 Fit fit_of(const Responses& responses, const Half& requester) {
   Fit fit;
   if (!requester.sends_requests()) return fit;
-  for (std::size_t index = 0; index < responses.size(); ++index) {
-    const bool repeated = std::any_of(
-        responses.begin() + static_cast<std::ptrdiff_t>(index) + 1, responses.end(), [&](const wire::Segment* earlier) {
-          return earlier->psn == responses[index]->psn && earlier->syndrome == responses[index]->syndrome;
-        });
-    fit.add(fit_of(*responses[index], *requester.requests, repeated));
-  }
+  for (const Response& response : responses) fit.add(fit_of(response.segment, *requester.requests, response.repeated));
   return fit;
+}
+
+// How often the MSN rises by another number, from one ACK to the next, than this lane sent messages in between.
+// Empty if that cannot be counted.
+std::optional<int> miscounts(const Responses& responses, const Lane& lane) {
+  if (!lane.request_gaps().empty() || !lane.episodes().empty() || lane.facts().most_reads_outstanding > 0)
+    return std::nullopt;
+  std::optional<int> count;
+  const Message* later = nullptr;
+  wire::Psn later_msn;
+  for (const auto& [ack, repeated] : responses) {
+    const Position position = lane.position_of(ack.psn);
+    const Message* message = lane.unanswered().find(position);
+    if (repeated || !wire::is_ack(ack.syndrome) || message == nullptr || !message->complete ||
+        message->last != position)
+      continue;
+    const int rise = wire::Psn(ack.msn).distance_to(later_msn);
+    if (later != nullptr && rise > 0)
+      count = count.value_or(0) + (std::cmp_equal(rise, later->number - message->number) ? 0 : 1);
+    later = message;
+    later_msn = wire::Psn(ack.msn);
+  }
+  return count;
 }
 
 // One attempt at the halves that are still unpaired.
@@ -112,7 +138,10 @@ class Round {
     for (Half* half : hosts.unpaired) {
       if (half->partner != nullptr || half->retired) continue;
       Responses responses = telling_responses(*half);
-      if (!responses.empty()) responders_.push_back({half, std::move(responses)});
+      if (!responses.empty()) {
+        responder_of_[half] = responders_.size();
+        responders_.push_back({half, std::move(responses)});
+      }
       if (half->sends_requests()) index(*half);
     }
   }
@@ -170,17 +199,17 @@ class Round {
   std::vector<Half*> on_same_port(const Half& half) const {
     std::vector<Half*> found;
     const PortGroup* group = hosts_.telling_port(half.port);
-    for (Half* other = group != nullptr ? group->newest : nullptr; other != nullptr; other = other->older_on_port) {
+    if (group == nullptr) return found;
+    for (Half* other : group->members) {
       if (other->partner == nullptr && !other->retired && opposite(half, *other)) found.push_back(other);
     }
     return found;
   }
 
   bool port_is_a_hash(const Half& half) const {
-    for (const Half* other = hosts_.telling_port(half.port)->newest; other != nullptr; other = other->older_on_port) {
-      if (wire::source_port_for(half.key.dest_qp, other->key.dest_qp) == half.port) return true;
-    }
-    return false;
+    return std::ranges::any_of(hosts_.telling_port(half.port)->members, [&](const Half* other) {
+      return wire::source_port_for(half.key.dest_qp, other->key.dest_qp) == half.port;
+    });
   }
 
   // Among many halves at similar PSNs: those whose messages end where most of these responses point.
@@ -188,16 +217,20 @@ class Round {
     const HalfKey& key = responder.half->key;
     std::vector<std::span<const std::uint32_t>> ballots;
     std::uint8_t most = 0;
-    for (const wire::Segment* response : responder.responses) {
-      const auto voters = ending_.find(key_of(key.destination, key.source, response->psn.value()));
+    // A message's end depends on all before it, so a sample spread over the responses tells nearly as much as all.
+    const std::size_t count = responder.responses.size();
+    const std::size_t asked = std::min(count, kMostBallots);
+    for (std::size_t ballot = 0; ballot < asked; ++ballot) {
+      const wire::Psn psn = responder.responses[ballot * count / asked].segment.psn;
+      const auto voters = ending_.find(key_of(key.destination, key.source, psn.value()));
       if (voters == ending_.end() || voters->second.size() > kMostVoters) continue;
       for (const std::uint32_t voter : ballots.emplace_back(voters->second)) most = std::max(most, ++votes_[voter]);
     }
     std::vector<Half*> found;
     for (const auto voters : ballots) {
       for (const std::uint32_t voter : voters) {
-        const int count = std::exchange(votes_[voter], 0);
-        if (count + 1 >= most && count > 0 && found.size() <= kMostCandidates) found.push_back(requesters_[voter]);
+        const int votes = std::exchange(votes_[voter], 0);
+        if (votes + 1 >= most && votes > 0 && found.size() <= kMostCandidates) found.push_back(requesters_[voter]);
       }
     }
     std::ranges::sort(found, {}, &Half::id);
@@ -221,7 +254,8 @@ class Round {
     }
     if (hosts_.telling_port(half.port) != nullptr && hosts_.ports_are_symmetric()) return {};
 
-    const std::uint32_t area = responder.responses.front()->psn.value() >> kNeighbourhoodBits << kNeighbourhoodBits;
+    const std::uint32_t area = responder.responses.front().segment.psn.value() >> kNeighbourhoodBits
+                                                                                      << kNeighbourhoodBits;
     const auto near = nearby_.find(key_of(half.key.destination, half.key.source, area));
     if (near == nearby_.end()) return {};
     found = near->second.size() <= kMostCandidates ? near->second : most_voted(responder);
@@ -232,12 +266,35 @@ class Round {
   void weigh_candidates(Responder& responder) const {
     for (Half* other : candidates_for(responder)) {
       Fit fit = fit_of(responder.responses, *other);
-      fit.add(fit_of(telling_responses(*other), *responder.half));
+      if (const auto reverse = responder_of_.find(other); reverse != responder_of_.end())
+        fit.add(fit_of(responders_[reverse->second].responses, *responder.half));
       responder.candidates.push_back({other, fit});
     }
-    std::ranges::stable_sort(responder.candidates, {}, [](const Candidate& candidate) {
+    rank(responder.candidates);
+    if (break_tie_by_msn(responder)) rank(responder.candidates);
+  }
+
+  static void rank(std::vector<Candidate>& candidates) {
+    std::ranges::stable_sort(candidates, {}, [](const Candidate& candidate) {
       return std::pair(candidate.fit.against, -candidate.fit.explained);
     });
+  }
+
+  // ACKs of every second message fit messages of half the size just as well. Devices do get the MSN wrong, so it
+  // counts only if it is exactly right for one of those that tie.
+  static bool break_tie_by_msn(Responder& responder) {
+    std::vector<Candidate>& candidates = responder.candidates;
+    if (candidates.size() < 2 || candidates[1].fit.against > candidates[0].fit.against + 1) return false;
+    std::vector<std::optional<int>> counts;
+    for (const Candidate& candidate : candidates) {
+      if (candidate.fit.against > candidates[0].fit.against + 1) break;
+      const bool countable = candidate.half->sends_requests();
+      counts.push_back(countable ? miscounts(responder.responses, *candidate.half->requests) : std::nullopt);
+    }
+    if (std::ranges::count(counts, std::optional(0)) == 0) return false;
+    for (std::size_t index = 0; index < counts.size(); ++index)
+      candidates[index].fit.against += counts[index].value_or(0);
+    return true;
   }
 
   // How far the best candidate leads the next; 0 if it is not good enough to pair at all.
@@ -313,6 +370,7 @@ class Round {
   const HostPair& hosts_;
   bool last_chance_;
   std::vector<Responder> responders_;
+  boost::unordered_flat_map<const Half*, std::size_t> responder_of_;
   Index nearby_;
   std::vector<Half*> requesters_;
   boost::unordered_flat_map<std::uint32_t, std::vector<std::uint32_t>> ending_;  // Indices into requesters_.

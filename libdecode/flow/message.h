@@ -1,9 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <span>
-#include <vector>
-
 #include "libdecode/flow/position.h"
 #include "libdecode/wire/opcode.h"
 
@@ -31,42 +27,6 @@ struct Message {
   bool responses_missing = false;
 
   const wire::OpcodeInfo& info() const { return wire::opcode_info(opcode); }
-};
-
-// The messages that still await their answer, in PSN order.
-class MessageQueue {
- public:
-  bool empty() const { return head_ == items_.size(); }
-  std::size_t size() const { return items_.size() - head_; }
-  std::span<const Message> all() const { return std::span(items_).subspan(head_); }
-  Message& front() { return items_[head_]; }
-  Message& back() { return items_.back(); }
-
-  Message& push_back() { return items_.emplace_back(); }
-  Message& insert(Position first) { return *items_.emplace(items_.begin() + after(first)); }
-  void pop_front() {
-    if (++head_ * 2 < items_.size()) return;
-    items_.erase(items_.begin(), items_.begin() + static_cast<std::ptrdiff_t>(head_));
-    head_ = 0;
-  }
-
-  // The message that holds `position`. One whose end was not seen reaches up to the next.
-  const Message* find(Position position) const {
-    const std::ptrdiff_t index = after(position);
-    if (index == static_cast<std::ptrdiff_t>(head_)) return nullptr;
-    const Message& before = items_[static_cast<std::size_t>(index) - 1];
-    return position <= before.last || !before.complete ? &before : nullptr;
-  }
-
- private:
-  std::ptrdiff_t after(Position position) const {
-    return std::ranges::upper_bound(items_.begin() + static_cast<std::ptrdiff_t>(head_), items_.end(), position, {},
-                                    &Message::first) -
-           items_.begin();
-  }
-
-  std::vector<Message> items_;
-  std::size_t head_ = 0;
 };
 
 }  // namespace rocescope::flow

@@ -17,11 +17,14 @@ constexpr std::uint32_t kSmallGroup = 8;
 constexpr std::uint32_t kLargestGroup = 64;
 constexpr std::size_t kResponsesBeforeRound = 4;
 constexpr std::size_t kLongestBackoff = 8;
+constexpr std::size_t kLongestBackoffWithMatches = 3;
 constexpr std::size_t kNewestChecked = 64;
 constexpr Nanoseconds kLongSilence = 10 * wire::kSecond;
 constexpr Position kSimilarPsn = 4096;
 
 std::size_t direction_of(const Half& half) { return half.key.source < half.key.destination ? 0 : 1; }
+
+bool has_left(const Half* half) { return half->partner != nullptr || half->retired; }
 
 bool could_partner(const Half& half, const Half& other) {
   return &other != &half && other.partner == nullptr && !other.retired && other.key.source == half.key.destination &&
@@ -37,7 +40,7 @@ bool holds(const Half& requester, const wire::Segment& response) {
 // A lane as it stood before its half's journal began.
 const Lane* before_journal(const Half& half, bool requests) {
   if (!half.journal) return requests ? half.requests.get() : half.lone_responses.get();
-  const std::optional<Lane>& saved = requests ? half.journal->requests : half.journal->responses;
+  const wire::Boxed<Lane>& saved = requests ? half.journal->requests : half.journal->responses;
   return saved ? &*saved : nullptr;
 }
 
@@ -60,6 +63,7 @@ const PortGroup* HostPair::telling_port(std::uint16_t port) const {
   const auto group = ports.find(port);
   if (port == 0 || group == ports.end()) return nullptr;
   const std::uint32_t sharing = group->second.halves;
+  if (sharing != group->second.members.size()) return nullptr;
   // With very many connections, 14 bits of port collide although each has its own.
   return sharing <= kSmallGroup || (sharing <= kLargestGroup && sharing * std::size_t{16} <= halves) ? &group->second
                                                                                                      : nullptr;
@@ -77,15 +81,18 @@ void Pairing::add(Half& half) {
   ++hosts.halves;
   const std::size_t waiting = hosts.unpaired_by_direction[0] + hosts.unpaired_by_direction[1];
   if (hosts.unpaired.size() > 2 * waiting + kSmallGroup) {
-    std::erase_if(hosts.unpaired, [](const Half* other) { return other->partner != nullptr || other->retired; });
+    std::erase_if(hosts.unpaired, has_left);
   }
   hosts.unpaired.push_back(&half);
   count_unpaired(half, 1);
   if (half.port == 0) return;
 
   PortGroup& group = hosts.ports[half.port];
-  half.older_on_port = std::exchange(group.newest, &half);
-  ++group.halves;
+  if (group.members.size() == group.halves++ && group.halves <= kLargestGroup) {
+    group.members.push_back(&half);
+  } else {
+    group.members.clear();
+  }
   ports_differ_ = ports_differ_ || hosts.ports.size() > 2;
   if (group.halves != 2) return;
   if (Half* partner = proven_by_port(half, nullptr)) join(half, *partner, PairedBy::kPortHash);
@@ -98,11 +105,19 @@ void Pairing::retire(Half& half) {
   half.journal.reset();
   const auto group = half.hosts->ports.find(half.port);
   if (group == half.hosts->ports.end()) return;
-  for (Half** link = &group->second.newest; *link != nullptr; link = &(*link)->older_on_port) {
-    if (*link != &half) continue;
-    *link = half.older_on_port;
-    --group->second.halves;
-    return;
+  auto& members = group->second.members;
+  members.erase(std::remove(members.begin(), members.end(), &half), members.end());
+  --group->second.halves;
+}
+
+void Pairing::forget(std::span<Half* const> retired) {
+  for (const Half* half : retired) {
+    if (half->hosts != nullptr) --half->hosts->halves;
+  }
+  std::erase_if(host_pairs_, [](const auto& entry) { return entry.second.halves == 0; });
+  for (auto& [addresses, hosts] : host_pairs_) {
+    std::erase_if(hosts.unpaired, has_left);
+    erase_if(hosts.ports, [](const auto& entry) { return entry.second.halves == 0; });
   }
 }
 
@@ -111,26 +126,25 @@ Half* Pairing::proven_by_port(Half& half, const wire::Segment* response) {
   const PortGroup* group = half.hosts->telling_port(half.port);
   if (group == nullptr) return nullptr;
   Half* hashed = nullptr;
-  Half* holder = nullptr;
-  int hashes = 0;
-  int rivals = 0;
-  for (Half* other = group->newest; other != nullptr; other = other->older_on_port) {
-    if (!could_partner(half, *other)) continue;
-    const bool fits = response == nullptr || holds(*other, *response);
-    if (wire::source_port_for(half.key.dest_qp, other->key.dest_qp) == half.port) {
-      hashed = fits ? other : nullptr;
-      ++hashes;
-    }
-    if (response == nullptr || !other->sends_requests()) continue;
-    // The capture may have missed the very request that a half at a similar PSN sent.
-    rivals +=
-        fits || std::abs(other->requests->position_of(response->psn) - other->requests->sent_bound()) < kSimilarPsn ? 1
-                                                                                                                    : 0;
-    if (fits) holder = other;
+  for (Half* other : group->members) {
+    if (wire::source_port_for(half.key.dest_qp, other->key.dest_qp) != half.port || !could_partner(half, *other))
+      continue;
+    if (hashed != nullptr) return nullptr;
+    hashed = other;
   }
-  if (hashes > 0) return hashes == 1 ? hashed : nullptr;
+  if (hashed != nullptr) return response == nullptr || holds(*hashed, *response) ? hashed : nullptr;
   // A port that is not known to vary may be a constant, and the true partner may not have shown itself yet.
-  if (rivals != 1 || holder == nullptr || !ports_differ_ || half.hosts->uses_port_hash) return nullptr;
+  if (response == nullptr || !ports_differ_ || half.hosts->uses_port_hash) return nullptr;
+  Half* holder = nullptr;
+  int rivals = 0;
+  for (Half* other : group->members) {
+    if (!could_partner(half, *other) || !other->sends_requests()) continue;
+    const Lane& lane = *other->requests;
+    if (holds(*other, *response)) holder = other;
+    // The capture may have missed the very request that a half at a similar PSN sent.
+    if (holder == other || std::abs(lane.position_of(response->psn) - lane.sent_bound()) < kSimilarPsn) ++rivals;
+  }
+  if (rivals != 1 || holder == nullptr) return nullptr;
   // Two hashed connections can collide on one port, and look like this before any other has been paired.
   return ++unhashed_offers_ > kSmallGroup ? holder : nullptr;
 }
@@ -148,8 +162,16 @@ void Pairing::before_packet(Half& half, const wire::Segment& segment) {
     }
     if (!hosts.journaling) hosts.responses_until_round = kResponsesBeforeRound;
     hosts.journaling = true;
+    if (const PortGroup* group = hosts.telling_port(half.port)) {
+      for (Half* member : group->members) member->on_contested_port = true;
+    } else {
+      hosts.journals_every_port = true;
+    }
   }
-  if (hosts.journaling && half.is_reliable()) journal(half, segment);
+  if (!hosts.journaling) return;
+  const bool may_be_compared = half.on_contested_port || hosts.journals_every_port || !hosts.ports_are_symmetric();
+  // A journal that has begun must have no holes.
+  if (may_be_compared ? half.is_reliable() : half.journal != nullptr) journal(half, segment);
 }
 
 void Pairing::journal(Half& half, const wire::Segment& segment) const {
@@ -173,8 +195,10 @@ void Pairing::run_round(HostPair& hosts) {
   const std::vector<Match> matches = match_by_psn(hosts, false);
   for (const Match& match : matches) join(*match.responder, *match.requester, match.evidence);
   // A round costs in proportion to the halves that wait, and ties do not deserve many.
-  hosts.fruitless_rounds = matches.empty() ? std::min(hosts.fruitless_rounds + 1, kLongestBackoff) : 0;
   const std::size_t waiting = hosts.unpaired_by_direction[0] + hosts.unpaired_by_direction[1];
+  const bool paid = !matches.empty() && (waiting <= kLargestGroup || matches.size() * 2 >= waiting);
+  const std::size_t longest = matches.empty() ? kLongestBackoff : kLongestBackoffWithMatches;
+  hosts.fruitless_rounds = paid ? 0 : std::min(hosts.fruitless_rounds + 1, longest);
   hosts.responses_until_round = std::max(kResponsesBeforeRound, waiting) << hosts.fruitless_rounds;
 }
 
@@ -206,7 +230,8 @@ void Pairing::join(Half& a, Half& b, PairedBy evidence) {
   HostPair& hosts = *a.hosts;
   hosts.uses_port_hash = hosts.uses_port_hash || evidence == PairedBy::kPortHash;
   if (a.port != 0 && b.port != 0) ++(a.port == b.port ? hosts.symmetric_pairs : hosts.asymmetric_pairs);
-  if (hosts.unpaired_by_direction[0] + hosts.unpaired_by_direction[1] == 0) hosts.journaling = false;
+  if (hosts.unpaired_by_direction[0] + hosts.unpaired_by_direction[1] == 0)
+    hosts.journaling = hosts.journals_every_port = false;
 }
 
 JoinedLanes Pairing::replay(const Half& a, const Half& b) const {
@@ -230,7 +255,7 @@ JoinedLanes Pairing::replay(const Half& a, const Half& b) const {
     if (observer_ != nullptr) observer_->annotate(segment, step.annotation);
   }
   for (std::unique_ptr<Lane>* lane : {&lanes.of_first, &lanes.of_second}) {
-    if (!(*lane)->has_requests() && (*lane)->counters().responses == 0) lane->reset();
+    if (!(*lane)->has_requests() && (*lane)->traffic().responses == 0) lane->reset();
   }
   return lanes;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <map>
 #include <memory>
@@ -12,7 +13,7 @@ namespace rocescope::flow {
 
 // The halves between two hosts that use one source port.
 struct PortGroup {
-  Half* newest = nullptr;  // Chained by Half::older_on_port.
+  boost::container::small_vector<Half*, 2> members;  // Empty once they were so many that the port must be a constant.
   std::uint32_t halves = 0;
 };
 
@@ -29,7 +30,8 @@ struct HostPair {
   FrameNumber last_unpaired_trouble = 0;  // The latest NAK or resend of a half without a partner.
   Nanoseconds last_settled = 0;
   bool journaling = false;
-  bool uses_port_hash = false;  // Then a port that is not the hash of two QPs speaks against pairing them.
+  bool journals_every_port = false;  // A response waits for a partner that its port does not narrow down.
+  bool uses_port_hash = false;       // Then a port that is not the hash of two QPs speaks against pairing them.
 
   // Null if the port tells nothing: there is none, or so many halves share it that it must be a constant.
   const PortGroup* telling_port(std::uint16_t port) const;
@@ -50,6 +52,7 @@ class Pairing {
 
   void add(Half& half);
   void retire(Half& half);
+  void forget(std::span<Half* const> retired);
   void join(Half& a, Half& b, PairedBy evidence);
 
   // Before and after a lane follows a packet of a half that has no partner. Either may pair it.

@@ -13,16 +13,8 @@ using wire::Service;
 // A response this far from every request is looked at as possibly another connection's.
 constexpr Position kResponseReach = 1 << 12;
 
-constexpr std::size_t kBlock = 32;
-constexpr std::size_t kRememberedPerHalf = 4;
-
-// Safe with a null pointer.
-void prefetch(const void* object, std::size_t cache_lines) {
-  for (std::size_t line = 0; line < cache_lines; ++line) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): adding to a null pointer would be undefined.
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(object) + 64 * line));
-  }
-}
+constexpr std::size_t kBlock = 64;
+constexpr std::size_t kHalvesInCache = 4096;
 
 bool is_connected(const wire::OpcodeInfo& info) {
   return (info.is_reliable() || info.service == Service::kUc) && info.operation != wire::Operation::kUnknown;
@@ -55,7 +47,6 @@ Connection connection_of(const Half& half, const Half* partner, const Lane* lane
 
 Tracker::Tracker(const site::Context* context, Observer* observer, std::uint16_t roce_port)
     : observer_(observer), roce_port_(roce_port), pairing_(observer) {
-  nobody_->retired = true;
   if (context == nullptr) return;
   for (const auto& [end, queue_pair] : context->queue_pairs) {
     if (!queue_pair.peer) continue;
@@ -70,44 +61,77 @@ void Tracker::add(std::span<const wire::Packet> packets) {
   if (packets.empty()) return;
   if (census_.packets == 0) census_.first_time = packets.front().time;
   census_.packets += packets.size();
-  census_.last_time = std::max(census_.last_time, packets.back().time);
   for (std::size_t at = 0; at < packets.size(); at += kBlock)
     add_block(packets.subspan(at, std::min(kBlock, packets.size() - at)));
 }
 
-// With many connections the time goes into waiting for their state. So a block's halves are fetched together,
-// then their lanes, and only then are its packets followed.
+// With many connections the time goes into waiting for their state. So each step on the way to it is taken for a
+// whole block at once: the index, the halves, their lanes, and what those keep elsewhere.
+inline void Tracker::fetch_state(std::span<const wire::Packet> packets, std::span<Half*> guesses) const {
+  std::array<std::size_t, kBlock> hashes;
+  for (std::size_t index = 0; index < packets.size(); ++index) {
+    hashes[index] = HalfIndex::hash_of(key_of(packets[index]));
+    current_.prefetch(hashes[index]);
+    prefetch(&packets[index], 2, kBlock * sizeof(wire::Packet));  // Another core may have decoded the next block.
+  }
+  for (std::size_t index = 0; index < packets.size(); ++index) {
+    guesses[index] = current_.guess(hashes[index]);
+    prefetch(guesses[index], 2);
+  }
+  // All but the middles of requests need the whole lane. They are collected without a branch, which would be a guess.
+  struct Edge {
+    const Lane* lane;
+    bool is_response;
+  };
+  std::array<Edge, kBlock> edges;
+  std::size_t edge_count = 0;
+  std::array<const Half*, kBlock> unpaired;
+  std::size_t unpaired_count = 0;
+  for (std::size_t index = 0; index < packets.size(); ++index) {
+    const Half* half = guesses[index];
+    if (half == nullptr) continue;
+    const wire::OpcodeInfo& info = packets[index].info();
+    const bool is_response = !info.is_request();
+    const Lane* lane = std::array<const Lane*, 2>{half->requests.get(), half->responses}[is_response ? 1 : 0];
+    prefetch(lane, 1);
+    edges[edge_count] = {lane, is_response};
+    edge_count += static_cast<std::size_t>((static_cast<int>(is_response) | info.place) != 0);
+    unpaired[unpaired_count] = half;
+    unpaired_count += static_cast<std::size_t>(half->partner == nullptr);
+  }
+  if (halves_.size() < kHalvesInCache) return;
+  for (const Half* half : std::span(unpaired).first(unpaired_count)) prefetch(&half->journal, 1);
+  for (const auto& [lane, is_response] : std::span(edges).first(edge_count)) prefetch(lane, sizeof(Lane) / kCacheLine);
+  for (const Half* half : std::span(unpaired).first(unpaired_count)) prefetch(half->journal.get(), 1);
+  for (const auto& [lane, is_response] : std::span(edges).first(edge_count)) {
+    if (lane != nullptr) lane->prefetch_outside(is_response);
+  }
+  for (const Half* half : std::span(unpaired).first(unpaired_count)) {
+    if (half->journal) prefetch(std::to_address(half->journal->segments.end()), 2);
+  }
+}
+
 [[gnu::flatten]] void Tracker::add_block(std::span<const wire::Packet> packets) {
-  if (remembered_.size() < kRememberedPerHalf * current_.size() + 1) [[unlikely]] {
-    remembered_.assign(std::bit_ceil(2 * kRememberedPerHalf * current_.size() + 1), nobody_.get());
-  }
-  std::array<Half**, kBlock> guesses;
-  for (std::size_t index = 0; index < packets.size(); ++index) {
-    guesses[index] = &remembered_[HalfKey::Hash()(key_of(packets[index])) & (remembered_.size() - 1)];
-    prefetch(*guesses[index], 2);
-  }
-  for (std::size_t index = 0; index < packets.size(); ++index) {
-    const Half& half = **guesses[index];
-    const std::array<const Lane*, 2> lanes{half.responses, half.requests.get()};
-    prefetch(lanes[packets[index].info().is_request() ? 1 : 0], Lane::kHotCacheLines);
-  }
+  std::array<Half*, kBlock> guesses;
+  fetch_state(packets, guesses);
   for (std::size_t index = 0; index < packets.size(); ++index) {
     const wire::Packet& packet = packets[index];
+    census_.last_time = std::max(census_.last_time, packet.time);
     const auto kind = static_cast<std::size_t>(packet.kind);
     if (census_.by_kind[kind]++ == 0) census_.first_of_kind[kind] = packet.frame;
     if (packet.kind == wire::Kind::kRdma && is_connected(packet.info())) [[likely]] {
-      add_connected(packet, *guesses[index]);
+      add_connected(packet, guesses[index]);
     } else {
       add_other(packet);
     }
   }
 }
 
-inline void Tracker::add_connected(const wire::Packet& packet, Half*& remembered) {
+inline void Tracker::add_connected(const wire::Packet& packet, Half* guess) {
   ++census_.by_network[static_cast<std::size_t>(packet.network)];
   const HalfKey key = key_of(packet);
   const bool is_request = packet.info().is_request();
-  Half* half = remembered->key == key && !remembered->retired ? remembered : find(key);
+  Half* half = guess != nullptr && guess->key == key && !guess->retired ? guess : find(key);
   if (half != nullptr && half->partner == nullptr && half->hosts != nullptr) [[unlikely]]
     pairing_.settle(*half, packet.time);
   if (half == nullptr || half->packets == 0) [[unlikely]] {
@@ -117,7 +141,6 @@ inline void Tracker::add_connected(const wire::Packet& packet, Half*& remembered
     half = begin(nullptr, key, packet);
   }
   if (half == nullptr) return;
-  remembered = half;
   follow(*half, packet, is_request);
 }
 
@@ -198,10 +221,7 @@ inline bool Tracker::starts_anew(Half& half, const wire::Packet& packet, bool is
   return anew;
 }
 
-[[gnu::noinline]] Half* Tracker::find(const HalfKey& key) const {
-  const auto found = current_.find(key);
-  return found == current_.end() ? nullptr : found->second;
-}
+[[gnu::noinline]] Half* Tracker::find(const HalfKey& key) const { return current_.find(key); }
 
 Half* Tracker::open(const HalfKey& key) {
   if (halves_.size() >= kMostHalves) {
@@ -211,7 +231,7 @@ Half* Tracker::open(const HalfKey& key) {
   Half& half = *halves_.emplace_back(std::make_unique<Half>());
   half.id = static_cast<HalfId>(halves_.size() - 1);
   half.key = key;
-  current_[key] = &half;
+  current_.insert(half);
   return &half;
 }
 
@@ -251,9 +271,29 @@ Half* Tracker::open(const HalfKey& key) {
 [[gnu::noinline]] void Tracker::retire(Half& half) {
   for (Half* each : {&half, half.partner}) {
     if (each == nullptr || each->retired) continue;
-    current_.erase(each->key);
+    current_.erase(*each);
     pairing_.retire(*each);
   }
+}
+
+void Tracker::forget(std::span<const HalfId> halves, Nanoseconds since) {
+  std::vector<bool> goes(halves_.size());
+  for (const HalfId id : halves) goes[id] = true;
+  std::vector<Half*> going;
+  for (const std::unique_ptr<Half>& half : halves_) {
+    if (half->partner != nullptr ? goes[half->partner->id] : half->packets == 0) goes[half->id] = true;
+    if (goes[half->id]) going.push_back(half.get());
+  }
+  for (Half* half : going) retire(*half);
+  pairing_.forget(going);
+  std::erase_if(halves_, [&](const std::unique_ptr<Half>& half) { return goes[half->id]; });
+  for (HalfId id = 0; const std::unique_ptr<Half>& half : halves_) half->id = id++;
+  forget_agreements(since);
+}
+
+void Tracker::forget_agreements(Nanoseconds before) {
+  erase_if(declared_,
+           [&](const auto& entry) { return entry.second.by == PairedBy::kCm && entry.second.time < before; });
 }
 
 [[gnu::noinline]] void Tracker::add_other(const wire::Packet& packet) {
@@ -323,18 +363,19 @@ void Tracker::add_cm(const wire::Packet& packet) {
   }
   const auto agreement = cm_.on_message(packet, *message);
   if (!agreement) return;
-  if (declared_.size() >= kMostHalves) declared_.clear();
+  if (declared_.size() >= kMostHalves) forget_agreements(INT64_MAX);
   for (const std::size_t sender : {0U, 1U}) {
     const wire::Endpoint& from = agreement->ends[sender];
     const wire::Endpoint& to = agreement->ends[1 - sender];
     const HalfKey key{from.host, to.host, to.qpn.value_or(0)};
     if (Half* old = find(key)) retire(*old);
-    declared_[key] = {from.qpn.value_or(0), PairedBy::kCm, agreement->settings[sender]};
+    declared_[key] = {from.qpn.value_or(0), PairedBy::kCm, agreement->settings[sender], packet.time};
   }
 }
 
 Connections Tracker::connections() const {
   Connections result;
+  result.all.reserve(halves_.size() / 2);
   const std::vector<Match> matches = pairing_.last_chance_matches();
   boost::unordered_flat_map<const Half*, const Match*> matched;
   for (const Match& match : matches) matched[match.responder] = matched[match.requester] = &match;

@@ -8,6 +8,7 @@
 
 #include "libdecode/flow/cm_tracker.h"
 #include "libdecode/flow/echo_filter.h"
+#include "libdecode/flow/half_index.h"
 #include "libdecode/flow/pairing.h"
 #include "libdecode/flow/surroundings.h"
 #include "libdecode/wire/source_port.h"
@@ -59,6 +60,12 @@ class Tracker {
   void add(std::span<const wire::Packet> packets);
   void add(const wire::Packet& packet) { add({&packet, 1}); }
 
+  // Frees these halves and their partners, those that never had a packet, and CM exchanges from before `since`.
+  // The other halves get new ids, so it is not for a tracker with an observer.
+  void forget(std::span<const HalfId> halves, Nanoseconds since);
+  // The halves and CM exchanges that take memory.
+  std::size_t held() const { return halves_.size() + declared_.size(); }
+
   Connections connections() const;
   const Half& half(HalfId id) const { return *halves_[id]; }
   const Census& census() const { return census_; }
@@ -71,10 +78,12 @@ class Tracker {
     std::uint32_t source_qp;
     PairedBy by;
     std::optional<site::QpSettings> settings;
+    Nanoseconds time = 0;
   };
 
   void add_block(std::span<const wire::Packet> packets);
-  void add_connected(const wire::Packet& packet, Half*& remembered);
+  void fetch_state(std::span<const wire::Packet> packets, std::span<Half*> guesses) const;
+  void add_connected(const wire::Packet& packet, Half* guess);
   void add_other(const wire::Packet& packet);
   void add_datagram(const wire::Packet& packet);
   void add_cnp(const wire::Packet& packet);
@@ -88,13 +97,11 @@ class Tracker {
   Half* begin(Half* half, const HalfKey& key, const wire::Packet& packet);
   static bool starts_anew(Half& half, const wire::Packet& packet, bool is_request);
   void retire(Half& half);
+  void forget_agreements(Nanoseconds before);
 
   Observer* observer_;
   std::uint16_t roce_port_;
-  boost::unordered_flat_map<HalfKey, Half*, HalfKey::Hash> current_;
-  // The half last seen with each hash value, or `nobody_`: a guess that can be prefetched without a branch.
-  std::vector<Half*> remembered_;
-  std::unique_ptr<Half> nobody_ = std::make_unique<Half>();
+  HalfIndex current_;
   boost::unordered_flat_map<HalfKey, Declared, HalfKey::Hash> declared_;
   std::vector<std::unique_ptr<Half>> halves_;
   EchoFilter echoes_;

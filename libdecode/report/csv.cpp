@@ -23,7 +23,7 @@ std::string cell(std::string_view text) {
   return safe.find_first_of(",\"") == std::string::npos ? safe : '"' + safe + '"';
 }
 
-std::string verdict_cells(const std::optional<diagnose::Verdict>& verdict) {
+std::string verdict_cells(const wire::Boxed<diagnose::Verdict>& verdict) {
   if (!verdict) return ",,,,,,,";
   std::string candidates;
   for (const diagnose::Scenario scenario : verdict->candidates)

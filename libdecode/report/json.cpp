@@ -66,7 +66,7 @@ json::value request_json(const std::optional<Request>& request) {
   return object;
 }
 
-json::value verdict_json(const std::optional<Verdict>& verdict) {
+json::value verdict_json(const wire::Boxed<Verdict>& verdict) {
   if (!verdict) return nullptr;
   return {{"wc_status", verdict->wc_status ? json::value(wire::info_of(*verdict->wc_status).name) : json::value()},
           {"status_basis", name_of(verdict->status_basis)},

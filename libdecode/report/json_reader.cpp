@@ -97,8 +97,9 @@ class Node {
   void to(Field& field) const {
     if (!value_.is_null()) read(*this, field);
   }
-  template <typename Field>
-  void to(std::optional<Field>& field) const {
+  template <typename Optional>
+    requires requires(Optional field) { field.has_value(); }
+  void to(Optional& field) const {
     if (!value_.is_null()) to(field.emplace());
   }
   template <typename Field>

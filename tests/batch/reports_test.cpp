@@ -67,7 +67,8 @@ TEST(RollUp, PutsTheSharedHostFirstAndKeepsAmbiguity) {
     diagnose::ConnectionReport result{.ends = {{{wire::Address::ipv4(from)}, {wire::Address::ipv4(to)}}},
                                       .state = state};
     if (state == State::kFailed)
-      result.verdict = {.candidates = {diagnose::Scenario::kResponseLoss, diagnose::Scenario::kRequestLoss}};
+      result.verdict =
+          diagnose::Verdict{.candidates = {diagnose::Scenario::kResponseLoss, diagnose::Scenario::kRequestLoss}};
     return result;
   };
   diagnose::Report report;

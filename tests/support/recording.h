@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "libdecode/diagnose/result.h"
+#include "libdecode/site/context.h"
 #include "libdecode/wire/decode.h"
 
 namespace rocescope::test {

@@ -145,11 +145,13 @@ TEST(Reader, GivesTheSameReportWithAnyNumberOfThreads) {
   Recording all;
   for (const LabCase& lab : lab_cases()) std::ranges::copy(load(lab.requester), std::back_inserter(all));
   const std::string path = save(all, scratch.path("all"));
-  const auto json = [&](const char* jobs) {
-    return rocescope({"analyze", "--format", "json", "--jobs", jobs, "-"}, path).out;
+  const auto json = [&](const char* jobs, const char* feed = R"(exec "$@" <"$0")") {
+    return run({"sh", "-c", feed, path, program_path("rocescope"), "analyze", "--format", "json", "--jobs", jobs, "-"})
+        .out;
   };
   EXPECT_THAT(json("1"), HasSubstr("\"packets\":" + std::to_string(all.size())));
   EXPECT_TRUE(json("1") == json("4"));
+  EXPECT_TRUE(json("1") == json("2", R"(gzip -1 <"$0" | "$@")"));
 }
 
 TEST(Reader, SurvivesAnyChangedBytes) {

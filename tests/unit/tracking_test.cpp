@@ -214,6 +214,27 @@ TEST_F(Tracking, PairsThousandsOfQpsThatShareAPortAndStartAtPsn0) {
     ASSERT_EQ(connection.ends[1].qpn, 0x8000 + (connection.ends[0].qpn.value() - 0x100) * 7 % kQps);
 }
 
+TEST_F(Tracking, TheMsnTellsShortMessagesFromAcksOfEverySecond) {
+  const auto paired_with = [](std::uint32_t msn_step) {
+    Recording frames;
+    Conversation singles(frames, 0x11, 0x12);
+    Conversation doubles(frames, 0x21, 0x22);
+    for (Conversation* each : {&singles, &doubles}) each->request.source_port = each->response.source_port = 0xC000;
+    for (std::uint32_t psn = 0; psn < 20; psn += 2) {
+      singles.write(psn).write(psn + 1);
+      doubles.send(kSendFirst, psn).send(kSendLast, psn + 1);
+      singles.response.msn += 2 * msn_step;
+      doubles.response.msn += msn_step;
+      singles.ack(psn + 1);
+      doubles.ack(psn + 1);
+    }
+    return analyze(frames).connections.at(0).ends[0].qpn;
+  };
+  EXPECT_EQ(paired_with(1), 0x11U);
+  EXPECT_EQ(paired_with(0), std::nullopt);
+  EXPECT_EQ(paired_with(3), std::nullopt);
+}
+
 TEST_F(Tracking, ASnapshotDoesNotEndTheAnalysis) {
   recording = with_source_port(load(lab_case("s2_one_of_many").requester), [](const Packet&) { return 0xC000; });
   flow::Tracker tracker;

@@ -1,0 +1,38 @@
+#include "libdecode/flow/half_index.h"
+
+#include <utility>
+
+namespace rocescope::flow {
+namespace {
+
+// A collision costs a mispredicted branch, so a table that is small anyway stays emptier.
+constexpr std::size_t kSmallTable = 1 << 15;
+
+}  // namespace
+
+void HalfIndex::place(const Slot& slot) {
+  slots_[probe(slot.hash, [](const Half&) { return false; })] = slot;
+}
+
+void HalfIndex::insert(Half& half) {
+  if ((size_ + 1) * (slots_.size() < kSmallTable ? 8 : 2) > slots_.size()) {
+    const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(2 * slots_.size()));
+    mask_ = slots_.size() - 1;
+    for (const Slot& slot : old) {
+      if (slot.half != nullptr) place(slot);
+    }
+  }
+  place({hash_of(half.key), &half});
+  ++size_;
+}
+
+void HalfIndex::erase(const Half& half) {
+  std::size_t at = place_of(half.key);
+  if (slots_[at].half != &half) return;
+  slots_[at] = {};
+  --size_;
+  // Those behind it may have had to pass it.
+  for (at = (at + 1) & mask_; slots_[at].half != nullptr; at = (at + 1) & mask_) place(std::exchange(slots_[at], {}));
+}
+
+}  // namespace rocescope::flow
