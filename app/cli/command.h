@@ -29,5 +29,6 @@ ExitStatus run_explain(Arguments arguments);
 ExitStatus run_check(Arguments arguments);
 ExitStatus run_simulate(Arguments arguments);
 ExitStatus run_pipeline(Arguments arguments);
+ExitStatus run_arbitration(Arguments arguments);
 
 }  // namespace rocescope::cli

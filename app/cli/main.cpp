@@ -27,6 +27,7 @@ constexpr std::array kCommands{
     Command{"check", "find where a device left the protocol", run_check},
     Command{"simulate", "run a scenario on a software RDMA NIC, and write its captures", run_simulate},
     Command{"pipeline", "say whether a receive pipeline keeps up with the line", run_pipeline},
+    Command{"arbitration", "say which scheduling policy explains the order of QPs or GPU warps", run_arbitration},
 };
 
 void print_help(std::ostream& out) {

@@ -17,7 +17,7 @@ Syntax syntax() {
   return {
       "Usage: rocescope simulate SCENARIO --output DIR [OPTIONS]\n\n"
       "Runs a software RDMA NIC, and writes a capture for each host, wc.log and context.yaml.\n"
-      "A SCENARIO is healthy, S1 to S9, ecn, pfc, pipeline, or a YAML file.",
+      "A SCENARIO is healthy, S1 to S9, ecn, pfc, pipeline, round_robin, fixed_priority, ready_first, or a YAML file.",
       {{"output,o", "DIR", "the folder to write"},
        kProfileOption,
        {"seed", "N", "for faults with a rate, and for ECN marks"},

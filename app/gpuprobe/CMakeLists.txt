@@ -16,6 +16,11 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
 endif()
 enable_language(CUDA)
 
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 11.1 AND NOT PROJECT_IS_TOP_LEVEL)
+  message(STATUS "gpuprobe needs CUDA 11.1 or later, and is left out")
+  return()
+endif()
+
 # The host code that nvcc generates is not pedantic C++.
 set_property(DIRECTORY PROPERTY COMPILE_OPTIONS -Wall -Wextra)
 add_executable(gpuprobe main.cpp probes.cpp kernels.cu)

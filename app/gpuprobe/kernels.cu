@@ -95,8 +95,7 @@ __device__ unsigned follow(Words words, unsigned index, unsigned accesses) {
   return index;
 }
 
-__global__ void __launch_bounds__(kMostWarps* kWarpSize)
-    warps(const __grid_constant__ Tasks tasks, const unsigned* ring) {
+__global__ void __launch_bounds__(kMostWarps* kWarpSize) warps(const Tasks tasks, const unsigned* ring) {
   __shared__ volatile unsigned words[kSharedWords];
   __shared__ long long common_start;
   const unsigned warp = threadIdx.x / kWarpSize;

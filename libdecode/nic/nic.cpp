@@ -56,7 +56,8 @@ Nic::Nic(const Settings& settings)
               settings.line_rate,
               settings.moves_data,
               MmuWrapper(settings.address, settings.address.hash()),
-              settings.on_completion} {}
+              settings.on_completion},
+      arbiter_(settings.profile) {}
 
 Nic::~Nic() = default;
 
@@ -140,7 +141,7 @@ void Nic::review(QueuePair& qp) {
   if (responding || qp.requester.has_packet()) {
     const Picoseconds paced = qp.context.cc.next_send();
     if (paced <= device_.now || (responding && !qp.responder.next_is_data())) {
-      arbiter_.request(qp.index);
+      arbiter_.request(qp.index, qp.context.qpn);
     } else {
       wake = std::min(wake, paced);
     }

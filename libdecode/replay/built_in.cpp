@@ -1,5 +1,7 @@
 #include "libdecode/replay/built_in.h"
 
+#include <fmt/core.h>
+
 #include <array>
 
 #include "libdecode/wire/text.h"
@@ -157,15 +159,39 @@ connections:
       - {op: read, length: 4096, at: 20us}
 )";
 
+// Each arbiter has a scenario under its name.
+constexpr std::array<std::string_view, 3> kArbiters{"round_robin", "fixed_priority", "ready_first"};
+
+// In each round the QPs ask in another order, for other amounts, and faster than they are answered.
+std::string contending_reads(std::string_view arbiter) {
+  constexpr std::array<std::array<int, 4>, 8> kPlaces{
+      {{3, 2, 1, 0}, {0, 3, 1, 2}, {1, 0, 3, 2}, {2, 1, 0, 3}, {3, 0, 2, 1}, {1, 3, 0, 2}, {2, 3, 1, 0}, {0, 1, 2, 3}}};
+  std::string text = fmt::format(
+      "# Four QPs want the responder's port at once, and its arbiter chooses.\n"
+      "hosts: [{{}}, {{rate: 25G, profile: {{arbiter: {}}}}}]\nsnap_length: 96\nconnections:\n",
+      arbiter);
+  for (std::size_t qp = 0; qp < kPlaces[0].size(); ++qp) {
+    text += "  - work:\n";
+    for (std::size_t round = 0; round < kPlaces.size(); ++round) {
+      text += fmt::format("      - {{op: read, length: {}KiB, count: 4, at: {}us}}\n", 64 + 16 * ((qp + round) % 4),
+                          1000 * round + 5 * kPlaces[round][qp]);
+    }
+  }
+  return text;
+}
+
 }  // namespace
 
 std::vector<std::string_view> built_in_scenario_names() {
   std::vector<std::string_view> names(kBuiltIn.size());
   std::ranges::transform(kBuiltIn, names.begin(), &BuiltIn::name);
+  names.insert(names.end(), kArbiters.begin(), kArbiters.end());
   return names;
 }
 
 std::optional<std::string> built_in_scenario(std::string_view name, const site::Profile& profile) {
+  if (const std::string lower = wire::lower_case(name); std::ranges::count(kArbiters, lower) > 0)
+    return contending_reads(lower);
   const auto* found = std::ranges::find(kBuiltIn, wire::lower_case(name),
                                         [](const BuiltIn& each) { return wire::lower_case(each.name); });
   if (found == kBuiltIn.end()) return std::nullopt;

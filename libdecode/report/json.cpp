@@ -8,6 +8,7 @@
 #include <ostream>
 
 #include "libdecode/diagnose/rollup.h"
+#include "libdecode/report/json_values.h"
 #include "libdecode/wire/text.h"
 
 namespace rocescope::report {
@@ -15,25 +16,6 @@ namespace {
 
 namespace json = boost::json;
 using namespace diagnose;  // NOLINT(google-build-using-namespace): this file spells out that namespace's types.
-
-template <typename Range, typename Convert>
-json::array array_of(const Range& range, Convert convert) {
-  json::array array;
-  for (const auto& each : range) array.emplace_back(convert(each));
-  return array;
-}
-
-template <typename Range>
-json::array array_of(const Range& range) {
-  return json::array(range.begin(), range.end());
-}
-
-template <typename Value>
-json::value or_null(const std::optional<Value>& value) {
-  return value ? json::value(*value) : json::value();
-}
-
-json::value text_or_null(const std::string& text) { return text.empty() ? json::value() : json::value(text); }
 
 json::value latency_json(const Latency& latency) {
   if (latency.samples == 0) return nullptr;

@@ -12,6 +12,8 @@
 namespace rocescope::site {
 namespace {
 
+constexpr std::uint32_t kLongestBurst = 64;
+
 struct BuiltIn {
   std::string_view name;
   const char* text;
@@ -111,7 +113,8 @@ constexpr std::array<Field<std::uint32_t>, 3> kNumbers{{
 
 std::vector<std::string_view> all_keys() {
   std::vector<std::string_view> keys{
-      "name", "base", "queue_pair", "pkey", "bad_lkey_status", "congestion_control", "window_types"};
+      "name",         "base",    "queue_pair",   "pkey", "bad_lkey_status", "congestion_control",
+      "window_types", "arbiter", "arbiter_burst"};
   const auto add = [&](const auto& fields) {
     for (const auto& field : fields) keys.push_back(field.key);
   };
@@ -184,6 +187,12 @@ Profile read_profile(const Yaml& value, const Profile& base) {
     const auto status = wire::wc_status_named(name->text());
     if (!status) name->fail("bad_lkey_status must be a completion status, such as LOC_PROT_ERR");
     profile.bad_lkey_status = *status;
+  }
+  if (const auto policy = value.find("arbiter"))
+    profile.arbiter = static_cast<ArbiterPolicy>(policy->choice({"round_robin", "fixed_priority", "ready_first"}));
+  if (const auto burst = value.find("arbiter_burst")) {
+    profile.arbiter_burst = burst->number(kLongestBurst);
+    if (profile.arbiter_burst == 0) burst->fail("arbiter_burst must be at least 1");
   }
   for (const auto& field : kFlags) {
     if (const auto flag = value.find(field.key)) profile.*field.member = flag->flag();

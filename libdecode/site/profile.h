@@ -23,6 +23,7 @@ struct OneOf {
 };
 
 enum class CongestionControl : std::uint8_t { kNone, kDcqcn, kRttcc };
+enum class ArbiterPolicy : std::uint8_t { kRoundRobin, kFixedPriority, kReadyFirst };
 
 // What one kind of device does, as docs/profiles.md describes it. The defaults are the profile `generic`.
 struct Profile {
@@ -60,6 +61,8 @@ struct Profile {
   OneOf<std::uint8_t> window_types{{1, 2}};
   OneOf<CongestionControl> congestion_control{
       {CongestionControl::kDcqcn, CongestionControl::kRttcc, CongestionControl::kNone}};
+  ArbiterPolicy arbiter = ArbiterPolicy::kRoundRobin;
+  std::uint32_t arbiter_burst = 1;  // Packets in a round-robin turn.
   bool logs_ibv_prefix = true;
 };
 

@@ -27,6 +27,7 @@ tests/bench/analyze.sh $bin
 tests/bench/replay.sh $bin/rocescope
 tests/bench/logs.sh $bin/rocescope
 tests/bench/batch.sh $bin/rocescope
+tests/bench/arbitration.sh $bin/rocescope
 capture 58
 tests/bench/plugin.sh build/test "$scratch/requester.pcap"
 capture 575

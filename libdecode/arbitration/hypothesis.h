@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+// From counted observations to verdicts, by the same rules for QPs and warps.
+namespace rocescope::arbitration {
+
+// The first three are rival policies. The other two are effects, which go with any of them.
+enum Hypothesis : std::uint8_t { kFixedPriority, kRoundRobin, kReadyFirst, kStallDependence, kResourceArbitration };
+inline constexpr std::size_t kHypothesisCount = 5;
+std::string_view name_of(Hypothesis hypothesis);
+
+enum class Verdict : std::uint8_t { kUndecided, kSupported, kRuledOut };
+std::string_view name_of(Verdict verdict);
+
+// Fewer observations than this decide nothing.
+inline constexpr std::uint64_t kFewestTests = 5;
+
+// An observation that is neither for nor against is one that a rival explains as well.
+enum class Vote : std::uint8_t { kNeither, kFor, kAgainst };
+
+struct Tally {
+  std::uint64_t tests = 0;
+  std::uint64_t in_favour = 0;
+  std::uint64_t against = 0;
+
+  void add(Vote vote) {
+    ++tests;
+    in_favour += vote == Vote::kFor ? 1 : 0;
+    against += vote == Vote::kAgainst ? 1 : 0;
+  }
+  void add(bool agrees) { add(agrees ? Vote::kFor : Vote::kAgainst); }
+};
+
+struct Evidence {
+  Tally low_id_first;
+  Tally high_id_first;
+  Tally any_order;  // Against: two lanes each waited for the other.
+  Tally round_robin;
+  Tally ready_first;
+  Tally stalls;
+  Tally resource;
+  bool ids_are_foreign = false;  // The scheduler knows the lanes by other ids, whose order may differ.
+  std::string obstacle;          // Why nothing can be decided, if that is so.
+};
+
+// How one kind of observation reads in a sentence: "in 9 of 10 NOUNs ...".
+struct Wording {
+  struct Claim {
+    std::string_view in_favour;
+    std::string_view against;
+    std::string_view needs;  // What would decide it.
+  };
+
+  std::string_view noun;
+  std::array<Claim, kHypothesisCount> claims;  // {} in those of fixed priority stands for "lower" or "higher".
+};
+
+struct Judgement {
+  Verdict verdict = Verdict::kUndecided;
+  Tally tally;
+  std::string evidence;
+};
+using Judgements = std::array<Judgement, kHypothesisCount>;
+
+Judgements judge(const Evidence& evidence, const Wording& wording);
+
+}  // namespace rocescope::arbitration
