@@ -17,7 +17,7 @@ struct Trouble {
   bool hears = false;  // The capture holds packets to this host.
 
   void add(const flow::Lane& lane) {
-    const flow::Lane::Counters& counters = lane.counters();
+    const flow::Lane::Incidents& counters = lane.incidents();
     missed += lane.request_gaps().missed() + lane.response_gaps().missed();
     disturbed += counters.retransmitted_packets + counters.naks + counters.rnr_naks + counters.out_of_order;
   }
