@@ -72,6 +72,7 @@ std::vector<std::vector<bool>> stable_pairs(const Case& experiment, const std::v
     std::uint32_t earlier = 0;
     std::uint32_t later = 0;
   };
+  if (experiment.runs.size() < kFewestTests) return std::vector<std::vector<bool>>(kNeighbours);
   std::vector<Pair> pairs(lanes.size() * kNeighbours);
   for (const Run& run : experiment.runs) {
     std::vector<std::size_t> places;

@@ -172,6 +172,7 @@ class ModeOrder {
       by_mode[record.mode].second.push_back(record.lane);
     }
     std::vector<std::tuple<double, std::uint32_t, double>> modes;
+    modes.reserve(by_mode.size());
     for (auto& [mode, samples] : by_mode) modes.emplace_back(median(samples.first), mode, median(samples.second));
     const auto [fast, slow] = std::ranges::minmax(modes);
     ++runs_;

@@ -10,13 +10,6 @@ namespace rocescope::arbitration {
 
 // One QP as its sender serves it.
 struct QueuePair {
-  Service service;
-  std::optional<std::uint32_t> qpn;
-  std::uint32_t lane = 0;
-
- private:
-  friend class Sender;
-
   // Its requests and its READ responses can each be in the middle of a message.
   struct Message {
     wire::Nanoseconds start = 0;
@@ -44,6 +37,9 @@ struct QueuePair {
     service.longest_wait_frame = until;
   }
 
+  Service service;
+  std::optional<std::uint32_t> qpn;
+  std::uint32_t lane = 0;
   Message request;
   Message response;
   Sample sample;

@@ -17,6 +17,8 @@ namespace {
 
 constexpr std::size_t kLongestLine = 1 << 16;
 constexpr std::size_t kMostTitleLines = 8;
+// Within these, no square or ratio overflows.
+constexpr double kSmallestNumber = 1e-15;
 constexpr double kLargestNumber = 1e20;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::string_view kFiller = ",;\t\r \"";
@@ -129,8 +131,9 @@ class Parser {
       fail_as(column, "written without separators of thousands, or in a file with commas between the fields");
     double value = 0;
     const auto [end, error] = std::from_chars(field.begin(), field.end(), value);
-    if (error != std::errc() || end != field.end() || !(value >= 0 && value <= kLargestNumber))
-      fail_as(column, "a number from 0 to 1e20, such as 1234 or 12.5");
+    if (error != std::errc() || end != field.end() ||
+        !(value == 0 || (value >= kSmallestNumber && value <= kLargestNumber)))
+      fail_as(column, "a number such as 1234 or 12.5: 0, or from 1e-15 to 1e20");
     return value;
   }
 

@@ -22,7 +22,7 @@ class NotATrace : public BadTrace {
   using BadTrace::BadTrace;
 };
 
-inline constexpr std::size_t kMostTraceRecords = 1 << 22;
+inline constexpr std::size_t kMostTraceRecords = 1 << 20;
 
 struct Trace {
   // One row.

@@ -235,6 +235,7 @@ TEST(TraceFile, ErrorsNameTheLine) {
   const std::pair<std::string, const char*> cases[] = {
       {head + "1,x,2", "line 3: start is 'x'"},
       {head + "1,nan,2", "line 3: start is 'nan'"},
+      {head + "1,1e-320,2", "line 3: start is '1e-320'"},
       {head + "1,,2", "line 3: start is ''"},
       {head + "1.5,1,2", "line 3: id is '1.5'"},
       {head + "\r\n1,5,2", "line 4: end is '2', and must be no earlier"},
