@@ -83,9 +83,9 @@ class Parser {
   void split(std::string_view line) {
     using Separator = boost::escaped_list_separator<char>;
     fields_.clear();
-    for (std::string field :
+    for (const std::string& field :
          boost::tokenizer<Separator, std::string_view::iterator>(line, Separator("", separator_, "\"")))
-      fields_.push_back(boost::trim_copy(std::move(field)));
+      fields_.push_back(boost::trim_copy(field));
   }
 
   void find_header(std::string_view line) {

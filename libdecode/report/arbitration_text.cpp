@@ -16,8 +16,8 @@ using arbitration::Group;
 constexpr std::size_t kMostRows = 16;
 
 void write_table(const GroupTable& table, Page& page) {
-  std::vector<std::size_t> widths;
-  for (const std::string& head : table.heads) widths.push_back(head.size());
+  std::vector<std::size_t> widths(table.heads.size());
+  std::ranges::transform(table.heads, widths.begin(), std::ranges::size);
   for (const auto& row : table.rows) {
     for (std::size_t column = 0; column < row.size(); ++column)
       widths[column] = std::max(widths[column], row[column].size());
