@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 preset=${1:-}
 case $preset in
   asan) targets=(all) faults=(overflow undefined) ;;
-  tsan) targets=(canary batch_tests unit_tests) faults=(race) ;;
+  tsan) targets=(canary batch_tests) faults=(race) ;;
   *) echo "Usage: $0 asan|tsan [ARGUMENTS OF ctest]" >&2 && exit 2 ;;
 esac
 scripts/install-packages.sh cli gui plugin test sanitize

@@ -42,7 +42,8 @@ Enum named(const json::value& value, Enum last, Name name) {
 
 // The reports rely on what follows, which the analysis guarantees and a file does not.
 void check_times(Nanoseconds first, Nanoseconds last) {
-  require(std::min(first, last) >= 0 && std::max(first, last) <= Nanoseconds{1} << 62, "a time is out of range");
+  constexpr Nanoseconds kLatest = Nanoseconds{1} << 62;  // On another tap's clock, a time can be negative.
+  require(std::min(first, last) > -kLatest && std::max(first, last) < kLatest, "a time is out of range");
 }
 
 void check(const ConnectionReport& connection) {

@@ -180,8 +180,9 @@ TEST_F(Batch, GoesOnPastLoopsPipesAndUnreadableFiles) {
   const std::string as_user = geteuid() == 0 ? "setpriv --bounding-set=-dac_override,-dac_read_search " : "";
   if (const Finished probe = shell(as_user + "test ! -r in/secret"); probe.status != 0)
     GTEST_SKIP() << "no file is unreadable here: " << probe.err;
-  for (const std::string command : {"analyze", "analyze --join", "check"}) {
-    const Finished result = shell("timeout 600 " + as_user + "$P " + command + " in");
+  const std::string program = "timeout 600 " + as_user + "$P ";
+  for (const char* command : {"analyze in", "analyze --join in", "check in"}) {
+    const Finished result = shell(program + command);
     EXPECT_EQ(result.status, 2);
     EXPECT_THAT(result.out, AllOf(HasSubstr("in/z.pcap"), Not(HasSubstr("self")), Not(HasSubstr(".part"))));
     EXPECT_THAT(

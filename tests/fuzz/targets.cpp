@@ -199,6 +199,13 @@ void simulate_briefly(replay::Scenario scenario) {
   struct Enough : std::exception {};
   if (scenario.connections.size() > 64) return;
   for (replay::Host& host : scenario.hosts) host.tapped = true;
+  // Data that moves is held in memory, a whole READ at a time.
+  for (const replay::Connection& connection : scenario.connections) {
+    for (const auto* work : {&connection.requester.work, &connection.responder.work}) {
+      if (std::ranges::any_of(*work, [](const auto& posted) { return posted.request.length > 1 << 16; }))
+        scenario.snap_length = 128;
+    }
+  }
   int events = 0;
   const auto count = [&](std::size_t /*host*/, const auto& /*event*/) {
     if (++events > 300) throw Enough();
