@@ -5,6 +5,7 @@
 
 #include "libdecode/diagnose/cause.h"
 #include "libdecode/diagnose/rules.h"
+#include "libdecode/wire/capped.h"
 #include "libdecode/wire/text.h"
 
 namespace rocescope::diagnose {
@@ -31,8 +32,8 @@ Nanoseconds paused_within(const PauseRecord& record, Nanoseconds from, Nanosecon
   Nanoseconds overlap = 0;
   Nanoseconds in_spells = 0;
   for (const PauseRecord::Spell& spell : record.spells) {
-    overlap += std::max<Nanoseconds>(0, std::min(to, spell.until) - std::max(from, spell.from.time));
-    in_spells += spell.length();
+    overlap += std::max<Nanoseconds>(0, wire::capped(std::min(to, spell.until) - std::max(from, spell.from.time)));
+    in_spells += wire::capped(spell.length());
   }
   // The many short spells that were not kept are taken as evenly spread.
   const double share =

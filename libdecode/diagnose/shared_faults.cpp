@@ -9,6 +9,7 @@
 
 #include "libdecode/diagnose/case.h"
 #include "libdecode/diagnose/cause.h"
+#include "libdecode/wire/capped.h"
 #include "libdecode/wire/text.h"
 
 namespace rocescope::diagnose {
@@ -285,7 +286,7 @@ class Finder {
       total.cnps += connection.counters.cnps;
       with_naks += connection.counters.naks + connection.counters.implied_naks > 0 ? 1 : 0;
       // A full queue lasts a few round trips, however long the recovery takes.
-      const Nanoseconds round_trip = std::max(connection.ack_latency.max, connection.read_latency.max);
+      const Nanoseconds round_trip = wire::capped(std::max(connection.ack_latency.max, connection.read_latency.max));
       for (const EpisodeReport& episode : connection.episodes)
         edges.insert(edges.end(),
                      {{episode.time, 1}, {episode.time + std::min(episode.cost, 4 * round_trip) + 2 * round_trip, -1}});

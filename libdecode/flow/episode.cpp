@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "libdecode/wire/capped.h"
+
 namespace rocescope::flow {
 
 std::string_view name_of(Trouble trouble) {
@@ -30,7 +32,7 @@ void EpisodeLog::Totals::add(const Episode& episode) {
   const auto kind = static_cast<std::size_t>(episode.trouble());
   ++episodes;
   ++count[kind];
-  time_lost[kind] += episode.cost();
+  time_lost[kind] = wire::capped(time_lost[kind] + episode.cost());
 }
 
 void EpisodeLog::Totals::add(const Totals& other) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "libdecode/flow/lane.h"
+#include "libdecode/wire/capped.h"
 
 namespace rocescope::flow {
 namespace {
@@ -193,7 +194,8 @@ bool Lane::request_is_foreign(const wire::Segment& segment, bool port_changed) c
   if (acked_ >= next_ && pause >= kRestartPause &&
       (episode == nullptr || episode->moved_on || episode->ignored_answers == 0))
     return true;
-  if (episode != nullptr && episode->timeouts > 1 && pause > std::max(wire::kSecond, 8 * episode->longest_wait))
+  if (episode != nullptr && episode->timeouts > 1 &&
+      pause > std::max(wire::kSecond, 8 * wire::capped(episode->longest_wait)))
     return true;
   if (position >= acked_) return false;
   return port_changed || (episode != nullptr && episode->timeouts > 0 && episode->rewound_to > first_);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "libdecode/wire/capped.h"
+
 namespace rocescope::flow {
 namespace {
 
@@ -15,7 +17,7 @@ void record(PauseRecord& pauses, std::uint16_t quanta, Stamp now) {
   const Nanoseconds elapsed =
       pauses.spells.empty() ? 0 : std::max<Nanoseconds>(0, now.time - pauses.spells.back().until);
   if (pauses.running_quanta != 0 && elapsed <= longest) {
-    pauses.paused += elapsed;
+    pauses.paused = wire::capped(pauses.paused + elapsed);
     pauses.spells.back().until += elapsed;
     ++pauses.spells.back().frames;
   } else {
