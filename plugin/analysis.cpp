@@ -133,6 +133,7 @@ struct Analysis::State {
         join(forward->half, backward->half);
     }
     conclusions = Conclusions(std::move(report), true);
+    timeline.catch_up();
     resends.clear();
     for (HalfId half = 0; half < numbers.size(); ++half) {
       for (const std::uint32_t resend : timeline.frames(half, flow::Timeline::List::kSentAgain))
@@ -161,7 +162,8 @@ struct Analysis::State {
   std::optional<site::Profile> profile;
   std::optional<site::Context> context;
   std::optional<site::Log> log;
-  flow::Timeline timeline;
+  // Wireshark's work between two packets empties the caches, so lists are cheaper made in one go.
+  flow::Timeline timeline{flow::Timeline::Keep::kEntries};
   Gate gate{timeline};
   flow::Tracker tracker;
   Violations violations;
@@ -227,6 +229,7 @@ Details Analysis::details(const wire::Frame& shown_frame) {
     if (text.empty()) text = wire::syndrome_text(packet.syndrome);
     details.syndrome = text.c_str();
   }
+  s.timeline.catch_up();
   const flow::Timeline& timeline = s.timeline;
   const std::optional<flow::Annotation> annotation = timeline.annotation(frame.number);
   if (!annotation) return details;

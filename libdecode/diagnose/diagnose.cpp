@@ -14,7 +14,7 @@ CaptureReport diagnose(const flow::Tracker& tracker, const site::Context* contex
   const Neighbours neighbours(connections.all);
   const Setting setting{tracker, neighbours, context};
   CaptureReport report = describe(tracker.census());
-  report.connections.reserve(connections.all.size());
+  flow::reserve_on_huge_pages(report.connections, connections.all.size());
   for (const flow::Connection& connection : connections.all) {
     std::optional<LaneVerdict> worst;
     for (const std::size_t end : {0U, 1U}) {

@@ -18,6 +18,8 @@ struct HalfKey {
   std::uint32_t dest_qp = 0;
   std::uint32_t source_qp = 0;  // Only datagrams name it.
 
+  static HalfKey of(const wire::Packet& packet) { return {packet.source, packet.destination, packet.dest_qp}; }
+
   // Without a branch for each field: on the hot path, keys are nearly always equal.
   bool operator==(const HalfKey& other) const {
     return ((source.high ^ other.source.high) | (source.low ^ other.source.low) |

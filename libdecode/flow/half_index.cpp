@@ -6,7 +6,7 @@ namespace rocescope::flow {
 namespace {
 
 // A collision costs a mispredicted branch, so a table that is small anyway stays emptier.
-constexpr std::size_t kSmallTable = 1 << 15;
+constexpr std::size_t kSmallTable = 1 << 14;
 
 }  // namespace
 
@@ -16,7 +16,9 @@ void HalfIndex::place(const Slot& slot) {
 
 void HalfIndex::insert(Half& half) {
   if ((size_ + 1) * (slots_.size() < kSmallTable ? 8 : 2) > slots_.size()) {
-    const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(2 * slots_.size()));
+    const std::vector<Slot> old = std::exchange(slots_, {});
+    reserve_on_huge_pages(slots_, 2 * old.size());
+    slots_.resize(2 * old.size());
     mask_ = slots_.size() - 1;
     for (const Slot& slot : old) {
       if (slot.half != nullptr) place(slot);

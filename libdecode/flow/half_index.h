@@ -10,12 +10,18 @@ namespace rocescope::flow {
 // is prefetched for many packets at once.
 class HalfIndex {
  public:
+  struct alignas(32) Slot {
+    std::size_t hash = 0;
+    Half* half = nullptr;
+    const void* lane = nullptr;  // Where its latest packet went, so that both can be fetched at once. It may dangle.
+  };
+
   static std::size_t hash_of(const HalfKey& key) { return HalfKey::Hash()(key); }
 
-  void prefetch(std::size_t hash) const { __builtin_prefetch(&slots_[hash & mask_]); }
-  // Without touching a half, so the key is yet to be compared.
-  Half* guess(std::size_t hash) const {
-    return slots_[probe(hash, [](const Half&) { return true; })].half;
+  void prefetch(std::size_t hash) const { flow::prefetch(&slots_[hash & mask_], 1); }
+  // Without touching a half, so the key is yet to be compared. Valid until the index changes.
+  Slot& guess(std::size_t hash) {
+    return slots_[probe(hash, [](const Half&) { return true; })];
   }
   Half* find(const HalfKey& key) const { return slots_[place_of(key)].half; }
 
@@ -23,10 +29,6 @@ class HalfIndex {
   void erase(const Half& half);
 
  private:
-  struct Slot {
-    std::size_t hash = 0;
-    Half* half = nullptr;
-  };
   static constexpr std::size_t kFirstSlots = 16;
 
   // The slot that matches, or else the empty one that ends the search.

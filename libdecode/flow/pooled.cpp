@@ -22,7 +22,7 @@ struct Pages {
     const std::size_t unit = bytes > kHugePage * 7 / 8 ? kHugePage : kCacheLine;
     const std::size_t rounded = (bytes + unit - 1) / unit * unit;
     void* block = std::aligned_alloc(unit, rounded);
-    if (block != nullptr && unit == kHugePage) madvise(block, rounded, MADV_HUGEPAGE);
+    if (block != nullptr) prefer_huge_pages(block, rounded);
     return static_cast<char*>(block);
   }
   static void free(char* block) { std::free(block); }
@@ -43,6 +43,11 @@ constexpr bool kUsesPool = true;
 #endif
 
 }  // namespace
+
+void prefer_huge_pages(void* memory, std::size_t bytes) {
+  if (std::align(kHugePage, kHugePage, memory, bytes) != nullptr)
+    madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
 
 template <typename Object>
 void* Pooled<Object>::operator new(std::size_t size) {

@@ -8,12 +8,15 @@ namespace rocescope::flow {
 inline constexpr std::size_t kCacheLine = 64;
 
 // Asks for `lines` cache lines from `offset` bytes into an object. Any address will do, null too.
-inline void prefetch(const void* object, std::size_t lines, std::ptrdiff_t offset = 0) {
+[[gnu::always_inline]] inline void prefetch(const void* object, std::size_t lines, std::ptrdiff_t offset = 0) {
   const std::uintptr_t from = reinterpret_cast<std::uintptr_t>(object) + static_cast<std::uintptr_t>(offset);
+#pragma GCC unroll 8
   for (std::size_t line = 0; line < lines; ++line) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): adding to a null pointer would be undefined.
     __builtin_prefetch(reinterpret_cast<const void*>(from + kCacheLine * line));
   }
+  // Otherwise GCC takes a function that only prefetches for one without effect, and drops its calls.
+  asm volatile("");
 }
 
 }  // namespace rocescope::flow

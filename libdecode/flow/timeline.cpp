@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "libdecode/flow/prefetch.h"
+
 namespace rocescope::flow {
 namespace {
 
@@ -37,7 +39,7 @@ Timeline::Lists& Timeline::lists_of(HalfId half) {
 void Timeline::annotate(const wire::Segment& segment, const Annotation& annotation) {
   if (segment.frame > kMostFrames) return;
   Entry& stored = slot(segment.frame);
-  if (stored.half_ == 0) enlist(segment, annotation);
+  const bool is_new = stored.half_ == 0;
   Entry entry{};
   entry.time_ = segment.time;
   entry.position_ = annotation.position;
@@ -52,9 +54,13 @@ void Timeline::annotate(const wire::Segment& segment, const Annotation& annotati
   entry.in_flight_ = std::min(annotation.in_flight, kMostInFlight);
   entry.syndrome_ = segment.syndrome;
   stored = entry;
+  prefetch(&stored, 1, 2 * kCacheLine);
+  last_frame_ = std::max(last_frame_, segment.frame);
+  if (is_new && keep_ != Keep::kEntries) enlist(segment.frame);
+  if (is_new && keep_ == Keep::kSegments) segments_.push_back(segment);
   if (annotation.answers == 0 || find(annotation.answers) == nullptr) return;
   Entry& request = slot(annotation.answers);
-  if (halves_[annotation.half].peer == kNoPeer) pair(annotation.half, request.half());
+  if (lists_of(annotation.half).peer == kNoPeer) pair(annotation.half, request.half());
   // The span of a READ sent before the MTU was known is a guess, which its last response corrects.
   if (segment.info().operation == wire::Operation::kReadResponse && segment.info().ends_message() &&
       request.info().operation == wire::Operation::kRead && annotation.position >= request.position())
@@ -62,20 +68,27 @@ void Timeline::annotate(const wire::Segment& segment, const Annotation& annotati
 }
 #pragma GCC diagnostic pop
 
-void Timeline::enlist(const wire::Segment& segment, const Annotation& annotation) {
-  Lists& lists = lists_of(annotation.half);
+void Timeline::catch_up() {
+  for (FrameNumber frame = last_listed_ + 1; frame <= last_frame_; ++frame) {
+    if (find(frame) != nullptr) enlist(frame);
+  }
+}
+
+void Timeline::enlist(FrameNumber frame) {
+  const Entry& entry = (*this)[frame];
+  last_listed_ = frame;
+  Lists& lists = lists_of(entry.half());
   List list = List::kResponses;
-  if ((annotation.marks & (kCnp | kDuplicate)) != 0) {
+  if (entry.has(kCnp | kDuplicate)) {
     list = List::kAside;
-  } else if (segment.info().is_request()) {
-    list = annotation.position > lists.highest ? List::kFirstSent : List::kSentAgain;
-    lists.highest = std::max(lists.highest, annotation.position);
+  } else if (entry.info().is_request()) {
+    list = entry.position() > lists.highest ? List::kFirstSent : List::kSentAgain;
+    lists.highest = std::max(lists.highest, entry.position());
   }
   std::vector<std::uint32_t>& frames = lists.frames[static_cast<std::size_t>(list)];
   // Doubling would leave up to half of each list unused.
   if (frames.size() == frames.capacity()) frames.reserve(frames.size() + frames.size() / 4 + 6);
-  frames.push_back(static_cast<std::uint32_t>(segment.frame));
-  if (keep_ == Keep::kSegments) segments_.push_back(segment);
+  frames.push_back(static_cast<std::uint32_t>(frame));
 }
 
 void Timeline::revise(FrameNumber frame, std::uint16_t set, std::uint16_t clear) {

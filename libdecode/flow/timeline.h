@@ -19,8 +19,11 @@ class Timeline final : public Observer {
   static constexpr FrameNumber kMostFrames = UINT32_MAX;
   using Frames = std::span<const std::uint32_t>;  // Frame numbers, ascending.
 
-  // kSegments also keeps each packet's header fields, for a front end that cannot read them again.
-  enum class Keep : std::uint8_t { kAnnotations, kSegments };
+  enum class Keep : std::uint8_t {
+    kEntries,      // The lists, and so the links, reach only as far as the last catch_up().
+    kAnnotations,  // Entries and lists.
+    kSegments,     // Also each packet's header fields, for a front end that cannot read them again.
+  };
 
   // Each packet of a half is in one of these lists.
   enum class List : std::uint8_t {
@@ -71,6 +74,7 @@ class Timeline final : public Observer {
   // Names the two halves of a connection. The links below learn this from the first completed message; until then,
   // and on a connection that completes none, they need to be told.
   void pair(HalfId a, HalfId b);
+  void catch_up();
 
   // Null or empty unless the frame belongs to a connection.
   const Entry* find(FrameNumber frame) const {
@@ -106,12 +110,14 @@ class Timeline final : public Observer {
 
   Entry& slot(FrameNumber frame);
   Lists& lists_of(HalfId half);
-  void enlist(const wire::Segment& segment, const Annotation& annotation);
+  void enlist(FrameNumber frame);
   Frames frames_of_peer(const Entry& entry, List list) const;
   Frames from_confirmation(Frames responses, Position position) const;
   FrameNumber first_sent(Frames requests, Position position) const;
 
   Keep keep_;
+  FrameNumber last_frame_ = 0;
+  FrameNumber last_listed_ = 0;
   std::vector<std::unique_ptr<std::array<Entry, kChunk>>> chunks_;  // By frame number; null where all are absent.
   std::vector<Lists> halves_;
   std::deque<wire::Segment> segments_;

@@ -1,8 +1,8 @@
 #include "libdecode/flow/tracker.h"
 
 #include <algorithm>
-#include <bit>
 
+#include "libdecode/flow/look_ahead.h"
 #include "libdecode/wire/icrc.h"
 
 namespace rocescope::flow {
@@ -13,14 +13,9 @@ using wire::Service;
 // A response this far from every request is looked at as possibly another connection's.
 constexpr Position kResponseReach = 1 << 12;
 
-constexpr std::size_t kBlock = 64;
-constexpr std::size_t kHalvesInCache = 4096;
-
 bool is_connected(const wire::OpcodeInfo& info) {
   return (info.is_reliable() || info.service == Service::kUc) && info.operation != wire::Operation::kUnknown;
 }
-
-HalfKey key_of(const wire::Packet& packet) { return {packet.source, packet.destination, packet.dest_qp}; }
 
 FrameNumber first_request_frame(const Lane* lane) {
   return lane != nullptr && lane->has_requests() ? lane->facts().first_request.frame : UINT64_MAX;
@@ -65,55 +60,8 @@ void Tracker::add(std::span<const wire::Packet> packets) {
     add_block(packets.subspan(at, std::min(kBlock, packets.size() - at)));
 }
 
-// With many connections the time goes into waiting for their state. So each step on the way to it is taken for a
-// whole block at once: the index, the halves, their lanes, and what those keep elsewhere.
-inline void Tracker::fetch_state(std::span<const wire::Packet> packets, std::span<Half*> guesses) const {
-  std::array<std::size_t, kBlock> hashes;
-  for (std::size_t index = 0; index < packets.size(); ++index) {
-    hashes[index] = HalfIndex::hash_of(key_of(packets[index]));
-    current_.prefetch(hashes[index]);
-    prefetch(&packets[index], 2, kBlock * sizeof(wire::Packet));  // Another core may have decoded the next block.
-  }
-  for (std::size_t index = 0; index < packets.size(); ++index) {
-    guesses[index] = current_.guess(hashes[index]);
-    prefetch(guesses[index], 2);
-  }
-  // All but the middles of requests need the whole lane. They are collected without a branch, which would be a guess.
-  struct Edge {
-    const Lane* lane;
-    bool is_response;
-  };
-  std::array<Edge, kBlock> edges;
-  std::size_t edge_count = 0;
-  std::array<const Half*, kBlock> unpaired;
-  std::size_t unpaired_count = 0;
-  for (std::size_t index = 0; index < packets.size(); ++index) {
-    const Half* half = guesses[index];
-    if (half == nullptr) continue;
-    const wire::OpcodeInfo& info = packets[index].info();
-    const bool is_response = !info.is_request();
-    const Lane* lane = std::array<const Lane*, 2>{half->requests.get(), half->responses}[is_response ? 1 : 0];
-    prefetch(lane, 1);
-    edges[edge_count] = {lane, is_response};
-    edge_count += static_cast<std::size_t>((static_cast<int>(is_response) | info.place) != 0);
-    unpaired[unpaired_count] = half;
-    unpaired_count += static_cast<std::size_t>(half->partner == nullptr);
-  }
-  if (halves_.size() < kHalvesInCache) return;
-  for (const Half* half : std::span(unpaired).first(unpaired_count)) prefetch(&half->journal, 1);
-  for (const auto& [lane, is_response] : std::span(edges).first(edge_count)) prefetch(lane, sizeof(Lane) / kCacheLine);
-  for (const Half* half : std::span(unpaired).first(unpaired_count)) prefetch(half->journal.get(), 1);
-  for (const auto& [lane, is_response] : std::span(edges).first(edge_count)) {
-    if (lane != nullptr) lane->prefetch_outside(is_response);
-  }
-  for (const Half* half : std::span(unpaired).first(unpaired_count)) {
-    if (half->journal) prefetch(std::to_address(half->journal->segments.end()), 2);
-  }
-}
-
 [[gnu::flatten]] void Tracker::add_block(std::span<const wire::Packet> packets) {
-  std::array<Half*, kBlock> guesses;
-  fetch_state(packets, guesses);
+  const std::array<Half*, kBlock> guesses = look_ahead(packets, current_);
   for (std::size_t index = 0; index < packets.size(); ++index) {
     const wire::Packet& packet = packets[index];
     census_.last_time = std::max(census_.last_time, packet.time);
@@ -129,7 +77,7 @@ inline void Tracker::fetch_state(std::span<const wire::Packet> packets, std::spa
 
 inline void Tracker::add_connected(const wire::Packet& packet, Half* guess) {
   ++census_.by_network[static_cast<std::size_t>(packet.network)];
-  const HalfKey key = key_of(packet);
+  const HalfKey key = HalfKey::of(packet);
   const bool is_request = packet.info().is_request();
   Half* half = guess != nullptr && guess->key == key && !guess->retired ? guess : find(key);
   if (half != nullptr && half->partner == nullptr && half->hosts != nullptr) [[unlikely]]
@@ -318,7 +266,7 @@ void Tracker::forget_agreements(Nanoseconds before) {
 
 // A datagram's PSN is never checked, so it is only counted.
 void Tracker::add_datagram(const wire::Packet& packet) {
-  HalfKey key = key_of(packet);
+  HalfKey key = HalfKey::of(packet);
   key.source_qp = wire::rare_fields(packet).source_qp;
   Half* half = find(key);
   if (half == nullptr) {
@@ -344,8 +292,8 @@ void Tracker::add_datagram(const wire::Packet& packet) {
 // A CNP travels towards the QP that is to slow down, so it concerns what the other half sends.
 void Tracker::add_cnp(const wire::Packet& packet) {
   ++census_.cnps;
-  Half* half = find(key_of(packet));
-  if (half == nullptr) half = open(key_of(packet));
+  Half* half = find(HalfKey::of(packet));
+  if (half == nullptr) half = open(HalfKey::of(packet));
   if (half == nullptr) return;
   Half& slowed = half->partner != nullptr ? *half->partner : *half;
   slowed.more().congestion.on_cnp({packet.frame, packet.time});
@@ -375,7 +323,7 @@ void Tracker::add_cm(const wire::Packet& packet) {
 
 Connections Tracker::connections() const {
   Connections result;
-  result.all.reserve(halves_.size() / 2);
+  reserve_on_huge_pages(result.all, halves_.size() / 2);
   const std::vector<Match> matches = pairing_.last_chance_matches();
   boost::unordered_flat_map<const Half*, const Match*> matched;
   for (const Match& match : matches) matched[match.responder] = matched[match.requester] = &match;

@@ -82,7 +82,6 @@ class Tracker {
   };
 
   void add_block(std::span<const wire::Packet> packets);
-  void fetch_state(std::span<const wire::Packet> packets, std::span<Half*> guesses) const;
   void add_connected(const wire::Packet& packet, Half* guess);
   void add_other(const wire::Packet& packet);
   void add_datagram(const wire::Packet& packet);

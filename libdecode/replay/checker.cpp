@@ -22,7 +22,7 @@ constexpr std::size_t kLongestJournal = 1024;
 constexpr std::size_t kJournalBudget = 1 << 17;
 constexpr std::size_t kMostLooseSenders = 1 << 12;
 
-constexpr std::size_t kLookAhead = 6;
+constexpr std::size_t kLookAhead = 4;
 constexpr flow::HalfId kNoHalf = UINT32_MAX;
 
 // Where the tracker put a packet.
@@ -73,19 +73,27 @@ class Checker::Replay final : public flow::Observer {
     tracker_.add(packets);
     batch_ = {};
     for (std::size_t index = 0; index < packets.size(); ++index) {
-      if (index + kLookAhead < packets.size()) prefetch(packets[index + kLookAhead], places_[index + kLookAhead]);
+      look_ahead(packets, index);
       add(packets[index], places_[index]);
     }
   }
 
   // With many connections, the time goes into waiting for their state.
-  void prefetch(const wire::Packet& packet, Place place) const {
-    const Direction* direction = place.half < directions_.size() ? directions_[place.half].get() : nullptr;
-    if (direction == nullptr) return;
-    const Direction* requester = packet.info().is_request() ? direction : direction->partner;
-    __builtin_prefetch(&direction->lane.requester().profile);
-    __builtin_prefetch(&direction->lane.requester().at_tap);
-    if (requester != nullptr) requester->lane.prefetch();
+  void look_ahead(std::span<const wire::Packet> packets, std::size_t index) const {
+    const auto direction_at = [&](std::size_t at) -> const Direction* {
+      return at < packets.size() && places_[at].half < directions_.size() ? directions_[places_[at].half].get() : nullptr;
+    };
+    const auto requester_at = [&](std::size_t at) {
+      const Direction* direction = direction_at(at);
+      return direction == nullptr || packets[at].info().is_request() ? direction : direction->partner;
+    };
+    if (const Direction* direction = direction_at(index + 3 * kLookAhead)) {
+      flow::prefetch(direction, 2);
+      direction->lane.prefetch_requester();
+    }
+    if (const Direction* requester = requester_at(index + 2 * kLookAhead)) requester->lane.prefetch_state();
+    if (const Direction* requester = requester_at(index + kLookAhead))
+      requester->lane.prefetch_requests(!packets[index + kLookAhead].info().is_request());
   }
 
   void add(const wire::Packet& packet, Place place) {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "libdecode/flow/prefetch.h"
 #include "libdecode/nic/rules.h"
 #include "libdecode/replay/ledger.h"
 #include "libdecode/replay/model_state.h"
@@ -43,17 +44,26 @@ class LaneCheck {
   bool has_resent() const { return now_.rewinds > 0; }
   bool was_never_accepted() const { return !now_.answered && now_.rewinds > 0; }
   ModelState state() const;
-  void prefetch() const {
-    if (now_.requests.empty()) return;
-    for (const void* each :
-         std::initializer_list<const void*>{&now_.requests.front(), &now_.requests.back() + 1, &now_.last_request,
-                                            &now_.last_frame, &now_.late_resend_frame, &capacity_, &requester_.profile})
-      __builtin_prefetch(each);
+  // In two steps, since the first fetches what the second reads.
+  void prefetch_state() const {
+    flow::prefetch(&now_, kHotLines);
+    flow::prefetch(&now_.late_resend_frame, 1);
+    flow::prefetch(&capacity_, 1);
+    prefetch_requester();
+  }
+  void prefetch_requests(bool response) const {
+    const auto index = static_cast<std::ptrdiff_t>(response ? now_.retired : now_.requests.size()) - 1;
+    flow::prefetch(now_.requests.data(), 3, index * std::ptrdiff_t{sizeof(Request)});
+  }
+  void prefetch_requester() const {
+    flow::prefetch(&requester_.profile, 1);
+    flow::prefetch(&requester_.at_tap, 1);
   }
 
  private:
   // Less than this may be a capture's own reordering, or a device's reaction time.
   static constexpr Nanoseconds kSlack = wire::kMillisecond;
+  static constexpr std::size_t kHotLines = 7;  // Of an Incarnation, up to `first`.
   static constexpr Position kFar = 1 << 20;
   static constexpr Position kNowhere = INT64_MIN;
 
