@@ -198,7 +198,9 @@ bool Lane::request_is_foreign(const wire::Segment& segment, bool port_changed) c
       pause > std::max(wire::kSecond, 8 * wire::capped(episode->longest_wait)))
     return true;
   if (position >= acked_) return false;
-  return port_changed || (episode != nullptr && episode->timeouts > 0 && episode->rewound_to > first_);
+  // After trouble that ended well nobody reconnects; rather, the capture missed how far back the last resend went.
+  const bool gave_up = episode != nullptr && episode->timeouts > 0 && (!episode->answered || episode->ignored_answers > 0);
+  return port_changed || (gave_up && episode->rewound_to > first_);
 }
 
 }  // namespace rocescope::flow

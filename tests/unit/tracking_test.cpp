@@ -214,6 +214,13 @@ TEST_F(Tracking, PairsThousandsOfQpsThatShareAPortAndStartAtPsn0) {
     ASSERT_EQ(connection.ends[1].qpn, 0x8000 + (connection.ends[0].qpn.value() - 0x100) * 7 % kQps);
 }
 
+TEST_F(Tracking, AResendFromTheFirstPsnAfterRecoveredTroubleIsNoNewConnection) {
+  qp.write(1).ack(1).write(2).ack(2).write(3);
+  qp.wait(kTimeout).write(3).ack(3);  // The capture missed that this resend began at 1.
+  qp.wait(kTimeout).write(1).write(2).write(3).ack(3);
+  EXPECT_EQ(only_connection().counters.retransmitted_packets, 4U);
+}
+
 TEST_F(Tracking, TheMsnTellsShortMessagesFromAcksOfEverySecond) {
   const auto paired_with = [](std::uint32_t msn_step) {
     Recording frames;
