@@ -268,6 +268,8 @@ void Tracker::forget_agreements(Nanoseconds before) {
 void Tracker::add_datagram(const wire::Packet& packet) {
   HalfKey key = HalfKey::of(packet);
   key.source_qp = wire::rare_fields(packet).source_qp;
+  // Its DETH is cut off or wrong, and the key would be that of a connected half.
+  if (key.source_qp == 0) return;
   Half* half = find(key);
   if (half == nullptr) {
     half = begin(nullptr, key, packet);
