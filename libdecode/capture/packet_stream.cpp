@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "libdecode/wire/prefetch.h"
+
 namespace rocescope::capture {
 namespace {
 
@@ -10,17 +12,6 @@ constexpr std::uint64_t kBatchesBeforeHelp = 6;
 // Waking a thread takes about as long as a batch does, so a short wait is spent awake.
 constexpr int kYieldsBeforeSleep = 400;
 constexpr std::size_t kClaimedAhead = 32;
-
-// The other core was the last to read this packet's memory, and taking it back one store at a time costs more
-// than decoding. Processors that lack the instruction ignore it.
-#ifdef __x86_64__
-[[gnu::target("prfchw")]]
-#endif
-[[gnu::noipa]] void
-claim(wire::Packet& packet) {
-  __builtin_prefetch(&packet.frame, 1);
-  __builtin_prefetch(&packet.source.low, 1);
-}
 
 }  // namespace
 
@@ -119,7 +110,7 @@ void PacketStream::decode(Slot& slot) const {
   const std::span<const wire::Frame> frames = slot.batch.frames;
   const std::span<wire::Packet> packets = std::span(slot.storage).first(frames.size());
   for (std::size_t index = 0; index < frames.size(); ++index) {
-    if (index + kClaimedAhead < packets.size()) claim(packets[index + kClaimedAhead]);
+    wire::prefetch_to_write(&packets[index], 2, kClaimedAhead * sizeof(wire::Packet));
     wire::decode(frames[index], options_, packets[index]);
   }
   slot.batch.packets = packets;

@@ -20,6 +20,7 @@ constexpr std::size_t kSlicePackets = 512;  // Keeps the packets that wait in th
 
 // Packets that a tap's tracker follows ahead of the matcher.
 constexpr std::size_t kChunkPackets = 1 << 15;
+constexpr std::size_t kPrefetchedBytes = 2048;
 
 // One tap on its way through its own tracker into the matcher. With `threaded`, the tracker works on the next
 // chunk while the matcher takes this one.
@@ -65,8 +66,13 @@ class Feed final : public flow::Observer {
     last_frame_ = segment.frame;
     const flow::Half& half = tracker_.half(annotation.half);
     const bool is_copy = (annotation.marks & flow::kDuplicate) != 0;
-    if (!is_copy || (segment.ip_id == 0 && !half.is_mirrored()))
-      tracked_.push_back({segment, &half, annotation.half, is_copy});
+    if (is_copy && (segment.ip_id != 0 || half.is_mirrored())) return;
+    taps::Matcher::Seen& seen = tracked_.emplace_back();
+    seen.segment = segment;
+    seen.half = &half;
+    seen.id = annotation.half;
+    seen.is_copy = is_copy;
+    wire::prefetch_to_write(&seen, 2, kPrefetchedBytes);
   }
   void revise(FrameNumber frame, std::uint16_t set, std::uint16_t clear) override {
     if (subscription_.observer != nullptr) subscription_.observer->revise(frame, set, clear);

@@ -27,7 +27,7 @@ class EchoFilter {
       ring_.resize(std::max<std::size_t>(64, 2 * ring_.size()));
     ring_[(sequence_ - 1) % kRingSize] = {segment.time, static_cast<std::uint32_t>(segment.frame), tag, half.echo_chain,
                                           0};
-    prefetch(ring_.data(), 1, static_cast<std::ptrdiff_t>((sequence_ + 4) % kRingSize * sizeof(Entry)));
+    wire::prefetch(ring_.data(), 1, static_cast<std::ptrdiff_t>((sequence_ + 4) % kRingSize * sizeof(Entry)));
     half.echo_chain = sequence_;
     return false;
   }

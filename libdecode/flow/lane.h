@@ -135,8 +135,8 @@ class alignas(64) Lane : public Pooled<Lane> {
   // Fetches what the lane keeps outside itself for a packet at the edge of a message.
   void prefetch_outside(bool response) const {
     messages_.prefetch_for(response);
-    prefetch(response ? ack_latency_.address() : nullptr, 1);
-    prefetch(reads_.operator->(), 1);
+    wire::prefetch(response ? ack_latency_.address() : nullptr, 1);
+    wire::prefetch(reads_.operator->(), 1);
   }
 
  private:

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "libdecode/flow/half_index.h"
-#include "libdecode/flow/prefetch.h"
+#include "libdecode/wire/prefetch.h"
 
 namespace rocescope::flow {
 
@@ -18,14 +18,14 @@ inline std::array<Half*, kBlock> look_ahead(std::span<const wire::Packet> packet
   for (std::size_t at = 0; at < packets.size(); ++at) {
     hashes[at] = HalfIndex::hash_of(HalfKey::of(packets[at]));
     index.prefetch(hashes[at]);
-    prefetch(&packets[at], 2, kBlock * sizeof(wire::Packet));  // Another core may have decoded the next block.
+    wire::prefetch(&packets[at], 2, kBlock * sizeof(wire::Packet));  // Another core may have decoded the next block.
   }
 
   std::array<HalfIndex::Slot*, kBlock> places;
   for (std::size_t at = 0; at < packets.size(); ++at) {
     places[at] = &index.guess(hashes[at]);
-    prefetch(places[at]->half, 2);
-    prefetch(places[at]->lane, 1);
+    wire::prefetch(places[at]->half, 2);
+    wire::prefetch(places[at]->lane, 1);
   }
 
   // All but the middles of requests need the whole lane. Lists are filled without a branch, which would be a guess.
@@ -44,7 +44,7 @@ inline std::array<Half*, kBlock> look_ahead(std::span<const wire::Packet> packet
     const wire::OpcodeInfo& info = packets[at].info();
     const bool is_response = !info.is_request();
     const Lane* lane = std::array<const Lane*, 2>{half->requests.get(), half->responses}[is_response ? 1 : 0];
-    if (lane != places[at]->lane) prefetch(places[at]->lane = lane, 1);
+    if (lane != places[at]->lane) wire::prefetch(places[at]->lane = lane, 1);
     all_edges[edge_count] = {lane, is_response};
     edge_count += static_cast<std::size_t>((static_cast<int>(is_response) | info.place) != 0);
     all_unpaired[unpaired_count] = half;
@@ -52,14 +52,14 @@ inline std::array<Half*, kBlock> look_ahead(std::span<const wire::Packet> packet
   }
   const std::span<const Edge> edges = std::span(all_edges).first(edge_count);
   const std::span<const Half*> unpaired = std::span(all_unpaired).first(unpaired_count);
-  for (const auto [lane, is_response] : edges) prefetch(lane, sizeof(Lane) / kCacheLine);
-  for (const Half* half : unpaired) prefetch(&half->journal, 1);
+  for (const auto [lane, is_response] : edges) wire::prefetch(lane, sizeof(Lane) / wire::kCacheLine);
+  for (const Half* half : unpaired) wire::prefetch(&half->journal, 1);
   for (const auto [lane, is_response] : edges) {
     if (lane != nullptr) lane->prefetch_outside(is_response);
   }
-  for (const Half* half : unpaired) prefetch(half->journal.get(), 1);
+  for (const Half* half : unpaired) wire::prefetch(half->journal.get(), 1);
   for (const Half* half : unpaired) {
-    if (half->journal) prefetch(std::to_address(half->journal->segments.end()), 2);
+    if (half->journal) wire::prefetch(std::to_address(half->journal->segments.end()), 2);
   }
   return halves;
 }

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "libdecode/flow/message.h"
-#include "libdecode/flow/prefetch.h"
+#include "libdecode/wire/prefetch.h"
 
 namespace rocescope::flow {
 
@@ -21,7 +21,7 @@ class MessageQueue {
   // A response touches the oldest message, and a request the newest or the place after it.
   void prefetch_for(bool response) const {
     const auto index = static_cast<std::ptrdiff_t>(response ? head_ + 1 : items_.size()) - 1;
-    prefetch(items_.data(), 3, index * std::ptrdiff_t{sizeof(Message)});
+    wire::prefetch(items_.data(), 3, index * std::ptrdiff_t{sizeof(Message)});
   }
 
   Message& push_back() { return items_.emplace_back(); }

@@ -2,13 +2,15 @@
 
 #include <algorithm>
 
-#include "libdecode/flow/prefetch.h"
+#include "libdecode/flow/pooled.h"
+#include "libdecode/wire/prefetch.h"
 
 namespace rocescope::flow {
 namespace {
 
 // Keeps a link cheap in a storm of resends or repeated ACKs.
 constexpr std::size_t kLongestScan = 4096;
+constexpr std::size_t kLargestSlab = 1024;  // Chunks.
 constexpr std::uint32_t kMostInFlight = wire::Psn::kRing - 1;
 
 bool covers(const Timeline::Entry& request, Position position) {
@@ -24,8 +26,16 @@ Timeline::Frames before(Timeline::Frames frames, FrameNumber frame) {
 Timeline::Entry& Timeline::slot(FrameNumber frame) {
   const std::size_t index = frame / kChunk;
   if (index >= chunks_.size()) chunks_.resize(index + 1);
-  if (!chunks_[index]) chunks_[index] = std::make_unique<std::array<Entry, kChunk>>();
+  if (chunks_[index] == nullptr) chunks_[index] = &new_chunk();
   return (*chunks_[index])[frame % kChunk];
+}
+
+Timeline::Chunk& Timeline::new_chunk() {
+  if (slabs_.empty() || slabs_.back().size() == slabs_.back().capacity()) {
+    const std::size_t size = slabs_.empty() ? 1 : std::min(2 * slabs_.back().size(), kLargestSlab);
+    reserve_on_huge_pages(slabs_.emplace_back(), size);
+  }
+  return slabs_.back().emplace_back();
 }
 
 Timeline::Lists& Timeline::lists_of(HalfId half) {
@@ -54,7 +64,7 @@ void Timeline::annotate(const wire::Segment& segment, const Annotation& annotati
   entry.in_flight_ = std::min(annotation.in_flight, kMostInFlight);
   entry.syndrome_ = segment.syndrome;
   stored = entry;
-  prefetch(&stored, 1, 2 * kCacheLine);
+  wire::prefetch(&stored, 1, 2 * wire::kCacheLine);
   last_frame_ = std::max(last_frame_, segment.frame);
   if (is_new && keep_ != Keep::kEntries) enlist(segment.frame);
   if (is_new && keep_ == Keep::kSegments) segments_.push_back(segment);
@@ -88,7 +98,7 @@ void Timeline::enlist(FrameNumber frame) {
   std::vector<std::uint32_t>& frames = lists.frames[static_cast<std::size_t>(list)];
   // Doubling would leave up to half of each list unused.
   if (frames.size() == frames.capacity()) frames.reserve(frames.size() + frames.size() / 4 + 6);
-  frames.push_back(static_cast<std::uint32_t>(frame));
+  wire::prefetch(&frames.emplace_back(static_cast<std::uint32_t>(frame)), 1, wire::kCacheLine);
 }
 
 void Timeline::revise(FrameNumber frame, std::uint16_t set, std::uint16_t clear) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <deque>
-#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -68,6 +67,8 @@ class Timeline final : public Observer {
   };
 
   explicit Timeline(Keep keep = Keep::kAnnotations) : keep_(keep) {}
+  Timeline(const Timeline&) = delete;
+  Timeline& operator=(const Timeline&) = delete;
 
   void annotate(const wire::Segment& segment, const Annotation& annotation) override;
   void revise(FrameNumber frame, std::uint16_t set, std::uint16_t clear) override;
@@ -78,7 +79,7 @@ class Timeline final : public Observer {
 
   // Null or empty unless the frame belongs to a connection.
   const Entry* find(FrameNumber frame) const {
-    if (frame / kChunk >= chunks_.size() || !chunks_[frame / kChunk]) return nullptr;
+    if (frame / kChunk >= chunks_.size() || chunks_[frame / kChunk] == nullptr) return nullptr;
     return (*this)[frame].half_ != 0 ? &(*this)[frame] : nullptr;
   }
   std::optional<Annotation> annotation(FrameNumber frame) const;
@@ -102,6 +103,7 @@ class Timeline final : public Observer {
   static constexpr std::size_t kChunk = 1024;
   static constexpr HalfId kNoPeer = UINT32_MAX;
 
+  using Chunk = std::array<Entry, kChunk>;
   struct Lists {
     std::array<std::vector<std::uint32_t>, kLists.size()> frames;
     Position highest = INT64_MIN;
@@ -109,6 +111,7 @@ class Timeline final : public Observer {
   };
 
   Entry& slot(FrameNumber frame);
+  Chunk& new_chunk();
   Lists& lists_of(HalfId half);
   void enlist(FrameNumber frame);
   Frames frames_of_peer(const Entry& entry, List list) const;
@@ -118,7 +121,8 @@ class Timeline final : public Observer {
   Keep keep_;
   FrameNumber last_frame_ = 0;
   FrameNumber last_listed_ = 0;
-  std::vector<std::unique_ptr<std::array<Entry, kChunk>>> chunks_;  // By frame number; null where all are absent.
+  std::vector<Chunk*> chunks_;             // By frame number; null where all are absent.
+  std::vector<std::vector<Chunk>> slabs_;  // Their memory.
   std::vector<Lists> halves_;
   std::deque<wire::Segment> segments_;
 };

@@ -6,6 +6,7 @@
 #include "libdecode/nic/completer_frontend.h"
 #include "libdecode/nic/requester_frontend.h"
 #include "libdecode/nic/responder_frontend.h"
+#include "libdecode/wire/prefetch.h"
 
 namespace rocescope::nic {
 namespace {
@@ -181,10 +182,8 @@ bool Nic::accepts(const QueuePair& qp, const Packet& packet) const {
 }
 
 void Nic::prefetch(std::uint32_t qpn) const {
-  constexpr std::size_t kCacheLine = 64;
   const auto found = by_number_.find(qpn);
-  for (std::size_t at = 0; found != by_number_.end() && at < sizeof(QueuePair); at += kCacheLine)
-    __builtin_prefetch(reinterpret_cast<const char*>(found->second) + at);
+  if (found != by_number_.end()) wire::prefetch(found->second, sizeof(QueuePair) / wire::kCacheLine + 1);
 }
 
 void Nic::receive(const Packet& packet) {

@@ -81,14 +81,16 @@ class Checker::Replay final : public flow::Observer {
   // With many connections, the time goes into waiting for their state.
   void look_ahead(std::span<const wire::Packet> packets, std::size_t index) const {
     const auto direction_at = [&](std::size_t at) -> const Direction* {
-      return at < packets.size() && places_[at].half < directions_.size() ? directions_[places_[at].half].get() : nullptr;
+      return at < packets.size() && places_[at].half < directions_.size() ? directions_[places_[at].half].get()
+                                                                          : nullptr;
     };
     const auto requester_at = [&](std::size_t at) {
       const Direction* direction = direction_at(at);
       return direction == nullptr || packets[at].info().is_request() ? direction : direction->partner;
     };
     if (const Direction* direction = direction_at(index + 3 * kLookAhead)) {
-      flow::prefetch(direction, 2);
+      wire::prefetch(packets[index + 3 * kLookAhead].upper().data(), 1);
+      wire::prefetch(direction, 2);
       direction->lane.prefetch_requester();
     }
     if (const Direction* requester = requester_at(index + 2 * kLookAhead)) requester->lane.prefetch_state();

@@ -2,11 +2,11 @@
 
 #include <vector>
 
-#include "libdecode/flow/prefetch.h"
 #include "libdecode/nic/rules.h"
 #include "libdecode/replay/ledger.h"
 #include "libdecode/replay/model_state.h"
 #include "libdecode/replay/msn_check.h"
+#include "libdecode/wire/prefetch.h"
 
 namespace rocescope::replay {
 
@@ -46,18 +46,18 @@ class LaneCheck {
   ModelState state() const;
   // In two steps, since the first fetches what the second reads.
   void prefetch_state() const {
-    flow::prefetch(&now_, kHotLines);
-    flow::prefetch(&now_.late_resend_frame, 1);
-    flow::prefetch(&capacity_, 1);
+    wire::prefetch(&now_, kHotLines);
+    wire::prefetch(&now_.late_resend_frame, 1);
+    wire::prefetch(&capacity_, 1);
     prefetch_requester();
   }
   void prefetch_requests(bool response) const {
     const auto index = static_cast<std::ptrdiff_t>(response ? now_.retired : now_.requests.size()) - 1;
-    flow::prefetch(now_.requests.data(), 3, index * std::ptrdiff_t{sizeof(Request)});
+    wire::prefetch(now_.requests.data(), 3, index * std::ptrdiff_t{sizeof(Request)});
   }
   void prefetch_requester() const {
-    flow::prefetch(&requester_.profile, 1);
-    flow::prefetch(&requester_.at_tap, 1);
+    wire::prefetch(&requester_.profile, 1);
+    wire::prefetch(&requester_.at_tap, 1);
   }
 
  private:

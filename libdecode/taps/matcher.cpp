@@ -103,7 +103,8 @@ Matcher::Matcher(std::vector<RoughClock> clocks, AbsenceCallback on_absence)
     return packets[index].id < known.size() ? known[packets[index].id] : nullptr;
   };
   for (std::size_t index = 0; index < packets.size(); ++index) {
-    if (index + kLookAhead < packets.size()) __builtin_prefetch(transit_at(index + kLookAhead));
+    wire::prefetch(&packets[index], 2, 4 * kLookAhead * sizeof(Seen));
+    if (index + kLookAhead < packets.size()) wire::prefetch(transit_at(index + kLookAhead), 1);
     Transit* transit = transit_at(index);
     const Seen& seen = packets[index];
     if (transit == nullptr) transit = &transit_for(tap, *seen.half);

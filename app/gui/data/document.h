@@ -52,7 +52,7 @@ struct Fetched {
 struct Tap {
   static constexpr std::uint32_t kNoConnection = UINT32_MAX;
 
-  flow::Timeline timeline;
+  flow::Timeline timeline{flow::Timeline::Keep::kEntries};
   FrameStore frames{timeline};
   diagnose::CmExchanges exchanges;
   std::vector<flow::Stamp> pauses;

@@ -10,6 +10,7 @@
 #include "libdecode/capture/error.h"
 #include "libdecode/capture/format.h"
 #include "libdecode/capture/reader.h"
+#include "libdecode/wire/prefetch.h"
 
 namespace rocescope::gui {
 
@@ -55,6 +56,7 @@ using File = FrameStore::File;
 using Record = FrameStore::Record;
 
 constexpr std::size_t kHeadSize = 1024;
+constexpr std::size_t kAhead = 32;
 constexpr unsigned kNewLayout = 1;  // The gap before the frame and its link type follow.
 constexpr unsigned kUntracked = 2;  // Its time and kind follow.
 constexpr unsigned kNewSizes = 4;   // Its size is above the flags, and what was cut from it follows.
@@ -167,6 +169,9 @@ void FrameStore::add(const capture::FrameBatch& batch, std::span<const wire::Pac
   while (pending_.size() >= kBlock) encode_pending();
   for (std::size_t index = 0; index < packets.size(); ++index) {
     const wire::Frame& frame = batch.frames[index];
+    // Another core may have read them.
+    wire::prefetch(&frame, 1, kAhead * sizeof(wire::Frame));
+    wire::prefetch(&packets[index], 2, kAhead * sizeof(wire::Packet));
     pending_.push_back({batch.offset_of(frame.bytes), static_cast<std::uint32_t>(frame.bytes.size()), frame.wire_length,
                         frame.link, frame.time, packets[index].kind});
   }

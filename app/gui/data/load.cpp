@@ -44,7 +44,10 @@ class Loader {
       diagnose::apply_log(report_, *document_.log);
       std::ranges::copy(document_.log->warnings, std::back_inserter(report_.warnings));
     }
-    for (const auto& tap : document_.taps) tap->frames.finish();
+    for (const auto& tap : document_.taps) {
+      tap->timeline.catch_up();
+      tap->frames.finish();
+    }
     set_origins();
     link_connections();
     find_losses();
@@ -75,6 +78,7 @@ class Loader {
               progress_.report(&tap == document_.taps[0].get() ? batch.progress.value_or(0) : progress_.share());
               if (batch.frames.back().number > INT32_MAX)
                 throw std::runtime_error("a capture of over 2 billion frames needs the command-line tool");
+              tap.timeline.catch_up();
               tap.frames.add(batch, batch.packets);
               for (const wire::Packet& packet : batch.packets) {
                 tap.exchanges.add(packet);

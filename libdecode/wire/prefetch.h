@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace rocescope::flow {
+namespace rocescope::wire {
 
 inline constexpr std::size_t kCacheLine = 64;
 
@@ -19,4 +19,15 @@ inline constexpr std::size_t kCacheLine = 64;
   asm volatile("");
 }
 
-}  // namespace rocescope::flow
+// The same for memory that is about to be overwritten, and that another core has read: taking it back one store at a
+// time is slow. Compilers use this instruction only where all processors have it; the others ignore it.
+[[gnu::always_inline]] inline void prefetch_to_write(const void* object, std::size_t lines, std::size_t offset) {
+#ifdef __x86_64__
+  for (std::size_t line = 0; line < lines; ++line)
+    asm volatile("prefetchw (%0)" : : "r"(reinterpret_cast<std::uintptr_t>(object) + offset + kCacheLine * line));
+#else
+  prefetch(object, lines, static_cast<std::ptrdiff_t>(offset));
+#endif
+}
+
+}  // namespace rocescope::wire
