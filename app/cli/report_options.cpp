@@ -24,9 +24,10 @@ ExitStatus ReportSettings::deliver(const diagnose::Part& part, const diagnose::A
   ExitStatus status = kDone;
   for (const diagnose::CaptureReport& capture : part.report.captures) {
     status = std::max(status, report_problems(capture));
-    for (const diagnose::ConnectionReport& connection : capture.connections) {
-      if (may_fail_ && connection.state >= failing_) status = std::max(status, kMatched);
-    }
+    const bool fails =
+        std::ranges::any_of(capture.findings, diagnose::is_failure_of_its_own) ||
+        std::ranges::any_of(capture.connections, [&](const auto& each) { return each.state >= failing_; });
+    if (may_fail_ && fails) status = std::max(status, kMatched);
   }
   if (format_ == "csv" || format_ == "junit") {  // The others have a place for it.
     if (const std::string advice = report::rotation_text(diagnose::roll_up(part.report)); !advice.empty())

@@ -10,7 +10,8 @@ namespace rocescope::cli {
 inline constexpr Option kFormatOption{"format,f", "FORMAT", "text (default), json, csv, junit or html"};
 inline constexpr Option kAllOption{"all,a", "", "in text, list every connection, with its traffic and latency"};
 inline constexpr Option kFailOnOption{
-    "fail-on", "STATE", "exit with 1 if a connection is 'failed'; with 'recovered', if any is not healthy"};
+    "fail-on", "STATE",
+    "exit with 1 if a connection, or an attempt at one, 'failed'; with 'recovered', if any is not healthy"};
 
 class ReportSettings {
  public:

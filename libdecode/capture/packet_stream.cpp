@@ -1,5 +1,6 @@
 #include "libdecode/capture/packet_stream.h"
 
+#include <system_error>
 #include <utility>
 
 #include "libdecode/wire/prefetch.h"
@@ -48,8 +49,12 @@ const PacketBatch* PacketStream::next() {
     announce(lock);
     lock.lock();
   }
-  if (may_read_ahead_ && delivered_ == kBatchesBeforeHelp && !ended_)
-    helper_ = std::thread(&PacketStream::read_ahead, this);
+  try {
+    if (may_read_ahead_ && delivered_ == kBatchesBeforeHelp && !ended_)
+      helper_ = std::thread(&PacketStream::read_ahead, this);
+  } catch (const std::system_error&) {
+    // The system grants no more threads, so this one reads alone.
+  }
 
   while (queue_.empty() || queue_.front()->stage == Stage::kBusy) {
     if (ended_ && queue_.empty()) return nullptr;

@@ -44,8 +44,8 @@ CaptureReport analyze(std::unique_ptr<capture::FrameSource> source, const std::s
 }
 
 CaptureReport conclude(const flow::Tracker& tracker, const std::string& name, const AnalysisOptions& options,
-                       capture::SourceNotes notes, std::optional<std::string> error) {
-  CaptureReport report = diagnose(tracker, options.context, notes.dropped);
+                       capture::SourceNotes notes, std::optional<std::string> error, const Paths* earlier) {
+  CaptureReport report = diagnose(tracker, options.context, notes.dropped, earlier);
   report.files = {name};
   report.error = std::move(error);
   report.warnings = std::move(notes.warnings);

@@ -9,9 +9,10 @@
 
 namespace rocescope::diagnose {
 
-CaptureReport diagnose(const flow::Tracker& tracker, const site::Context* context, std::uint64_t dropped) {
+CaptureReport diagnose(const flow::Tracker& tracker, const site::Context* context, std::uint64_t dropped,
+                       const Paths* earlier) {
   const flow::Connections connections = tracker.connections();
-  const Neighbours neighbours(connections.all);
+  const Neighbours neighbours(connections.all, earlier != nullptr ? *earlier : Paths{});
   const Setting setting{tracker, neighbours, context};
   CaptureReport report = describe(tracker.census());
   flow::reserve_on_huge_pages(report.connections, connections.all.size());

@@ -9,9 +9,13 @@ class Matcher;
 
 namespace rocescope::diagnose {
 
+struct Paths;
+
 // The verdicts on everything that the tracker has seen so far. The tracker can go on afterwards.
 // `context` is the one that the tracker was given; `dropped` is the capture tool's own count of lost packets.
-CaptureReport diagnose(const flow::Tracker& tracker, const site::Context* context = nullptr, std::uint64_t dropped = 0);
+// `earlier` is what connections showed that the tracker has forgotten.
+CaptureReport diagnose(const flow::Tracker& tracker, const site::Context* context = nullptr, std::uint64_t dropped = 0,
+                       const Paths* earlier = nullptr);
 
 struct TapInput {
   std::string name;

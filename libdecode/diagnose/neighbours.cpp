@@ -16,7 +16,8 @@ bool took_answers(const flow::Lane& lane) {
 
 }  // namespace
 
-Neighbours::Neighbours(std::span<const flow::Connection> connections) : connections_(connections) {
+Neighbours::Neighbours(std::span<const flow::Connection> connections, Paths earlier)
+    : connections_(connections), paths_(std::move(earlier)) {
   for (const flow::Connection& connection : connections) {
     for (const std::size_t end : {0U, 1U}) {
       const wire::Address& from = connection.ends[end].host;

@@ -20,6 +20,9 @@ struct PathFacts {
   flow::FrameNumber last_answer(flow::FrameNumber begun_by) const;
 };
 
+// By sender and receiver.
+struct Paths : std::map<std::pair<wire::Address, wire::Address>, PathFacts> {};
+
 // One key's record on one QP of a responder.
 struct KeyWitness {
   const flow::Lane* lane;
@@ -30,10 +33,12 @@ struct KeyWitness {
 // What the other connections of a capture have to say about one of them.
 class Neighbours {
  public:
-  explicit Neighbours(std::span<const flow::Connection> connections);
+  // `earlier` is what connections showed that have been forgotten since.
+  explicit Neighbours(std::span<const flow::Connection> connections, Paths earlier = {});
 
   std::span<const flow::Connection> connections() const { return connections_; }
   std::size_t answered_qps() const { return answered_qps_; }
+  const Paths& paths() const { return paths_; }
   const PathFacts& path(const wire::Address& from, const wire::Address& to) const;
   // Every use of this key that this host accepted, on any QP.
   std::span<const KeyWitness> witnesses(const wire::Address& host, std::uint32_t rkey) const;
@@ -42,7 +47,7 @@ class Neighbours {
 
  private:
   std::span<const flow::Connection> connections_;
-  std::map<std::pair<wire::Address, wire::Address>, PathFacts> paths_;
+  Paths paths_;
   std::map<wire::Address, bool> rewritten_;
   std::size_t answered_qps_ = 0;
   // Built at the first question, which most captures never ask.

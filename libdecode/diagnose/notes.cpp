@@ -109,6 +109,27 @@ void add_quality_notes(const Setting& setting, const CaptureReport& report, std:
   }
 }
 
+// Responses without a partner, beside requests the other way that have none either.
+void add_pairing_note(const Setting& setting, std::vector<Finding>& notes) {
+  std::map<std::pair<wire::Address, wire::Address>, std::array<std::size_t, 2>> lone;  // Requesters and responders.
+  for (const flow::Connection& connection : setting.neighbours.connections()) {
+    if (connection.paired_by != flow::PairedBy::kNothing || !connection.any_half().is_reliable()) continue;
+    for (const std::size_t end : {0U, 1U}) {
+      if (const flow::Lane* lane = connection.lanes[end])
+        ++lone[{connection.ends[end].host, connection.ends[1 - end].host}][lane->has_requests() ? 0 : 1];
+    }
+  }
+  std::size_t twice = 0;
+  for (const auto& [hosts, counts] : lone) twice += std::ranges::min(counts);
+  if (twice == 0) return;
+  notes.push_back(
+      note("directions_unpaired", {},
+           fmt::format("About {} listed twice, once for each direction, since nothing tells which responses "
+                       "belong to which requests. A direction that looks healthy may be half of one that failed.",
+                       counted(twice, "connection is", "connections are")),
+           "Name each QP's peer in a context file, or capture the CM exchange too."));
+}
+
 void add_context_notes(const Setting& setting, const CaptureReport& report, std::vector<Finding>& notes) {
   const site::Context* context = setting.context;
   if (context == nullptr || (context->queue_pairs.empty() && context->memory_regions.empty()) ||
@@ -210,6 +231,7 @@ void add_lane_notes(const Case& c, std::vector<Finding>& notes) {
 std::vector<Finding> capture_notes(const Setting& setting, const CaptureReport& report, std::uint64_t dropped) {
   std::vector<Finding> notes = congestion_findings(setting, report);
   for (const flow::FailedConnect& failure : setting.tracker.cm().failures()) notes.push_back(failed_connect(failure));
+  add_pairing_note(setting, notes);
   add_context_notes(setting, report, notes);
   add_content_notes(setting.tracker.census(), report, notes);
   add_quality_notes(setting, report, dropped, notes);

@@ -100,8 +100,10 @@ void judge_operational_error(const std::optional<Message>& request, Judgement& j
   }
 }
 
-void judge_unseen_request(std::uint8_t syndrome, Judgement& judgement) {
-  const std::string because = "The capture does not hold the request's headers, so nothing narrows it down.";
+void judge_unseen_request(const Case& c, std::uint8_t syndrome, Judgement& judgement) {
+  const std::string because = c.requests == nullptr && c.forward().packets > 0
+                                  ? "No request can be tied to this NAK, so nothing narrows it down."
+                                  : "The capture does not hold the request's headers, so nothing narrows it down.";
   if (syndrome == wire::kNakRemoteAccess) {
     judgement.conclude({kRkey, kRange, kAccessFlag, kProtectionDomain}, kAmbiguous, because);
   } else {
@@ -145,7 +147,7 @@ Judgement judge_refusal(const Case& c, const flow::Episode& episode) {
                     request->rkey));
   } else if (!request || (!request->has_key &&
                           (syndrome == wire::kNakRemoteAccess || request->info().operation != Operation::kSend))) {
-    judge_unseen_request(syndrome, judgement);
+    judge_unseen_request(c, syndrome, judgement);
   } else if (syndrome == wire::kNakRemoteAccess) {
     judge_access(c, *request, judgement);
   } else {

@@ -13,6 +13,19 @@ std::string_view pick(Enum value, std::initializer_list<std::string_view> names)
   return std::data(names)[static_cast<std::size_t>(value)];
 }
 
+// An ambiguous verdict must not be counted for its first candidate.
+std::string scenario_text(const Verdict& verdict) {
+  std::vector<Scenario> candidates = verdict.candidates;
+  if (verdict.confidence != Confidence::kAmbiguous) candidates.resize(1);
+  std::ranges::sort(candidates);
+  std::string text;
+  for (const Scenario scenario : candidates) {
+    text.append(text.empty() ? "" : " or ").append(info_of(scenario).id);
+    if (candidates.size() <= 2) text.append(" ").append(info_of(scenario).name);
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string_view name_of(State state) { return pick(state, {"healthy", "recovered", "inconclusive", "failed"}); }
@@ -30,6 +43,19 @@ double ConnectionReport::goodput() const {
   return 8.0 * static_cast<double>(counters.bytes) * wire::kSecond / static_cast<double>(last_time - first_time);
 }
 
+Traits Traits::of(const ConnectionReport& connection) {
+  const auto& verdict = connection.verdict;
+  Traits traits{.state = connection.state, .link = std::minmax(connection.ends[0].host, connection.ends[1].host)};
+  const auto& direction = connection.directions.at(verdict ? verdict->requester : 0);
+  if (direction && direction->network != wire::Network::kInfiniBand) traits.dscp = direction->dscp;
+  if (!verdict) return traits;
+  traits.cause = verdict->cause;
+  if (!verdict->candidates.empty()) traits.scenario = scenario_text(*verdict);
+  if (verdict->wc_status && verdict->wc_status != wire::WcStatus::kSuccess)
+    traits.status = wire::info_of(*verdict->wc_status).name;
+  return traits;
+}
+
 std::vector<std::string> short_names(const std::vector<std::string>& paths) {
   const auto base_name = [](const std::string& path) { return path.substr(path.rfind('/') + 1); };
   std::vector<std::string> names;
@@ -41,7 +67,9 @@ std::vector<std::string> short_names(const std::vector<std::string>& paths) {
 }
 
 std::size_t CaptureReport::count(State state) const {
-  return static_cast<std::size_t>(std::ranges::count(connections, state, &ConnectionReport::state));
+  auto total = static_cast<std::size_t>(std::ranges::count(connections, state, &ConnectionReport::state));
+  for (const auto& [traits, number] : unlisted) total += traits.state == state ? number : 0;
+  return total;
 }
 
 std::vector<std::size_t> CaptureReport::worst_first() const {

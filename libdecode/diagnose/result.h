@@ -190,6 +190,19 @@ struct ConnectionReport {
   double goodput() const;  // Payload bits a second, from its first packet to its last.
 };
 
+// All that a roll-up needs of a connection. Texts are empty where they do not apply.
+struct Traits {
+  State state = State::kHealthy;
+  std::string scenario;
+  std::string cause;
+  std::string status;
+  std::optional<std::pair<wire::Address, wire::Address>> link;  // The lower address first.
+  std::optional<std::uint8_t> dscp;
+
+  static Traits of(const ConnectionReport& connection);
+  auto operator<=>(const Traits&) const = default;
+};
+
 struct TapReport {
   std::uint64_t packets = 0;
   std::uint64_t rdma_packets = 0;
@@ -231,13 +244,14 @@ struct CaptureReport {
   std::map<std::string, std::uint64_t> contents;  // Packets by protocol.
   std::vector<Finding> findings;                  // Most severe first.
   std::vector<ConnectionReport> connections;      // In order of appearance.
+  std::map<Traits, std::uint64_t> unlisted;       // Further connections, which a live capture retired and only counted.
 
   // With several taps. They are numbered as in `files`, and `packets` is then the fullest tap's.
   std::vector<TapReport> taps;
   std::vector<HopReport> hops;
   std::vector<RouteReport> routes;
 
-  std::size_t count(State state) const;
+  std::size_t count(State state) const;  // Listed or not.
   // Indices of the connections: failed ones first, and within a state by the time lost.
   std::vector<std::size_t> worst_first() const;
 };

@@ -1,12 +1,12 @@
 #include "libdecode/diagnose/retirement.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>
 
 #include "libdecode/diagnose/diagnose.h"
+#include "libdecode/diagnose/rollup.h"
 #include "libdecode/wire/text.h"
 
 namespace rocescope::diagnose {
@@ -45,12 +45,6 @@ void append(CaptureReport& into, CaptureReport from) {
   std::ranges::move(from.connections, std::back_inserter(into.connections));
 }
 
-bool has_trouble(const ConnectionReport& connection) {
-  return connection.state != State::kHealthy || std::ranges::any_of(connection.findings, [](const Finding& finding) {
-           return finding.severity != Severity::kNote;
-         });
-}
-
 }  // namespace
 
 void Retirement::feed(flow::Tracker& tracker, std::span<const wire::Packet> packets) {
@@ -66,7 +60,7 @@ void Retirement::feed(flow::Tracker& tracker, std::span<const wire::Packet> pack
 }
 
 void Retirement::sweep(flow::Tracker& tracker, Nanoseconds now) {
-  CaptureReport report = diagnose(tracker, context_);
+  CaptureReport report = diagnose(tracker, context_, 0, paths());
   std::vector<flow::HalfId> halves;
   std::vector<std::size_t> troubled;
   for (std::size_t index = 0; index < report.connections.size(); ++index) {
@@ -75,40 +69,68 @@ void Retirement::sweep(flow::Tracker& tracker, Nanoseconds now) {
     for (const std::optional<Direction>& direction : connection.directions) {
       if (direction) halves.push_back(direction->half);
     }
-    ++by_state_.at(static_cast<std::size_t>(connection.state));
-    for (const CounterField& counter : kCounterFields) counters_.*counter.field += connection.counters.*counter.field;
-    if (has_trouble(connection)) troubled.push_back(index);
+    if (is_quiet(connection)) {
+      count_only(connection);
+    } else {
+      troubled.push_back(index);
+    }
   }
+  if (farewell_) farewell_(report, troubled);
+  remember_paths(tracker);
   tracker.forget(halves, now - kIdle);
   choose(report, troubled);
   append(kept_, std::move(report));
-  if (kept_.connections.size() <= kMostKept) return;
-  const std::vector<std::size_t> worst = kept_.worst_first();
-  choose(kept_, std::span(worst).first(kMostKept));
+  if (kept_.connections.size() > kMostKept) keep_the_most_telling();
+}
+
+// Rules ask only whether a path ever had packets or answers, so counting a connection twice does no harm.
+void Retirement::remember_paths(const flow::Tracker& tracker) {
+  if (paths_.size() > 2 * kMostLinks) paths_.clear();
+  paths_ = Neighbours(tracker.connections().all, std::move(paths_)).paths();
+  for (auto& [hosts, path] : paths_) path.progress = decltype(path.progress)();
+}
+
+void Retirement::count_only(const ConnectionReport& connection) {
+  Traits traits = Traits::of(connection);
+  if (kept_.unlisted.size() >= kMostLinks && !kept_.unlisted.contains(traits)) traits.link.reset();
+  ++kept_.unlisted[traits];
+  ++unlisted_;
+  unlisted_with_trouble_ += is_quiet(connection) ? 0 : 1;
+  for (const CounterField& counter : kCounterFields) counters_.*counter.field += connection.counters.*counter.field;
+}
+
+// An example of each verdict comes first. Then the worst state, with its links taking turns.
+void Retirement::keep_the_most_telling() {
+  std::vector<std::size_t> order = kept_.worst_first();
+  std::map<Traits, std::size_t> seen;
+  std::vector<std::tuple<bool, int, std::size_t>> ranks(order.size());
+  for (const std::size_t index : order) {
+    Traits traits = Traits::of(kept_.connections[index]);
+    const std::size_t turn = seen[traits]++;
+    traits.link.reset();
+    traits.dscp.reset();
+    ranks[index] = {seen[traits]++ > 0, -static_cast<int>(traits.state), turn};
+  }
+  std::ranges::stable_sort(order, {}, [&](std::size_t index) { return ranks[index]; });
+  for (const std::size_t index : std::span(order).subspan(kMostKept)) count_only(kept_.connections[index]);
+  choose(kept_, std::span(order).first(kMostKept));
 }
 
 Finding Retirement::note() const {
-  std::vector<std::string> states;
-  for (const State state : {State::kFailed, State::kInconclusive, State::kRecovered, State::kHealthy}) {
-    if (const std::uint64_t count = by_state_.at(static_cast<std::size_t>(state)); count > 0)
-      states.push_back(fmt::format("{} {}", count, name_of(state)));
-  }
-  const bool lost_trouble = std::accumulate(by_state_.begin() + 1, by_state_.end(), std::uint64_t{0}) > kMostKept;
   return {"connections_retired",
-          lost_trouble ? Severity::kWarning : Severity::kNote,
+          unlisted_with_trouble_ > 0 ? Severity::kWarning : Severity::kNote,
           {},
-          fmt::format("To save memory, {} retired after {} of silence: {}. They had {}, {}, {} and {} resent. {}",
-                      wire::counted(std::accumulate(by_state_.begin(), by_state_.end(), std::uint64_t{0}),
-                                    "connection was", "connections were"),
-                      wire::duration_text(kIdle), fmt::join(states, ", "), wire::counted(counters_.packets, "packet"),
+          fmt::format("To save memory, connections were retired after {} of silence. {} counted and not listed, {} of "
+                      "them with trouble; they had {}, {}, {} and {} resent.",
+                      wire::duration_text(kIdle), wire::counted(unlisted_, "connection is", "connections are"),
+                      unlisted_with_trouble_, wire::counted(counters_.packets, "packet"),
                       wire::counted(counters_.naks, "NAK"), wire::counted(counters_.rnr_naks, "RNR NAK"),
-                      counters_.retransmitted_packets,
-                      lost_trouble ? fmt::format("Only the worst {} of them are listed and counted above.", kMostKept)
-                                   : "Only those with trouble are listed and counted above.")};
+                      counters_.retransmitted_packets)};
 }
 
 void Retirement::complete(CaptureReport& report) && {
-  if (counters_.packets == 0) return;
+  if (unlisted_ == 0 && kept_.connections.empty()) return;
+  report.unlisted = std::move(kept_.unlisted);
   append(report, std::move(kept_));
   std::vector<std::size_t> order(report.connections.size());
   std::iota(order.begin(), order.end(), 0);

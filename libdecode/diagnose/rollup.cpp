@@ -12,12 +12,12 @@ namespace {
 template <typename Key>
 class Counter {
  public:
-  void add(const Key& key, State state, std::size_t capture) {
+  void add(const Key& key, State state, std::size_t capture, std::size_t count) {
     Group& group = groups_[key];
     const auto rank = static_cast<std::size_t>(state);
     if (std::accumulate(group.connections.begin() + rank, group.connections.end(), std::size_t{0}) == 0)
       group.example = capture;
-    ++group.connections.at(rank);
+    group.connections.at(rank) += count;
   }
 
   template <typename Name = std::identity>
@@ -37,19 +37,6 @@ class Counter {
  private:
   std::map<Key, Group> groups_;
 };
-
-// An ambiguous verdict must not be counted for its first candidate.
-std::string scenario_text(const Verdict& verdict) {
-  std::vector<Scenario> candidates = verdict.candidates;
-  if (verdict.confidence != Confidence::kAmbiguous) candidates.resize(1);
-  std::ranges::sort(candidates);
-  std::string text;
-  for (const Scenario scenario : candidates) {
-    text.append(text.empty() ? "" : " or ").append(info_of(scenario).id);
-    if (candidates.size() <= 2) text.append(" ").append(info_of(scenario).name);
-  }
-  return text;
-}
 
 std::size_t count_rotated(const Report& report) {
   std::map<std::string, std::multimap<Nanoseconds, Nanoseconds>> spans_by_series;
@@ -84,21 +71,25 @@ RollUp roll_up(const Report& report) {
     const CaptureReport& capture = report.captures[index];
     result.unread += capture.error ? 1 : 0;
     result.packets += capture.packets;
-    for (const ConnectionReport& connection : capture.connections) {
-      const State state = connection.state;
-      const auto& [a, b] = connection.ends;
-      const auto& verdict = connection.verdict;
-      ++result.all.connections.at(static_cast<std::size_t>(state));
-      hosts.add(a.host, state, index);
-      if (b.host != a.host) hosts.add(b.host, state, index);
-      links.add(std::minmax(a.host, b.host), state, index);
-      const auto& direction = connection.directions.at(verdict ? verdict->requester : 0);
-      if (direction && direction->network != wire::Network::kInfiniBand) classes.add(direction->dscp, state, index);
-      if (!verdict) continue;
-      if (!verdict->candidates.empty()) scenarios.add(scenario_text(*verdict), state, index);
-      if (!verdict->cause.empty()) causes.add(verdict->cause, state, index);
-      if (verdict->wc_status && verdict->wc_status != wire::WcStatus::kSuccess)
-        statuses.add(std::string(wire::info_of(*verdict->wc_status).name), state, index);
+    const auto add = [&](const Traits& traits, std::size_t count) {
+      const State state = traits.state;
+      result.all.connections.at(static_cast<std::size_t>(state)) += count;
+      if (const auto& link = traits.link) {
+        hosts.add(link->first, state, index, count);
+        if (link->second != link->first) hosts.add(link->second, state, index, count);
+        links.add(*link, state, index, count);
+      }
+      if (traits.dscp) classes.add(*traits.dscp, state, index, count);
+      if (!traits.scenario.empty()) scenarios.add(traits.scenario, state, index, count);
+      if (!traits.cause.empty()) causes.add(traits.cause, state, index, count);
+      if (!traits.status.empty()) statuses.add(traits.status, state, index, count);
+    };
+    for (const ConnectionReport& connection : capture.connections) add(Traits::of(connection), 1);
+    for (const auto& [traits, count] : capture.unlisted) add(traits, count);
+    for (const Finding& finding : capture.findings) {
+      if (!is_failure_of_its_own(finding)) continue;
+      causes.add(finding.cause, State::kFailed, index, 1);
+      ++result.other_failures;
     }
   }
   result.groupings = {
@@ -110,6 +101,10 @@ RollUp roll_up(const Report& report) {
        links.worst_first([](const auto& link) { return link.first.text() + " - " + link.second.text(); })},
       {"traffic_classes", "Class", classes.worst_first([](int dscp) { return "DSCP " + std::to_string(dscp); })}};
   return result;
+}
+
+bool is_failure_of_its_own(const Finding& finding) {
+  return finding.severity == Severity::kError && finding.connections.empty();
 }
 
 bool is_quiet(const ConnectionReport& connection) {
@@ -125,7 +120,8 @@ std::vector<std::size_t> worst_first(const Report& report) {
   std::vector<std::array<std::size_t, 4>> ranks;
   ranks.reserve(report.captures.size());
   for (const CaptureReport& capture : report.captures) {
-    ranks.push_back({capture.count(State::kFailed), capture.count(State::kInconclusive),
+    const auto others = static_cast<std::size_t>(std::ranges::count_if(capture.findings, is_failure_of_its_own));
+    ranks.push_back({capture.count(State::kFailed) + others, capture.count(State::kInconclusive),
                      capture.count(State::kRecovered), is_quiet(capture) ? 0U : 1U});
   }
   std::vector<std::size_t> order(ranks.size());

@@ -29,12 +29,17 @@ struct RollUp {
   std::size_t unread = 0;  // Captures with an error.
   std::uint64_t packets = 0;
   Group all;
+  std::size_t other_failures = 0;   // Of no connection. They count as failed under their cause alone.
   std::vector<Grouping> groupings;  // By scenario, cause, status, host, link and traffic class.
   std::size_t rotated_files = 0;    // Files that, by their names and times, continue one another and were not joined.
+
+  bool has_trouble() const { return all.count(State::kHealthy) < all.total() || other_failures > 0; }
 };
 
 RollUp roll_up(const Report& report);
 
+// An error that concerns no connection, such as a rejected attempt to make one.
+bool is_failure_of_its_own(const Finding& finding);
 // Whether there is nothing to tell: no error, no trouble, and no finding above a note.
 bool is_quiet(const ConnectionReport& connection);
 bool is_quiet(const CaptureReport& capture);

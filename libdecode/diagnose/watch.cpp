@@ -33,6 +33,16 @@ class News {
     }
     return news;
   }
+  // Those among connections that will not be looked at again whose trouble is still to tell.
+  std::vector<std::size_t> last(const CaptureReport& report, std::span<const std::size_t> leaving) {
+    std::vector<std::size_t> news;
+    for (const std::size_t index : leaving) {
+      const ConnectionReport& connection = report.connections[index];
+      const auto known = known_.extract(connection.first_frame);
+      if (connection.verdict && (known.empty() || known.mapped().told != connection.state)) news.push_back(index);
+    }
+    return news;
+  }
   bool unsettled() const { return unsettled_; }
 
  private:
@@ -49,9 +59,12 @@ class News {
 Watched watch(const std::function<std::unique_ptr<capture::FrameSource>(capture::Pulse)>& open, const std::string& name,
               const AnalysisOptions& options, const Watcher& watcher) {
   flow::Tracker tracker(options.context, nullptr, options.decode.udp_port);
-  Retirement retirement(options.context);
-  std::mutex mutex;
   News news;
+  Retirement retirement(options.context, [&](const CaptureReport& so_far, std::span<const std::size_t> leaving) {
+    if (const std::vector<std::size_t> untold = news.last(so_far, leaving); !untold.empty())
+      watcher.on_trouble(so_far, untold);
+  });
+  std::mutex mutex;
   std::uint64_t packets_at_look = 0;
   Clock::time_point next_look = Clock::now() + kBetweenLooks;
   const auto pulse = [&] {
@@ -59,7 +72,7 @@ Watched watch(const std::function<std::unique_ptr<capture::FrameSource>(capture:
     if (now < next_look) return watcher.keep_going();
     const std::lock_guard lock(mutex);
     if (std::exchange(packets_at_look, tracker.census().packets) != tracker.census().packets || news.unsettled()) {
-      const CaptureReport so_far = diagnose(tracker, options.context);
+      const CaptureReport so_far = diagnose(tracker, options.context, 0, retirement.paths());
       if (const std::vector<std::size_t> fresh = news.in(so_far); !fresh.empty()) watcher.on_trouble(so_far, fresh);
     }
     next_look = now + kBetweenLooks + (Clock::now() - now) * kRestAfterLook;
@@ -79,7 +92,7 @@ Watched watch(const std::function<std::unique_ptr<capture::FrameSource>(capture:
   }
   if (!stream) return {{.files = {name}, .error = error}};
   const capture::SourceNotes notes = stream->close();
-  Watched watched{conclude(tracker, name, options, notes, error), notes.dropped};
+  Watched watched{conclude(tracker, name, options, notes, error, retirement.paths()), notes.dropped};
   std::move(retirement).complete(watched.report);
   return watched;
 }

@@ -83,12 +83,15 @@ class Writer {
       if (rollup.all.count(state) > 0)
         out_ << fmt::format(R"( &middot; <b class="{1}">{0} {1}</b>)", rollup.all.count(state), name_of(state));
     }
+    if (rollup.other_failures > 0)
+      out_ << fmt::format(R"( &middot; <a class="error" href="#findings">{}</a>)",
+                          wire::counted(rollup.other_failures, "other failure"));
     if (rollup.unread > 0)
       out_ << fmt::format(R"( &middot; <a class="error" href="#captures">{} not read in full</a>)", rollup.unread);
     out_ << R"(</p><p class="warning">)" << rotation_text(rollup)
          << R"(</p><nav><a href="#failures">Failures</a><a href="#findings">Findings</a>)"
             R"(<a href="#connections">Connections</a><a href="#captures">Captures</a></nav>)";
-    if (rollup.all.count(State::kHealthy) == rollup.all.total()) return;
+    if (!rollup.has_trouble()) return;
     out_ << R"(<h2>Roll-up</h2><div class="groups">)";
     for (const diagnose::Grouping& grouping : rollup.groupings) {
       if (grouping.groups.empty()) continue;

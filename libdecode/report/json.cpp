@@ -152,6 +152,17 @@ json::value route_json(const RouteReport& route) {
   return {{"from", route.from.text()}, {"to", route.to.text()}, {"taps", array_of(route.taps)}};
 }
 
+json::value unlisted_json(const std::pair<const Traits, std::uint64_t>& entry) {
+  const auto& [traits, count] = entry;
+  return {{"count", count},
+          {"state", name_of(traits.state)},
+          {"scenario", text_or_null(traits.scenario)},
+          {"cause", text_or_null(traits.cause)},
+          {"status", text_or_null(traits.status)},
+          {"hosts", traits.link ? json::array{traits.link->first.text(), traits.link->second.text()} : json::value()},
+          {"dscp", or_null(traits.dscp)}};
+}
+
 json::object capture_head(const CaptureReport& capture) {
   json::object contents;
   for (const auto& [name, count] : capture.contents) contents[name] = count;
@@ -166,7 +177,8 @@ json::object capture_head(const CaptureReport& capture) {
           {"taps", array_of(capture.taps, tap_json)},
           {"hops", array_of(capture.hops, hop_json)},
           {"routes", array_of(capture.routes, route_json)},
-          {"findings", array_of(capture.findings, finding_json)}};
+          {"findings", array_of(capture.findings, finding_json)},
+          {"unlisted", array_of(capture.unlisted, unlisted_json)}};
 }
 
 json::object states_json(const Group& group, json::object object = {}) {
@@ -181,6 +193,7 @@ json::object rollup_json(const Report& report) {
                       {"unread", rollup.unread},
                       {"packets", rollup.packets},
                       {"rotated_files", rollup.rotated_files},
+                      {"other_failures", rollup.other_failures},
                       {"connections", states_json(rollup.all)}};
   for (const Grouping& grouping : rollup.groupings) {
     object[grouping.key] = array_of(grouping.groups, [](const Group& group) {

@@ -280,6 +280,21 @@ class Node {
     node["taps"].to(route.taps);
   }
 
+  using Unlisted = std::pair<Traits, std::uint64_t>;
+  static void read(const Node& node, Unlisted& unlisted) {
+    auto& [traits, count] = unlisted;
+    node["count"].to(count);
+    node["state"].to_name(traits.state, State::kFailed);
+    node["scenario"].to(traits.scenario);
+    node["cause"].to(traits.cause);
+    node["status"].to(traits.status);
+    node["dscp"].to(traits.dscp);
+    if (node["hosts"].value().is_null()) return;
+    std::array<wire::Address, 2> hosts;
+    node["hosts"].to_each(hosts);
+    traits.link = std::minmax(hosts[0], hosts[1]);
+  }
+
   static void read(const Node& node, CaptureReport& capture) {
     node["files"].to(capture.files);
     node["error"].to(capture.error);
@@ -295,6 +310,9 @@ class Node {
     node["routes"].to(capture.routes);
     node["findings"].to(capture.findings);
     node["connections"].to(capture.connections);
+    std::vector<Unlisted> unlisted;
+    if (node.has("unlisted")) node["unlisted"].to(unlisted);
+    for (const auto& [traits, count] : unlisted) capture.unlisted[traits] += count;
     check(capture);
   }
 

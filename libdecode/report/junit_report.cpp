@@ -16,10 +16,7 @@ JunitCase capture_case(const diagnose::CaptureReport& capture) {
   for (const std::string& warning : capture.warnings) result.details += warning + "\n";
   for (const diagnose::Finding& finding : capture.findings) {
     result.details += finding.cause + ": " + finding.summary + "\n";
-    // Such as a rejected connection, which has no case of its own.
-    if (finding.severity != diagnose::Severity::kError || !finding.connections.empty() ||
-        result.result != Result::kPassed)
-      continue;
+    if (!diagnose::is_failure_of_its_own(finding) || result.result != Result::kPassed) continue;
     result.result = Result::kFailed;
     result.message = finding.cause;
   }

@@ -27,7 +27,7 @@ std::string capture_name(const diagnose::CaptureReport& capture) {
 }
 
 void write_groupings(const diagnose::RollUp& rollup, Page& page) {
-  if (rollup.all.count(State::kHealthy) == rollup.all.total()) return;
+  if (!rollup.has_trouble()) return;
   page.line();
   page.line(page.inked(Ink::kBold, "ROLL-UP     failed  inconclusive  recovered  healthy"));
   for (const diagnose::Grouping& grouping : rollup.groupings) {

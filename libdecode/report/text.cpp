@@ -128,8 +128,7 @@ std::string tally_text(const std::array<std::size_t, 4>& counts, const Page& pag
 
 std::array<std::size_t, 4> tally(const CaptureReport& capture) {
   std::array<std::size_t, 4> counts{};
-  for (const ConnectionReport& connection : capture.connections)
-    ++counts.at(static_cast<std::size_t>(connection.state));
+  for (const State state : kWorstFirst) counts.at(static_cast<std::size_t>(state)) = capture.count(state);
   return counts;
 }
 
@@ -230,6 +229,7 @@ void write_capture(const CaptureReport& capture, Detail detail, Page& page) {
 void write_summary(const diagnose::Report& report, const diagnose::RollUp& rollup, Page& page) {
   std::string text =
       fmt::format("{}, {}", counted(report.captures.size(), "capture"), tally_text(rollup.all.connections, page));
+  if (rollup.other_failures > 0) text += "; " + counted(rollup.other_failures, "other failure");
   if (rollup.unread > 0) text += fmt::format("; {} not read in full", rollup.unread);
   if (report.skipped_files > 0)
     text += "; skipped " + counted(report.skipped_files, "file that is no capture", "files that are no captures");

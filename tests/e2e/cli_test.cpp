@@ -44,6 +44,13 @@ TEST(Analyze, FailsOnRequest) {
   EXPECT_EQ(rocescope({"analyze", "--fail-on", "recovered", sample("s9-read-duplicate")}).status, 1);
 }
 
+TEST(Cli, ARejectedAttemptToConnectIsAFailureToo) {
+  const Finished done = rocescope({"analyze", "--fail-on", "failed", sample("healthy-mixed"), lab_case("stock_cm_rejected").requester});
+  EXPECT_EQ(done.status, 1);
+  EXPECT_THAT(done.out, testing::ContainsRegex("Cause +1 [ .]+ connection_rejected"));
+  EXPECT_THAT(done.out, HasSubstr("1 other failure"));
+}
+
 TEST(Analyze, SaysWhatACaptureWithoutRdmaHolds) {
   EXPECT_THAT(rocescope({"analyze", lab_case("s1_dead_from_start").responder}).out,
               AllOf(HasSubstr("no_rdma"), HasSubstr("RoCE bypasses the kernel")));

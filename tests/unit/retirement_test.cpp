@@ -8,6 +8,7 @@
 #include <random>
 
 #include "libdecode/diagnose/diagnose.h"
+#include "libdecode/diagnose/rollup.h"
 #include "tests/support/conversation.h"
 #include "tests/support/files.h"
 #include "tests/support/lab.h"
@@ -35,13 +36,13 @@ class Endless : public testing::Test {
 
   diagnose::CaptureReport watch() {
     flow::Tracker tracker;
-    Retirement retirement(nullptr);
+    Retirement retirement(nullptr, [&](const auto& /*report*/, auto leaving) { farewells += leaving.size(); });
     for (wire::FrameNumber number = 0; const Recorded& recorded : recording) {
       const wire::Packet packet = recorded.packet(++number);
       retirement.feed(tracker, {&packet, 1});
       most_held = std::max(most_held, tracker.held());
     }
-    diagnose::CaptureReport report = diagnose::diagnose(tracker);
+    diagnose::CaptureReport report = diagnose::diagnose(tracker, nullptr, 0, retirement.paths());
     live = report.connections.size();
     std::move(retirement).complete(report);
     return report;
@@ -56,6 +57,7 @@ class Endless : public testing::Test {
   std::uint32_t made = 0;
   std::size_t most_held = 0;
   std::size_t live = 0;
+  std::size_t farewells = 0;
 };
 
 TEST_F(Endless, HoldsFewConnectionsAndCountsAll) {
@@ -63,9 +65,9 @@ TEST_F(Endless, HoldsFewConnectionsAndCountsAll) {
   const auto report = watch();
   EXPECT_LT(most_held, Retirement::kLeastHeld + 4096);
   EXPECT_EQ(report.connections.size(), live);
-  EXPECT_EQ(report.count(State::kHealthy), live);
+  EXPECT_EQ(report.count(State::kHealthy), made);
   EXPECT_THAT(finding(report, "connections_retired").summary,
-              HasSubstr(fmt::format("{} healthy. They had {} packets", made - live, 2 * (made - live))));
+              HasSubstr(fmt::format("0 of them with trouble; they had {} packets", 2 * (made - live))));
 }
 
 TEST_F(Endless, KeepsTheVerdictsOfRetiredConnectionsAndWhatTheyShare) {
@@ -101,28 +103,52 @@ TEST_F(Endless, FollowsABusyConnectionThroughoutAndOneThatWakesAnew) {
   EXPECT_EQ(report.connections.back().counters.packets, 4U);
   EXPECT_EQ(report.connections.back().ends[0].qpn, 0x21U);
   EXPECT_EQ(report.connections.back().state, State::kFailed);
-  EXPECT_EQ(report.count(State::kHealthy), report.connections.size() - 1);
+  EXPECT_EQ(report.count(State::kHealthy), made + 2);
 }
 
-TEST_F(Endless, ListsTheWorstOfTooManyAndSaysSo) {
-  come_and_go(5000, wire::kNakSequence);
-  come_and_go(100, wire::kNakRemoteAccess);
+TEST_F(Endless, AQpThatDiesOnWakingWasReachableOnce) {
+  Conversation sleeper(recording);
+  sleeper.write(1).ack(1);
+  come_and_go(20'000);
+  for (int attempt = 0; attempt < 8; ++attempt) sleeper.wait(wire::ack_timeout(14)).write(2);
+  const diagnose::ConnectionReport woken = watch().connections.back();
+  EXPECT_EQ(woken.counters.packets, 8U);
+  EXPECT_NE(woken.state, State::kHealthy);
+  EXPECT_EQ(woken.verdict.value().cause, "");
+}
+
+TEST_F(Endless, ListsEachKindOfTooManyFailuresAndRollsUpAsAFileDoes) {
+  come_and_go(5000, wire::kNakRemoteAccess);
+  come_and_go(1, wire::kNakRemoteOperation);
   come_and_go(15'000);
   const auto report = watch();
+  EXPECT_EQ(farewells, 5001U);
   EXPECT_EQ(report.connections.size(), live + Retirement::kMostKept);
-  EXPECT_EQ(report.count(State::kFailed), 100U);
-  EXPECT_THAT(finding(report, "connections_retired").summary,
-              testing::AllOf(HasSubstr("100 failed"), HasSubstr("5100 NAKs"), HasSubstr("Only the worst 4096")));
+  EXPECT_TRUE(std::ranges::any_of(report.connections, [](const diagnose::ConnectionReport& each) {
+    return each.verdict && each.verdict->wc_status == wire::WcStatus::kRemOpErr;
+  }));
+  EXPECT_THAT(finding(report, "connections_retired").summary, HasSubstr("905 of them with trouble"));
+  const auto rows_of = [](const diagnose::CaptureReport& capture) {
+    const diagnose::RollUp rollup = diagnose::roll_up({{capture}});
+    std::map<std::string, diagnose::StateCounts> rows{{"all", rollup.all.connections}};
+    for (const diagnose::Grouping& grouping : rollup.groupings) {
+      for (const diagnose::Group& group : grouping.groups) rows[group.name] = group.connections;
+    }
+    return rows;
+  };
+  EXPECT_EQ(rows_of(report), rows_of(analyze(recording)));
 }
 
-TEST_F(Endless, OnlyAPipeRetires) {
+TEST_F(Endless, OnlyAPipeRetiresAndMergeKeepsItsCounts) {
   come_and_go(20'000);
   const Scratch scratch;
   const std::string path = save(recording, scratch.path("long.pcap"));
-  EXPECT_THAT(rocescope({"analyze", path}).out, HasSubstr("20000 healthy"));
-  const Finished piped = run({"sh", "-c", R"(cat "$1" | "$0" analyze -)", program_path("rocescope"), path});
-  EXPECT_THAT(piped.out, HasSubstr("retired after"));
-  EXPECT_EQ(piped.status, 0);
+  EXPECT_THAT(rocescope({"analyze", path}).out, testing::Not(HasSubstr("retired")));
+  const std::string json =
+      run({"sh", "-c", R"(cat "$1" | "$0" analyze -f json -)", program_path("rocescope"), path}).out;
+  const std::string stored = scratch.write("report.json", json);
+  EXPECT_TRUE(rocescope({"merge", "--format", "json", stored}).out == json);
+  EXPECT_THAT(rocescope({"merge", stored}).out, testing::AllOf(HasSubstr("20000 healthy"), HasSubstr("retired")));
 }
 
 TEST(HalfIndex, AgreesWithAMap) {

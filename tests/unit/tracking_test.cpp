@@ -221,6 +221,17 @@ TEST_F(Tracking, AResendFromTheFirstPsnAfterRecoveredTroubleIsNoNewConnection) {
   EXPECT_EQ(only_connection().counters.retransmitted_packets, 4U);
 }
 
+TEST_F(Tracking, SaysHowManyConnectionsATieListsTwice) {
+  Conversation twin(recording, 0x21, 0x22);
+  for (Conversation* each : {&qp, &twin}) each->request.source_port = each->response.source_port = 0xC000;
+  qp.write(0);
+  twin.write(0);
+  qp.ack(0);
+  twin.ack(0, kNakRemoteAccess);
+  EXPECT_THAT(finding("directions_unpaired").summary, HasSubstr("2 connections are listed twice"));
+  EXPECT_THAT(analyze(recording).connections.back().verdict.value().summary, HasSubstr("No request can be tied"));
+}
+
 TEST_F(Tracking, TheMsnTellsShortMessagesFromAcksOfEverySecond) {
   const auto paired_with = [](std::uint32_t msn_step) {
     Recording frames;
