@@ -3,6 +3,10 @@
 # Usage: check-sass.sh GPUPROBE [ARCHITECTURE]. It needs cuobjdump and nvdisasm, and no GPU.
 set -euo pipefail
 program=${1:?name the gpuprobe program}
+if ! command -v cuobjdump > /dev/null; then
+  echo "cuobjdump is not on the PATH; a full CUDA toolkit has it" >&2
+  exit 2
+fi
 
 cuobjdump --dump-sass ${2:+--gpu-architecture "$2"} "$program" | awk '
   function finish() {

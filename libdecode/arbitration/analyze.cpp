@@ -107,17 +107,18 @@ Group analyze_probe(const Trace::Probe& probe, const std::string& unit) {
       Run& run = next.runs.emplace_back();
       for (const Trace::Entry& entry : entries) {
         run.push_back({static_cast<std::uint32_t>(std::ranges::lower_bound(ids, entry.id) - ids.begin()), entry.mode,
-                       static_cast<double>(entry.start - zero), static_cast<double>(entry.end - zero), entry.workload});
+                       static_cast<double>(entry.start - zero), static_cast<double>(entry.end - zero), entry.workload,
+                       entry.iterations, entry.scheduler});
         loops = loops || entry.iterations > 1;
       }
       // Among rivals, a duration is the scheduler's doing as much as the work's.
       if (has_overlap(run)) continue;
       for (std::size_t index = 0; index < run.size(); ++index)
-        costs[run[index].mode].add(run[index].workload, run[index].duration() / entries[index].iterations);
+        costs[run[index].mode].add(run[index].workload, run[index].duration() / run[index].iterations);
     }
     group.cases.push_back(summarize(next));
   }
-  group.judgements = judge_runs(cases);
+  group.judgements = judge_runs(cases, ids);
   for (std::size_t mode = 0; mode < costs.size(); ++mode) {
     if (!costs[mode].empty()) group.fits.push_back(costs[mode].fit(probe.modes[mode]));
   }

@@ -24,6 +24,9 @@ struct Fit {
     double overhead = 0;
     double unit_cost = 0;
     std::optional<Errors> errors;  // Two samples leave none to estimate.
+
+    // Whether the cost grows with the size by more than chance.
+    bool is_meaningful() const { return unit_cost > (errors ? 2 * errors->unit_cost : 0); }
   };
 
   std::string mode;

@@ -9,8 +9,6 @@
 namespace rocescope::arbitration {
 namespace {
 
-constexpr std::array kPolicies{kFixedPriority, kRoundRobin, kReadyFirst};
-
 // A lane can stall for reasons that no record shows, so a few exceptions neither confirm nor refute a policy.
 constexpr double kNearlyAll = 0.95;
 constexpr double kTooMany = 0.2;
@@ -20,16 +18,9 @@ bool reaches(std::uint64_t count, double share, const Tally& tally) {
   return count >= kFewestTests && static_cast<double>(count) >= share * static_cast<double>(tally.tests);
 }
 
-Verdict verdict_on_policy(Hypothesis policy, const Judgements& all) {
-  const Tally& tally = all[policy].tally;
-  if (reaches(tally.against, kTooMany, tally)) return Verdict::kRuledOut;
-  const auto beats = [&](Hypothesis rival) {
-    const Tally& other = all[rival].tally;
-    return rival == policy || reaches(other.against, kTooMany, other) ||
-           (tally.in_favour >= other.in_favour + kFewestTests && !reaches(other.in_favour, kMost, other));
-  };
-  return reaches(tally.in_favour, kNearlyAll, tally) && std::ranges::all_of(kPolicies, beats) ? Verdict::kSupported
-                                                                                              : Verdict::kUndecided;
+Verdict verdict_on_policy(const Tally& tally) {
+  if (is_refuted(tally)) return Verdict::kRuledOut;
+  return nearly_all_agree(tally) ? Verdict::kSupported : Verdict::kUndecided;
 }
 
 Verdict verdict_on_effect(const Tally& tally) {
@@ -38,19 +29,17 @@ Verdict verdict_on_effect(const Tally& tally) {
 }
 
 std::string sentence(const Judgement& judgement, const Wording::Claim& claim, std::string_view noun,
-                     std::string_view side) {
+                     std::string_view side, const std::string& doubt) {
   const Tally& tally = judgement.tally;
   const std::string tests = wire::counted(tally.tests, noun);
   if (judgement.verdict == Verdict::kSupported)
     return fmt::format("In {} of {}, {}.", tally.in_favour, tests, fmt::format(fmt::runtime(claim.in_favour), side));
   if (judgement.verdict == Verdict::kRuledOut)
     return fmt::format("In {} of {}, {}.", tally.against, tests, fmt::format(fmt::runtime(claim.against), side));
-  if (tally.tests == 0) return fmt::format("Nothing tested it. That takes {}.", claim.needs);
+  const std::string why = doubt.empty() ? "" : " " + doubt;
+  if (tally.tests == tally.empty) return "Nothing tested it." + why;
   if (tally.tests < kFewestTests) return fmt::format("Only {} tested it, and it takes {}.", tests, kFewestTests);
-  if (tally.against == 0)
-    return fmt::format("None of {} contradicts it, but they have another explanation too. Deciding takes {}.", tests,
-                       claim.needs);
-  return fmt::format("Of {}, {} spoke for it and {} against.", tests, tally.in_favour, tally.against);
+  return fmt::format("Of {}, {} spoke for it and {} against.{}", tests, tally.in_favour, tally.against, why);
 }
 
 }  // namespace
@@ -66,31 +55,37 @@ std::string_view name_of(Verdict verdict) {
   return kNames.at(static_cast<std::size_t>(verdict));
 }
 
+bool nearly_all_agree(const Tally& tally) {
+  return reaches(tally.in_favour, kNearlyAll, {.tests = tally.tests - tally.empty});
+}
+
+bool is_refuted(const Tally& tally) { return reaches(tally.against, kTooMany, tally); }
+
+bool Evidence::favours_low_ids() const {
+  return std::pair(low_id_first.against, high_id_first.in_favour) <=
+         std::pair(high_id_first.against, low_id_first.in_favour);
+}
+
+std::string rival_doubt(std::string_view rival, std::string_view needs) {
+  return fmt::format("But {} would give the same. Deciding takes {}.", rival, needs);
+}
+
 Judgements judge(const Evidence& evidence, const Wording& wording) {
   Judgements all;
   if (!evidence.obstacle.empty()) {
     for (Judgement& judgement : all) judgement.evidence = evidence.obstacle;
     return all;
   }
-  const bool low_first = evidence.low_id_first.against <= evidence.high_id_first.against;
-  all[kFixedPriority].tally = low_first ? evidence.low_id_first : evidence.high_id_first;
-  all[kRoundRobin].tally = evidence.round_robin;
-  all[kReadyFirst].tally = evidence.ready_first;
-  all[kStallDependence] = {verdict_on_effect(evidence.stalls), evidence.stalls};
-  all[kResourceArbitration] = {verdict_on_effect(evidence.resource), evidence.resource};
-  // Where other ids stand in, a priority may follow the true ones, and only mutual waits refute it.
-  Tally& priority = all[kFixedPriority].tally;
-  const bool any_order = evidence.ids_are_foreign && reaches(priority.against, kTooMany, priority);
-  if (any_order) priority = evidence.any_order;
-  for (const Hypothesis policy : kPolicies) all[policy].verdict = verdict_on_policy(policy, all);
-  auto claims = wording.claims;
-  if (any_order) claims[kFixedPriority] = {"", "two lanes each waited for the other", "the lanes' own ids"};
+  const std::array tallies{evidence.priority(), evidence.round_robin, evidence.ready_first, evidence.stalls,
+                           evidence.resource};
   for (std::size_t index = 0; index < kHypothesisCount; ++index) {
     Judgement& judgement = all[index];
-    if (any_order && all[kFixedPriority].verdict != Verdict::kRuledOut && index <= kReadyFirst &&
-        judgement.verdict == Verdict::kSupported)
+    judgement.tally = tallies[index];
+    judgement.verdict = index < kPolicyCount ? verdict_on_policy(judgement.tally) : verdict_on_effect(judgement.tally);
+    if (judgement.verdict == Verdict::kSupported && !evidence.doubts[index].empty())
       judgement.verdict = Verdict::kUndecided;
-    judgement.evidence = sentence(judgement, claims[index], wording.noun, low_first ? "lower" : "higher");
+    judgement.evidence = sentence(judgement, wording.claims[index], wording.noun,
+                                  evidence.favours_low_ids() ? "lower" : "higher", evidence.doubts[index]);
   }
   return all;
 }

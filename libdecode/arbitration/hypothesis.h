@@ -10,6 +10,7 @@ namespace rocescope::arbitration {
 
 // The first three are rival policies. The other two are effects, which go with any of them.
 enum Hypothesis : std::uint8_t { kFixedPriority, kRoundRobin, kReadyFirst, kStallDependence, kResourceArbitration };
+inline constexpr std::size_t kPolicyCount = 3;
 inline constexpr std::size_t kHypothesisCount = 5;
 std::string_view name_of(Hypothesis hypothesis);
 
@@ -26,6 +27,7 @@ struct Tally {
   std::uint64_t tests = 0;
   std::uint64_t in_favour = 0;
   std::uint64_t against = 0;
+  std::uint64_t empty = 0;  // Tests that could hardly have failed.
 
   void add(Vote vote) {
     ++tests;
@@ -35,24 +37,30 @@ struct Tally {
   void add(bool agrees) { add(agrees ? Vote::kFor : Vote::kAgainst); }
 };
 
+bool nearly_all_agree(const Tally& tally);
+bool is_refuted(const Tally& tally);
+
 struct Evidence {
   Tally low_id_first;
   Tally high_id_first;
-  Tally any_order;  // Against: two lanes each waited for the other.
   Tally round_robin;
   Tally ready_first;
   Tally stalls;
   Tally resource;
-  bool ids_are_foreign = false;  // The scheduler knows the lanes by other ids, whose order may differ.
-  std::string obstacle;          // Why nothing can be decided, if that is so.
+  std::array<std::string, kHypothesisCount> doubts;  // Why each cannot be supported, whatever its tally.
+  std::string obstacle;                              // Why nothing can be decided, if that is so.
+
+  bool favours_low_ids() const;
+  const Tally& priority() const { return favours_low_ids() ? low_id_first : high_id_first; }
 };
+
+std::string rival_doubt(std::string_view rival, std::string_view needs);
 
 // How one kind of observation reads in a sentence: "in 9 of 10 NOUNs ...".
 struct Wording {
   struct Claim {
     std::string_view in_favour;
     std::string_view against;
-    std::string_view needs;  // What would decide it.
   };
 
   std::string_view noun;

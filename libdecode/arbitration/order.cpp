@@ -95,6 +95,14 @@ std::vector<std::vector<bool>> stable_pairs(const Case& experiment, const std::v
   return by_distance;
 }
 
+bool always_tie(const Case& experiment, std::uint32_t a, std::uint32_t b, double Record::*moment) {
+  return std::ranges::all_of(experiment.runs, [&](const Run& run) {
+    const auto first = std::ranges::equal_range(run, a, {}, &Record::lane);
+    const auto second = std::ranges::equal_range(run, b, {}, &Record::lane);
+    return !first.empty() && !second.empty() && first.front().*moment == second.front().*moment;
+  });
+}
+
 Order order_of(const Case& experiment, double Record::*moment) {
   std::map<std::uint32_t, Mean> mean_ranks;
   for (const Run& run : experiment.runs) {
@@ -123,6 +131,8 @@ Order order_of(const Case& experiment, double Record::*moment) {
       order.partitions = count;
   }
   std::ranges::stable_sort(order.lanes, {}, [&](std::uint32_t lane) { return *mean_ranks[lane].value(); });
+  for (std::size_t place = 0; place < std::min(order.lanes.size(), kNeighbours); ++place)
+    order.ties.push_back(place > 0 && always_tie(experiment, order.lanes[place - 1], order.lanes[place], moment));
   return order;
 }
 
@@ -154,7 +164,7 @@ Run medians_of(const Case& experiment) {
 void add_fairness(const Run& run, Mean& fairness) {
   std::map<std::uint32_t, std::vector<double>> rates;
   for (const Record& record : run) {
-    if (record.workload > 0 && record.duration() > 0) rates[record.mode].push_back(record.workload / record.duration());
+    if (record.workload > 0 && record.duration() > 0) rates[record.mode].push_back(record.work() / record.duration());
   }
   for (const auto& of_mode : rates) fairness.add(jain_index(of_mode.second));
 }
@@ -162,10 +172,10 @@ void add_fairness(const Run& run, Mean& fairness) {
 void count_overtakes(const Run& run, CaseSummary& summary) {
   for (std::size_t a = 0; a < run.size(); ++a) {
     for (std::size_t b = a + 1; b < std::min(run.size(), a + kNeighbours); ++b) {
-      const bool a_is_lighter = run[a].workload < run[b].workload;
+      const bool a_is_lighter = run[a].work() < run[b].work();
       const Record& light = run[a_is_lighter ? a : b];
       const Record& heavy = run[a_is_lighter ? b : a];
-      if (light.workload == heavy.workload || light.start < heavy.start || !light.overlaps(heavy)) continue;
+      if (light.work() == heavy.work() || light.start < heavy.start || !light.overlaps(heavy)) continue;
       ++summary.lighter_behind;
       summary.overtakes += light.end < heavy.end ? 1 : 0;
     }
@@ -201,7 +211,7 @@ CaseSummary summarize(const Case& experiment) {
                       .starts = order_of(experiment, &Record::start),
                       .ends = order_of(experiment, &Record::end),
                       .with_id = correlations_with(experiment, &Record::lane),
-                      .with_workload = correlations_with(experiment, &Record::workload)};
+                      .with_workload = correlations_with(experiment, &Record::work)};
   Mean fairness;
   for (const Run& run : experiment.runs) {
     if (has_overlap(run)) add_fairness(run, fairness);

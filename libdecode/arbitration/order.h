@@ -16,6 +16,7 @@ struct Correlations {
 struct Order {
   std::vector<std::uint32_t> lanes;  // By their mean rank.
   std::optional<double> stability;   // The share of pairs that keep their order in nine runs of ten.
+  std::vector<bool> ties;            // For the first few: whether it is level with the one before in every run.
   unsigned partitions = 0;           // Not 0 if the order holds only among lanes this many apart.
 };
 
@@ -29,7 +30,7 @@ struct CaseSummary {
   Order ends;
   Correlations with_id;
   Correlations with_workload;
-  std::optional<double> fairness;    // Jain's index of workload over duration, among overlapping lanes of one mode.
+  std::optional<double> fairness;    // Jain's index of work over duration, among overlapping lanes of one mode.
   std::uint64_t lighter_behind = 0;  // Pairs in which a lighter lane started while a heavier one ran,
   std::uint64_t overtakes = 0;       // and those in which it still ended first.
 };

@@ -8,6 +8,7 @@
 namespace rocescope::arbitration {
 
 // For lanes that are ready from their start, and whose single turns no record shows. Each run is one observation.
-Judgements judge_runs(std::span<const Case> cases);
+// `ids` has the id of each lane.
+Judgements judge_runs(std::span<const Case> cases, std::span<const std::uint64_t> ids);
 
 }  // namespace rocescope::arbitration

@@ -87,7 +87,7 @@ void Sender::follow_message(QueuePair& qp, const wire::Segment& segment, const f
                .port_previous = last_time_,
                .frame = segment.frame,
                .whole = info.starts_message()};
-    turn_.several_messages = turn_.packets > 1;
+    turn_.messages += turn_.packets > 1 ? 1 : 0;
   }
   message.bytes += segment.payload_length;
   message.open = !info.ends_message();
@@ -176,6 +176,7 @@ void Sender::begin_turn(QueuePair& qp, const wire::Segment& segment) {
   turn_ = {.start = segment.time,
            .since_previous = static_cast<std::uint32_t>(back <= UINT32_MAX ? back : 0),
            .lane = qp.lane,
+           .messages = 1,
            .wait = wait_of(qp),
            .paced = (qp.is_open() ? qp.last_time : segment.time) <= paced_until_};
   if (back > 1 && qp.is_open()) qp.note_wait(segment.time - qp.last_time, segment.frame);
@@ -204,6 +205,7 @@ void Sender::end_turn() {
   Record& record = run_[holder_->place_in_run];
   record.end = static_cast<double>(turn_.end - run_start_);
   record.workload += static_cast<double>(turn_.bytes);
+  turn_.unfinished = holder_->is_open();
   turns_.push_back(turn_);
   holder_ = nullptr;
 }
@@ -233,6 +235,7 @@ void Sender::settle() {
       return (own ? qps_[turn.lane].qpn : qps_[turn.lane].service.peer.qpn).value_or(0);
     });
     const std::uint64_t tests = evidence_.low_id_first.tests;
+    evidence_.shares.resize(qps_.size());
     weigh_turns(turns_, ids, timing_, evidence_);
     if (!own && evidence_.low_id_first.tests > tests) evidence_.ids_are_foreign = true;
   }
@@ -292,7 +295,9 @@ Group Sender::finish(std::string name, std::string obstacle) {
   if (time_went_back_) evidence_.obstacle = "Time runs backwards in the capture, so its order may not be the port's.";
   if (!obstacle.empty()) evidence_.obstacle = std::move(obstacle);
   if (active.size() == 1) evidence_.obstacle = "It has one QP, so nothing competes.";
-  group.judgements = judge_turns(evidence_);
+  std::vector<std::string> names(qps_.size());
+  std::ranges::transform(qps_, names.begin(), lane_name);
+  group.judgements = judge_turns(evidence_, names);
   if (evidence_.ids_are_foreign)
     group.notes.emplace_back("The capture does not show all of the sender's QPNs, so those of the peers stand in.");
   return group;

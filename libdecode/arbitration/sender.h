@@ -110,7 +110,7 @@ class Sender {
   Case runs_;
   std::size_t kept_records_ = 0;
   bool drawn_contention_ = false;
-  Evidence evidence_;
+  TurnEvidence evidence_;
   std::array<FitSums, kTimedCount> times_;
 };
 

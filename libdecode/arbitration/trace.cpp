@@ -4,11 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/trim.hpp>
-#include <boost/tokenizer.hpp>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "libdecode/wire/text.h"
 
@@ -17,36 +18,63 @@ namespace {
 
 constexpr std::size_t kLongestLine = 1 << 16;
 constexpr std::size_t kMostTitleLines = 8;
+constexpr std::size_t kMostRecordLines = 64;
 // Within these, no square or ratio overflows.
 constexpr double kSmallestNumber = 1e-15;
 constexpr double kLargestNumber = 1e20;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+constexpr std::string_view kWholeId = "a whole number, 0 or greater";
 constexpr std::string_view kFiller = ",;\t\r \"";
 
-enum Column : std::uint8_t { kId, kStart, kEnd, kProbe, kCase, kRun, kGroup, kMode, kWorkload, kIterations };
-constexpr std::array<std::string_view, 10> kColumns{"id",  "start", "end",  "probe",    "case",
-                                                    "run", "group", "mode", "workload", "iterations"};
+enum Column : std::uint8_t {
+  kId,
+  kStart,
+  kEnd,
+  kProbe,
+  kCase,
+  kRun,
+  kGroup,
+  kMode,
+  kWorkload,
+  kIterations,
+  kScheduler
+};
+constexpr std::array<std::string_view, 11> kColumns{"id",    "start", "end",      "probe",      "case",     "run",
+                                                    "group", "mode",  "workload", "iterations", "scheduler"};
 
 std::string_view stripped(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(kFiller), text.size()));
   return text.substr(0, text.find_last_not_of(kFiller) + 1);
 }
 
+// Spaces that look like plain ones, or like nothing.
+std::string with_plain_spaces(std::string_view line) {
+  std::string text(line);
+  if (std::ranges::all_of(line, [](unsigned char byte) { return byte < 0x80; })) return text;
+  for (const char* space : {"\u00A0", "\u2007", "\u202F"}) boost::replace_all(text, space, " ");
+  for (const char* nothing : {"\u200B", "\uFEFF"}) boost::replace_all(text, nothing, "");
+  return text;
+}
+
 class Parser {
  public:
-  void take(std::string_view line) {
-    ++line_;
-    if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  void take(std::string_view raw) {
+    ++lines_read_;
+    const std::string line = with_plain_spaces(raw);
+    if (!unclosed_.empty()) {
+      if (lines_read_ - line_ >= kMostRecordLines) fail_unclosed();
+      return take_row(std::exchange(unclosed_, {}) + " " + line);
+    }
+    line_ = lines_read_;
     const std::string_view content = stripped(line);
     if (content.empty()) return;
     if (content.starts_with('#')) return take_comment(content.substr(1));
     if (header_.empty()) return find_header(line);
-    split(line);
-    take_record();
+    take_row(line);
   }
 
   Trace finish() {
     if (header_.empty()) refuse();
+    if (!unclosed_.empty()) fail_unclosed();
     if (records_ == 0) fail("the trace has no records");
     for (Trace::Probe& probe : trace_.probes) {
       for (Trace::Experiment& experiment : probe.cases) {
@@ -58,13 +86,15 @@ class Parser {
 
   [[noreturn]] void refuse_long_line() {
     if (header_.empty()) refuse();
-    ++line_;
+    line_ = lines_read_ + 1;
     fail(fmt::format("it is longer than {}", wire::bytes_text(kLongestLine)));
   }
 
  private:
   [[noreturn]] void fail(const std::string& cause) const { throw BadTrace(fmt::format("line {}: {}", line_, cause)); }
+  [[noreturn]] void fail_unclosed() const { fail("a quote is opened and not closed"); }
   [[noreturn]] void refuse() const {
+    if (!near_header_.empty()) throw NotATrace(near_header_);
     throw NotATrace(fmt::format(
         "line {}: neither a capture nor a trace, which is UTF-8 text whose header names the columns id, start and end",
         first_title_ != 0 ? first_title_ : 1));
@@ -80,21 +110,47 @@ class Parser {
     if (key == "schema" && value != "1") fail(fmt::format("schema {} is not known to this release", value));
   }
 
-  void split(std::string_view line) {
-    using Separator = boost::escaped_list_separator<char>;
-    fields_.clear();
-    for (const std::string& field :
-         boost::tokenizer<Separator, std::string_view::iterator>(line, Separator("", separator_, "\"")))
-      fields_.push_back(boost::trim_copy(field));
+  // A quote counts only where it opens a field, and inside it two stand for one. False if it is left open.
+  bool split(std::string_view line) {
+    fields_.assign(1, {});
+    bool quoted = false;
+    bool blank = true;
+    for (std::size_t at = 0; at < line.size(); ++at) {
+      const char next = line[at];
+      if (quoted && line.substr(at).starts_with(R"("")")) {
+        fields_.back() += line[at++];
+      } else if (next == '"' && (quoted || blank)) {
+        quoted = !quoted;
+      } else if (next == separator_ && !quoted) {
+        fields_.emplace_back();
+      } else {
+        fields_.back() += next;
+      }
+      blank = !quoted && (next == separator_ || (blank && next == ' '));
+    }
+    for (std::string& field : fields_) boost::trim(field);
+    return !quoted;
+  }
+
+  void take_row(const std::string& row) {
+    if (split(row)) return take_record();
+    if (row.size() > kLongestLine) fail_unclosed();
+    unclosed_ = row;
   }
 
   void find_header(std::string_view line) {
-    for (const char* separator : {",", ";", "\t"}) {
+    for (const char separator : {',', ';', '\t'}) {
       separator_ = separator;
       split(line);
       for (std::string& field : fields_) field = wire::lower_case(field);
-      const auto named = [&](Column column) { return std::ranges::count(fields_, kColumns[column]) > 0; };
-      if (named(kId) && named(kStart) && named(kEnd)) return take_header();
+      std::vector<std::string_view> missing;
+      for (const Column column : {kId, kStart, kEnd}) {
+        if (std::ranges::count(fields_, kColumns[column]) == 0) missing.push_back(kColumns[column]);
+      }
+      if (missing.empty()) return take_header();
+      if (missing.size() == 1 && near_header_.empty())
+        near_header_ =
+            fmt::format("line {}: the header lacks the column {}; a trace needs id, start and end", line_, missing[0]);
     }
     if (titles_++ == 0) first_title_ = line_;
     if (titles_ > kMostTitleLines) refuse();
@@ -127,13 +183,15 @@ class Parser {
     const std::string_view field = text(column);
     if (const auto whole = wire::parse_number(field)) return static_cast<long double>(*whole);
     // Where semicolons separate the fields, a point may well separate thousands.
-    if (separator_ == ";" && field.size() > 4 && field[field.size() - 4] == '.')
+    if (separator_ == ';' && field.size() > 4 && field[field.size() - 4] == '.')
       fail_as(column, "written without separators of thousands, or in a file with commas between the fields");
     double value = 0;
     const auto [end, error] = std::from_chars(field.begin(), field.end(), value);
     if (error != std::errc() || end != field.end() ||
         !(value == 0 || (value >= kSmallestNumber && value <= kLargestNumber)))
-      fail_as(column, "a number such as 1234 or 12.5: 0, or from 1e-15 to 1e20");
+      fail_as(column, column == kId           ? kWholeId
+                      : column == kIterations ? "a number from 1 to 1e20"
+                                              : "a number such as 1234 or 12.5: 0, or from 1e-15 to 1e20");
     return value;
   }
 
@@ -152,7 +210,7 @@ class Parser {
       fail(fmt::format("it has {}, and the header has {}", wire::counted(fields_.size(), "field"), header_.size()));
     if (++records_ > kMostTraceRecords) fail(fmt::format("a trace has at most {} records", kMostTraceRecords));
     const long double id = number(kId);
-    if (id != std::floor(id) || id > UINT64_MAX) fail_as(kId, "a whole number");
+    if (id != std::floor(id) || id > UINT64_MAX) fail_as(kId, kWholeId);
     Trace::Entry entry{static_cast<std::uint64_t>(id),
                        0,
                        number(kStart),
@@ -169,6 +227,10 @@ class Parser {
     })];
     std::string mode_scope = scope;
     entry.mode = static_cast<std::uint32_t>(index_of(mode_scope, kMode, probe.modes, std::identity()));
+    if (std::string own_scope = scope; has(kScheduler)) {
+      if (text(kScheduler).empty()) fail_as(kScheduler, "a name or a number");
+      entry.scheduler = static_cast<std::uint32_t>(index_of(own_scope, kScheduler, probe.schedulers, std::identity()));
+    }
     Trace::Experiment& experiment = probe.cases[index_of(
         scope, kCase, probe.cases, [](const std::string& name) { return Trace::Experiment{name}; })];
     // Clocks compare only within a group, so each group of a run stands alone.
@@ -187,11 +249,14 @@ class Parser {
   }
 
   Trace trace_;
-  std::size_t line_ = 0;
+  std::size_t lines_read_ = 0;
+  std::size_t line_ = 0;  // Where the record at hand begins.
   std::size_t titles_ = 0;
   std::size_t first_title_ = 0;
   std::size_t records_ = 0;
-  std::string separator_;
+  char separator_ = ',';
+  std::string unclosed_;     // A record whose quote goes on in the next line.
+  std::string near_header_;  // What to say of a line that was nearly a header.
   std::vector<std::string> header_;
   std::vector<std::string> fields_;
   std::array<std::size_t, kColumns.size()> places_{};

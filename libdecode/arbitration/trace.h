@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "libdecode/arbitration/record.h"
 #include "libdecode/capture/byte_source.h"
 
 // Traces: lanes' records as CSV, such as gpuprobe writes.
@@ -34,6 +35,7 @@ struct Trace {
     double workload = 0;
     double iterations = 0;
     std::size_t line = 0;
+    std::uint32_t scheduler = kUnknownScheduler;
   };
   struct Experiment {
     std::string name;
@@ -42,6 +44,7 @@ struct Trace {
   struct Probe {
     std::string name;
     std::vector<std::string> modes;
+    std::vector<std::string> schedulers;
     std::vector<Experiment> cases;
   };
 

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "libdecode/arbitration/hypothesis.h"
+#include "libdecode/arbitration/turn_shares.h"
 #include "libdecode/wire/time.h"
 
 // For QPs, whose every turn at the port is seen, but not when they had work. Each wait is one observation.
@@ -26,10 +27,11 @@ struct Turn {
   std::uint32_t packets = 0;
   std::uint32_t since_previous = 0;  // How many turns back this QP's previous one is; 0 for none.
   std::uint32_t lane = 0;
-  std::uint16_t largest = 0;  // Packet.
+  std::uint32_t messages = 0;  // Whole or in part.
+  std::uint16_t largest = 0;   // Packet.
   Wait wait = Wait::kUnknown;
-  bool several_messages = false;
-  bool paced = false;  // Congestion control may have held it back.
+  bool unfinished = false;  // It ended in the middle of a message.
+  bool paced = false;       // Congestion control may have held it back.
 };
 
 struct PortTiming {
@@ -37,9 +39,22 @@ struct PortTiming {
   wire::Nanoseconds quickest_read = 0;  // From a request to its first response.
 };
 
+struct TurnEvidence : Evidence {
+  Tally any_order;    // Against: two QPs each waited for the other.
+  Tally rotation_up;  // Whether whole messages go round in the order of QPNs.
+  Tally rotation_down;
+  // Choices that these rivals would not have made.
+  std::uint64_t against_any_rotation = 0;
+  std::uint64_t against_newest_first = 0;
+  std::uint64_t against_shortest_first = 0;
+  std::vector<TurnShare> shares;  // By lane.
+  bool ids_are_foreign = false;   // The arbiter knows the QPs by other ids, whose order may differ.
+};
+
 // Adds what consecutive turns of one sender show. `ids` has the QPN of each turn.
 void weigh_turns(std::span<const Turn> turns, std::span<const std::uint32_t> ids, PortTiming timing,
-                 Evidence& evidence);
-Judgements judge_turns(const Evidence& evidence);
+                 TurnEvidence& evidence);
+// `names` are by lane.
+Judgements judge_turns(TurnEvidence evidence, std::span<const std::string> names);
 
 }  // namespace rocescope::arbitration

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 #include <ostream>
 #include <utility>
@@ -24,7 +25,7 @@ constexpr std::size_t kMostDrawnLanes = 32;
 constexpr double kLeft = 64;
 constexpr double kRight = 590;
 constexpr double kRow = 14;
-constexpr int kTicks = 3;
+constexpr double kMostTicks = 5;
 
 constexpr std::string_view kStyle = R"html(<style>
 .supported{color:var(--green)}.ruled_out{color:var(--red)}.undecided{color:var(--amber)}
@@ -34,6 +35,13 @@ constexpr std::string_view kStyle = R"html(<style>
 </style>
 )html";
 constexpr std::array<std::string_view, 4> kModeStyles{"request", "resent", "response", "nak"};
+
+// 1, 2 or 5 times a power of ten.
+double tick_step(double span) {
+  const double least = span > 0 ? span / kMostTicks : 1;
+  const double power = std::pow(10, std::floor(std::log10(least)));
+  return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
+}
 
 // A bar for each record, in a row for each lane.
 std::string lane_chart(const Group& group, std::span<const Record> records, std::string_view workload_unit) {
@@ -49,17 +57,19 @@ std::string lane_chart(const Group& group, std::span<const Record> records, std:
   const double bottom = kRow * static_cast<double>(rows.size());
   std::string svg =
       fmt::format(R"(<svg viewBox="0 0 600 {}" role="img" aria-label="Lanes against time">)", bottom + 22);
-  for (int tick = 0; tick <= kTicks; ++tick) {
-    svg += fmt::format(R"(<path d="M{0:.0f} 0V{1}"/><text x="{0:.0f}" y="{2}" text-anchor="{3}">{4}</text>)",
-                       kLeft + (kRight - kLeft) * tick / kTicks, bottom + 4, bottom + 17,
-                       tick == kTicks ? "end" : "middle", xml_escaped(time_text(group, span * tick / kTicks)));
+  const double scale = span > 0 ? (kRight - kLeft) / span : 0;
+  const double step = std::max(tick_step(span), group.port ? 1.0 : 0.0);
+  for (int tick = 0; tick * step <= span; ++tick) {
+    const double x = kLeft + tick * step * scale;
+    svg += fmt::format(R"(<path d="M{0:.0f} 0V{1}"/><text x="{0:.0f}" y="{2}" text-anchor="{3}">{4}</text>)", x,
+                       bottom + 4, bottom + 17, x > kRight - 30 ? "end" : "middle",
+                       xml_escaped(time_text(group, tick * step)));
   }
   for (double y = 0; auto& [lane, top] : rows) {
     top = std::exchange(y, y + kRow);
     svg +=
         fmt::format(R"(<text x="{}" y="{}" text-anchor="end">{}</text>)", kLeft - 6, top + 11, group.lanes[lane].name);
   }
-  const double scale = span > 0 ? (kRight - kLeft) / span : 0;
   bool all_drawn = true;
   for (const Record& record : records) {
     const auto row = rows.find(record.lane);
@@ -72,6 +82,7 @@ std::string lane_chart(const Group& group, std::span<const Record> records, std:
         xml_escaped(time_text(group, record.end)), record.workload, workload_unit);
   }
   svg += R"(</svg><div class="faint">)";
+  if (styles.size() == 1) styles.clear();
   for (const auto& [mode, style] : styles)
     svg += fmt::format(R"(<b class="{}">{}</b> )", style, xml_escaped(group.modes[mode]));
   return svg + (all_drawn ? "" : fmt::format("Only {} lanes are drawn.", kMostDrawnLanes)) + "</div>";

@@ -78,6 +78,7 @@ json::value fit_json(const Fit& fit) {
           {"overhead_error", error(&Fit::Errors::overhead)},
           {"unit_cost_error", error(&Fit::Errors::unit_cost)},
           {"residual", error(&Fit::Errors::residual)},
+          {"meaningful", fit.line && fit.line->is_meaningful()},
           {"points", array_of(fit.points, point_json)}};
 }
 

@@ -30,8 +30,10 @@ std::string error_figure(double error, double value) { return figure(error < 1e-
 
 std::string order_text(const Group& group, const CaseSummary& summary, const Order& order) {
   std::string text;
-  for (const std::uint32_t lane : std::span(order.lanes).first(std::min(order.lanes.size(), kMostNamed))) {
-    text += group.lanes[lane].name + " ";
+  if (std::ranges::count(order.ties, true) + 1 == std::ssize(order.lanes)) return "a tie";
+  for (std::size_t place = 0; place < std::min(order.lanes.size(), kMostNamed); ++place) {
+    const std::uint32_t lane = order.lanes[place];
+    text += (order.ties[place] ? "= " : "") + group.lanes[lane].name + " ";
     if (order.lanes.size() == 2 && group.modes.size() > 1)
       text += "(" + group.modes[std::ranges::find(summary.medians, lane, &Record::lane)->mode] + ") ";
   }
@@ -80,6 +82,11 @@ GroupTable line_table(const Group& group) {
   GroupTable table{{"Fit, in " + group.time_unit, "Overhead", "Each " + group.size_unit, "Residual", "Samples"}};
   for (const Fit& fit : group.fits) {
     if (!fit.line) continue;
+    if (!fit.line->is_meaningful()) {
+      table.rows.push_back({fit.mode, "-", "-", "-", std::to_string(fit.samples)});
+      table.footnote = "A row of dashes: the cost does not clearly grow with the size, so a line would mean nothing.";
+      continue;
+    }
     const auto& errors = fit.line->errors;
     table.rows.push_back(
         {fit.mode,
@@ -122,7 +129,7 @@ std::string group_summary(const Group& group) {
   }
   const Port& port = *group.port;
   std::string text = fmt::format("{}, {}", counted(group.lanes.size(), "QP"), counted(port.packets, "packet"));
-  if (group.lanes.size() > 1) text += fmt::format(", up to {} at once", counted(port.most_at_once, "QP"));
+  if (port.most_at_once > 1) text += fmt::format(", up to {} QPs in mid-message at once", port.most_at_once);
   if (port.rotation) text += fmt::format(", {} of bursts in rotation", percent(*port.rotation));
   if (port.fairness) text += fmt::format(", fairness of bytes {:.2f}", *port.fairness);
   return text;

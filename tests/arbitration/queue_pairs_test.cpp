@@ -74,10 +74,10 @@ TEST(Arbiters, EachIsRecognisedAtTheSender) {
   }
 }
 
-// From afar, answers in the order asked may have queued in a switch.
-TEST(Arbiters, OnlyReadyFirstNeedsATapAtTheSender) {
+// From afar, answers in the order asked may have queued in a switch. Only overtaking is seen, as newest-first has it.
+TEST(Arbiters, FromAfarOnlyOvertakingCounts) {
   for (const auto& [arbiter, want] :
-       {std::pair("fixed_priority", "+--"), std::pair("round_robin", "-+?"), std::pair("ready_first", "???")})
+       {std::pair("fixed_priority", "?--"), std::pair("round_robin", "-+?"), std::pair("ready_first", "???")})
     EXPECT_EQ(policies_of(sender(taps_of(replay::load_scenario(arbiter))[0], kResponder)), want) << arbiter;
 }
 
@@ -103,7 +103,8 @@ TEST(Arbiters, WritesShowRoundRobinAndItsBurst) {
   }
 }
 
-TEST(Arbiters, WritesShowAPriorityWhereItInterrupts) {
+// The QP that interrupts is always the newest too.
+TEST(Arbiters, InterruptionsAloneProveNoPriority) {
   std::string urgent;
   for (int round = 0; round < 12; ++round)
     urgent += fmt::format("{{op: write, length: 256KiB, at: {}ns}},", 9000 + 15300 * round);
@@ -111,7 +112,8 @@ TEST(Arbiters, WritesShowAPriorityWhereItInterrupts) {
       sender(simulate(fmt::format("profile: {{arbiter: fixed_priority}}\nconnections: [{{work: [{}]}}, {{sq_psn: "
                                   "90000, work: {{op: write, length: 2MiB}}}}]",
                                   urgent))[0]);
-  EXPECT_EQ(policies_of(group), "+--");
+  EXPECT_EQ(policies_of(group), "?--");
+  EXPECT_THAT(group.judgements[0].evidence, HasSubstr("newest-first"));
   EXPECT_EQ(group.lanes[0].service->longest_wait, 0);
   EXPECT_NEAR(static_cast<double>(group.lanes[1].service->longest_wait), 44.2 * 257, 50);
 }

@@ -3,7 +3,6 @@
 
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/json/parse.hpp>
-#include <numeric>
 #include <random>
 
 #include "libdecode/arbitration/analyze.h"
@@ -37,10 +36,12 @@ arbitration::FileResult analyze_text(const std::string& text) {
 
 Group group_of(const std::string& text) { return analyze_text(text).groups.at(0); }
 
-TEST(RecordedTrace, WarpsShareEquallyAndStallsDecideTheRest) {
+TEST(RecordedTrace, NoWarpHasPriorityAndLoadsStall) {
   EXPECT_EQ(signs_of(recorded("baseline")), "-???+");
-  EXPECT_EQ(signs_of(recorded("mixed")), "-+??+");
-  for (const char* probe : {"banks", "loads"}) EXPECT_EQ(signs_of(recorded(probe)), "???++") << probe;
+  EXPECT_EQ(signs_of(recorded("mixed")), "-???+");
+  EXPECT_THAT(recorded("mixed").judgements[1].evidence, HasSubstr("about equal shares"));
+  EXPECT_EQ(signs_of(recorded("banks")), "????+");
+  EXPECT_EQ(signs_of(recorded("loads")), "???++");
   for (const char* probe : {"barrier", "divergence", "chains", "latency"})
     EXPECT_EQ(signs_of(recorded(probe)), "?????");
 
@@ -107,78 +108,43 @@ TEST(Order, RanksTiesAndFairness) {
   EXPECT_FALSE(summary.ends.stability);
 }
 
-// Schedulers that issue one step a tick, to the warps whose ids are alike modulo their number.
-struct Machine {
-  enum Policy : std::uint8_t { kLowId, kHighId, kRotating, kOldest };
-
-  Policy policy;
-  unsigned schedulers = 4;
-  unsigned warps = 16;
-  bool mixed = false;
-  bool start_in_id_order = false;
-  unsigned runs = 12;
-
-  std::string trace() const {
-    std::mt19937 random(1);
-    std::string text = "case,run,id,start,end,workload\nalone,0,0,0,800,800\n";
-    for (unsigned run = 0; run < runs; ++run) {
-      std::vector<unsigned> starts(warps);
-      std::iota(starts.begin(), starts.end(), 0);
-      if (!start_in_id_order) std::ranges::shuffle(starts, random);
-      for (unsigned scheduler = 0; scheduler < schedulers; ++scheduler) text += issue(run, scheduler, starts);
-    }
-    return text;
+// Each row is repeated in that many runs, whose number goes in front.
+std::string repeated(unsigned runs, std::initializer_list<std::string_view> rows) {
+  std::string text;
+  for (unsigned run = 0; run < runs; ++run) {
+    for (const std::string_view row : rows) text += fmt::format("{},{}\n", run, row);
   }
-
-  std::string issue(unsigned run, unsigned scheduler, const std::vector<unsigned>& starts) const {
-    const auto steps = [&](unsigned id) { return mixed && (id < warps / 2) == (run % 2 == 0) ? 200U : 800U; };
-    std::vector<unsigned> done(warps);
-    std::vector<unsigned> last(warps);
-    std::string text;
-    for (unsigned tick = 1; tick < 900 * warps / schedulers + 900; ++tick) {
-      std::pair<unsigned, unsigned> best{UINT32_MAX, 0};
-      for (unsigned id = scheduler; id < warps; id += schedulers) {
-        const std::array<unsigned, 4> ranks{id, warps - id, last[id], starts[id]};
-        if (starts[id] < tick && done[id] < steps(id)) best = std::min(best, {ranks.at(policy), id});
-      }
-      const unsigned id = best.second;
-      if (best.first == UINT32_MAX) continue;
-      last[id] = tick;
-      if (++done[id] == steps(id)) text += fmt::format("all,{},{},{},{},{}\n", run, id, starts[id], tick, steps(id));
-    }
-    return text;
-  }
-};
-
-TEST(Schedulers, EachIsRecognised) {
-  for (const auto& [schedulers, warps] : {std::pair(1U, 4U), std::pair(1U, 8U), std::pair(4U, 16U)}) {
-    for (const auto& [policy, want] : {std::pair(Machine::kLowId, "+--"), std::pair(Machine::kHighId, "+--"),
-                                       std::pair(Machine::kOldest, "--+"), std::pair(Machine::kRotating, "-??")})
-      EXPECT_EQ(policies_of(group_of(Machine{policy, schedulers, warps}.trace())), want) << warps << " " << +policy;
-    EXPECT_EQ(policies_of(group_of(Machine{Machine::kRotating, schedulers, warps, true}.trace())), "-+?") << warps;
-  }
+  return text;
 }
 
-TEST(Schedulers, NoneIsMistakenForAnother) {
-  constexpr std::array<std::size_t, 4> kTruth{0, 0, 1, 2};
-  for (const Machine::Policy policy : {Machine::kLowId, Machine::kHighId, Machine::kRotating, Machine::kOldest}) {
-    for (const unsigned schedulers : {1U, 2U, 4U}) {
-      for (const unsigned warps : {2U, 3U, 4U, 6U, 8U}) {
-        for (const bool mixed : {false, true}) {
-          const std::string policies = policies_of(group_of(Machine{policy, schedulers, warps, mixed}.trace()));
-          SCOPED_TRACE(fmt::format("policy {}, {} schedulers, {} warps, mixed {}", +policy, schedulers, warps, mixed));
-          EXPECT_NE(policies[kTruth[policy]], '-');
-          EXPECT_THAT(policies.find('+'), testing::AnyOf(std::string::npos, kTruth[policy]));
-        }
-      }
-    }
-  }
+TEST(Schedulers, ALaneThatWasDelayedHadNoPriority) {
+  const auto signs = [](unsigned runs) {
+    return signs_of(group_of("run,id,start,end\n99,0,0,1000\n" + repeated(runs, {"0,0,1500", "1,0,2000"})));
+  };
+  EXPECT_EQ(signs(5), "-???+");
+  EXPECT_EQ(signs(4), "?????");
 }
 
-TEST(Schedulers, WeakEvidenceDecidesNothing) {
-  EXPECT_EQ(policies_of(group_of(Machine{.policy = Machine::kLowId, .start_in_id_order = true}.trace())), "?-?");
-  EXPECT_EQ(signs_of(group_of(Machine{.policy = Machine::kLowId, .runs = 4}.trace())), "?????");
-  EXPECT_EQ(signs_of(group_of(Machine{.policy = Machine::kLowId, .warps = 4}.trace())), "???\?-");
+TEST(Schedulers, LanesThatTakeAsLongAloneDoNotCompete) {
+  EXPECT_EQ(signs_of(group_of("run,id,start,end\na,0,0,1000\nb,1,0,2000\n" + repeated(9, {"0,0,1000", "1,0,2000"}))),
+            "???\?-");
+  EXPECT_EQ(signs_of(group_of("run,case,id,mode,start,end\n0,a,0,add,0,400\n0,d,0,div,0,800\n" +
+                              repeated(9, {"x,0,add,0,400", "x,1,div,0,800", "y,0,div,0,800", "y,1,add,0,400"}))),
+            "???\?-");
+}
+
+TEST(Schedulers, IterationsAreWork) {
+  const std::string head = "run,id,start,end,iterations\n";
+  EXPECT_EQ(signs_of(group_of(head + repeated(9, {"0,0,700,100", "1,0,1400,200", "2,0,2100,300"}))), "?????");
+  const Group starved = group_of(head + "a,0,0,1000000,14000\n" + repeated(9, {"0,0,1000000,14000", "1,0,1000000,10"}));
+  EXPECT_EQ(signs_of(starved).back(), '+');
+  EXPECT_NEAR(*starved.cases.at(0).fairness, 0.5, 0.01);
+}
+
+TEST(Schedulers, AColumnMayNameThem) {
+  const std::string rows = "a,0,0,100,a\n" + repeated(9, {"0,0,300,a", "1,0,300,a", "2,0,100,b", "3,0,300,a"});
+  EXPECT_EQ(policies_of(group_of("run,id,start,end,scheduler\n" + rows)), "-??");
+  EXPECT_THAT(group_of("run,id,start,end,other\n" + rows).judgements[0].evidence, HasSubstr("A scheduler column"));
 }
 
 TEST(Schedulers, AnOrderThatHoldsOnlyWithinSubsetsShowsThem) {
@@ -203,21 +169,29 @@ TEST(TraceFile, ClocksOfDifferentGroupsAreNeverCompared) {
 
 TEST(TraceFile, GivesTheSameResultHoweverItWasSaved) {
   const Scratch scratch;
-  const std::string clean = "# unit: ns\n" + Machine{Machine::kOldest}.trace();
+  const std::string clean =
+      "# unit: ns\nrun,case,id,start,end\n0,one,0,0,100\n" + repeated(9, {"all,0,0,200", "all,1,0,200"});
   const auto report = [&](const std::string& text) {
     return rocescope({"arbitration", "-"}, scratch.write("t", text)).out;
   };
   const std::string want = report(clean);
-  ASSERT_THAT(want, HasSubstr("supported ready_first"));
+  ASSERT_THAT(want, HasSubstr("ruled out fixed_priority"));
   using boost::replace_all_copy;
   for (const std::string& saved :
        {"\xEF\xBB\xBF" + replace_all_copy(clean, "\n", "\r\n"), replace_all_copy(clean, "\n", "\r"),
         "\n" + replace_all_copy(clean, "\n", "\n\n"), replace_all_copy(clean, ",", ";"),
         replace_all_copy(clean, ",", "\t"), replace_all_copy(clean, ",", " , "),
         replace_all_copy(clean, "\n", ",,\n") + ",,,,,\n", replace_all_copy(clean, "all,", "\"all\","),
-        "My warps\n" + replace_all_copy(clean, "start,", "Start,"), clean.substr(0, clean.size() - 1),
-        run({"gzip", "-c", scratch.write("plain", clean)}).out})
+        replace_all_copy(clean, "3,all,", "3,all\u00A0,"), "My warps\n" + replace_all_copy(clean, "start,", "Start,"),
+        clean.substr(0, clean.size() - 1), run({"gzip", "-c", scratch.write("plain", clean)}).out})
     EXPECT_EQ(report(saved), want) << saved.substr(0, 60);
+}
+
+TEST(TraceFile, QuotedFieldsKeepTheirText) {
+  const Group group = group_of("id,start,end,case\n0,1,2,\"5\"\" disk, a\"\n0,1,2,\"two\r\nlines\"\n0,1,2,3\" b\n");
+  EXPECT_EQ(group.cases.at(0).name, "5\" disk, a");
+  EXPECT_EQ(group.cases.at(1).name, "two lines");
+  EXPECT_EQ(group.cases.at(2).name, "3\" b");
 }
 
 TEST(TraceFile, KeepsNanosecondsSince1970Exact) {
@@ -239,6 +213,9 @@ TEST(TraceFile, ErrorsNameTheLine) {
       {head + "1,,2", "line 3: start is ''"},
       {head + "1.5,1,2", "line 3: id is '1.5'"},
       {head + "\r\n1,5,2", "line 4: end is '2', and must be no earlier"},
+      {head + "-1,1,2", "line 3: id is '-1', and must be a whole number"},
+      {head + "1,1,\"2\n2,1,2\n", "line 3: a quote is opened and not closed"},
+      {"id,start\n0,1\n", "line 1: the header lacks the column end"},
       {head + "1,5", "line 3: it has 2 fields"},
       {head + "0,3,4", "line 3: id 0 is on line 2 too"},
       {head + std::string(100'000, '1'), "line 3: it is longer"},
@@ -247,7 +224,7 @@ TEST(TraceFile, ErrorsNameTheLine) {
       {"id,start,end,end\n", "line 1: two columns"},
       {"id,start,end\n", "no records"},
       {"# schema: 2\n" + head, "line 1: schema 2"},
-      {"# a comment\nlane,start,end\n0,1,2\n", "line 2: neither a capture nor a trace"},
+      {"# a comment\nlane,from,to\n0,1,2\n", "line 2: neither a capture nor a trace"},
       {"", "empty"},
   };
   for (const auto& [text, want] : cases) EXPECT_THAT(analyze_text(text).error.value_or(""), HasSubstr(want));
@@ -263,9 +240,9 @@ TEST(Command, ReportsGroupsAsJsonAndGoesOnAfterABadFile) {
   const boost::json::value report = boost::json::parse(done.out);
   EXPECT_EQ(report.at("files").as_array().size(), 4);
   EXPECT_EQ(report.at("groups").as_array().size(), 2 + 2 + 8);
-  EXPECT_EQ(report.at_pointer("/groups/1/name"), "192.0.2.2");
-  EXPECT_EQ(report.at_pointer("/groups/1/hypotheses/fixed_priority"), "supported");
-  EXPECT_EQ(report.at_pointer("/groups/1/hypotheses/round_robin"), "ruled_out");
+  EXPECT_EQ(report.at_pointer("/groups/3/name"), "192.0.2.2");
+  EXPECT_EQ(report.at_pointer("/groups/3/hypotheses/fixed_priority"), "supported");
+  EXPECT_EQ(report.at_pointer("/groups/3/hypotheses/round_robin"), "ruled_out");
   EXPECT_EQ(report.at_pointer("/groups/4/hypotheses/ready_first"), "undecided");
 }
 
@@ -277,6 +254,18 @@ TEST(Command, KeepsUsersTextAsText) {
   const std::string html = rocescope({"arbitration", "-f", "html", trace}).out;
   EXPECT_THAT(html, testing::AllOf(HasSubstr("<rect"), HasSubstr("&lt;i&gt;"), Not(HasSubstr("<i>"))));
   EXPECT_THAT(rocescope({"arbitration", trace}).out, testing::AllOf(HasSubstr("<i>\\x1"), Not(HasSubstr("\x1b"))));
+}
+
+TEST(Command, PrintsTiesRoundTicksAndNoEmptyFit) {
+  const Scratch scratch;
+  const std::string trace = scratch.write(
+      "t.csv",
+      "run,mode,id,start,end,workload\n0,m,0,0,937,1\n0,m,1,0,937,1\n0,m,2,0,50,1\n1,m,0,0,9,1\n2,m,0,0,5,2\n");
+  EXPECT_THAT(rocescope({"arbitration", trace}).out, HasSubstr("a line would mean nothing"));
+  const std::string tied = scratch.write("u.csv", "mode,id,start,end\nm,0,0,937\nm,1,0,937\nm,2,0,50\n");
+  EXPECT_THAT(rocescope({"arbitration", tied}).out, testing::AllOf(HasSubstr("a tie"), HasSubstr("2 0 = 1")));
+  EXPECT_THAT(rocescope({"arbitration", "-f", "html", tied}).out,
+              testing::AllOf(HasSubstr(">800 ticks<"), Not(HasSubstr(">m</b>"))));
 }
 
 TEST(Command, NeverOverwritesATraceInAFolder) {

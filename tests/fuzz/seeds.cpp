@@ -117,4 +117,15 @@ std::vector<std::string> report_seeds() {
   return seeds;
 }
 
+std::vector<std::string> trace_seeds() {
+  std::vector<std::string> seeds{
+      "# unit: ns\r\nid;start;end;scheduler;case\r\n0;0;20;a;\"5\"\"\r\nb\"\r\n1;1;10;a;\"5\"\" b\"\r\n"};
+  const std::string trace = read_file(source_path("captures/warps-h200.csv"));
+  for (const std::string probe : {"\nbaseline,", "\nmixed,", "\nloads,", "\ndivergence,", "\nchains,"}) {
+    const std::string rows = trace.substr(trace.find(probe), 6000);
+    seeds.push_back(trace.substr(0, trace.find("\nbaseline,")) + rows.substr(0, rows.rfind('\n')));
+  }
+  return seeds;
+}
+
 }  // namespace rocescope::test

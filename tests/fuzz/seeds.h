@@ -15,5 +15,6 @@ std::vector<std::string> frame_seeds();
 std::vector<std::string> log_seeds();
 std::vector<std::string> settings_seeds();
 std::vector<std::string> report_seeds();
+std::vector<std::string> trace_seeds();
 
 }  // namespace rocescope::test

@@ -4,12 +4,14 @@
 #include <array>
 #include <sstream>
 
+#include "libdecode/arbitration/analyze.h"
 #include "libdecode/capture/error.h"
 #include "libdecode/capture/reader.h"
 #include "libdecode/diagnose/analyze_taps.h"
 #include "libdecode/diagnose/log.h"
 #include "libdecode/replay/scenario_file.h"
 #include "libdecode/replay/simulation.h"
+#include "libdecode/report/arbitration_report.h"
 #include "libdecode/report/check_report.h"
 #include "libdecode/report/csv.h"
 #include "libdecode/report/header_tree.h"
@@ -261,6 +263,16 @@ void fuzz_report(std::string_view input) {
   write_reports(whole);
 }
 
+void fuzz_trace(std::string_view input) {
+  const std::array results{*arbitration::analyze_input({file_with(input)})};
+  std::ostringstream out;
+  out << results[0].error.value_or("");
+  report::write_arbitration_text(results, {}, out);
+  report::write_arbitration_json(results, out);
+  report::write_arbitration_html(results, out);
+  require_plain_text(out);
+}
+
 using enum FuzzTarget::Shape;
 constexpr std::array kTargets{
     FuzzTarget{"reader", fuzz_reader, container_seeds, kBytes},
@@ -269,6 +281,7 @@ constexpr std::array kTargets{
     FuzzTarget{"log", fuzz_log, log_seeds, kText},
     FuzzTarget{"settings", fuzz_settings, settings_seeds, kText},
     FuzzTarget{"report", fuzz_report, report_seeds, kJson},
+    FuzzTarget{"trace", fuzz_trace, trace_seeds, kText},
 };
 
 }  // namespace
