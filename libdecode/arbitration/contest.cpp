@@ -180,10 +180,10 @@ Outcome outcome_of(Contest contest) {
 
   // Only a lane that found the scheduler idle surely had the first turn. Turns that outlast the work show their order.
   const Ranking as_seen = [](const Record& lane, double, const Record*) { return Rank(lane.end, 0); };
-  const bool uninterrupted = error_of(contest, serve_by_rank(contest, costs, as_seen, true)) <= kClose;
-  outcome.against_round_robin = (contest[0].start < contest[1].start && is_overtaken(contest[0], contest)) ||
-                                (uninterrupted && outcome.misses[kShortTurns] && outcome.misses[kRotationUpWhole] &&
-                                 outcome.misses[kRotationDownWhole]);
+  outcome.against_round_robin = contest[0].start < contest[1].start && is_overtaken(contest[0], contest);
+  outcome.uninterrupted = error_of(contest, serve_by_rank(contest, costs, as_seen, true)) <= kClose;
+  outcome.out_of_rotation = outcome.uninterrupted && outcome.misses[kShortTurns] && outcome.misses[kRotationUpWhole] &&
+                            outcome.misses[kRotationDownWhole];
   return outcome;
 }
 

@@ -36,7 +36,9 @@ struct Outcome {
   bool against_high_id = false;
   bool against_round_robin = false;
   bool against_ready_first = false;
-  bool ends_apart = false;  // Equal turns would not have ended all lanes together.
+  bool uninterrupted = false;    // The lanes were served whole, one after the other,
+  bool out_of_rotation = false;  // and neither short turns nor a rotation by id gives their ends.
+  bool ends_apart = false;       // Equal turns would not have ended all lanes together.
 };
 
 // The time that a step of work took.

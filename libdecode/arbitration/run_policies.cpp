@@ -90,6 +90,8 @@ struct Score {
   std::array<std::uint64_t, kModelCount> misses{};
   std::array<std::uint64_t, 4> against{};  // Low ids first, high ids first, round-robin, ready-first.
   std::uint64_t ends_apart = 0;
+  std::uint64_t uninterrupted = 0;
+  std::uint64_t out_of_rotation = 0;
   std::uint64_t balanced = 0;  // Each scheduler was busy for just as long as its work takes.
 
   bool is_exact() const { return nearly_all_agree({.tests = tests, .in_favour = std::ranges::max(fits)}); }
@@ -113,6 +115,8 @@ struct Score {
     against[1] += any(&Outcome::against_high_id);
     against[2] += any(&Outcome::against_round_robin);
     against[3] += any(&Outcome::against_ready_first);
+    uninterrupted += std::ranges::all_of(outcomes, &Outcome::uninterrupted) ? 1 : 0;
+    out_of_rotation += any(&Outcome::out_of_rotation);
     ends_apart += any(&Outcome::ends_apart);
   }
 };
@@ -146,6 +150,9 @@ std::optional<Score> score_of(std::span<const Trial> trials, const Layout& layou
   for (std::size_t index = 0; index < trials.size(); ++index) {
     if (trials[index].slowed) score.add(contests[index], steps[runs[index][0].mode]);
   }
+  // A queue that interrupts some lanes is round-robin in any order.
+  if (nearly_all_agree({.tests = score.tests, .in_favour = score.uninterrupted}))
+    score.against[2] = std::max(score.against[2], score.out_of_rotation);
   return score;
 }
 

@@ -87,7 +87,7 @@ void Sender::follow_message(QueuePair& qp, const wire::Segment& segment, const f
                .port_previous = last_time_,
                .frame = segment.frame,
                .whole = info.starts_message()};
-    turn_.messages += turn_.packets > 1 ? 1 : 0;
+    if (turn_.packets > 1 && ++turn_.messages == 2) turn_.first_bytes = turn_.bytes - segment.network_length;
   }
   message.bytes += segment.payload_length;
   message.open = !info.ends_message();

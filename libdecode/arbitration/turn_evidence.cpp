@@ -112,6 +112,7 @@ class Weigher {
     const std::size_t lower_id = lower_ids_.add(index, ~id);
     const std::size_t from = ready_from_[index];
     rival_since_ = std::max(rival_since_, ready_again_[index]);
+    if (busy_since_ > index || index == 0) opener_ = id;
     if (is_held_over(index)) ++evidence_.against_newest_first;
     if (from > 0 && from < index) weigh(index, from, higher_id > from, lower_id > from);
 
@@ -152,13 +153,14 @@ class Weigher {
     return turn.packets > factor * turn_packets_ && static_cast<double>(turn.bytes) > factor * turn_bytes_;
   }
 
-  // A capture does not show when a WRITE was posted. But one that follows a whole message at once, from a QP that the
-  // priority ranks lower, was posted meanwhile, and newest-first would have let it interrupt.
+  // A capture does not show when a WRITE was posted. But one that follows a whole message at once was posted meanwhile,
+  // and after the one that found the port idle. If it ranks below both, newest-first would have let it interrupt.
   bool is_held_over(std::size_t index) const {
     const Turn& turn = turns_[index];
     return busy_since_ < index && turn.asked == kNotAsked && turn.wait == Wait::kUnknown &&
            turns_[index - 1].wait == Wait::kUnknown && !turns_[index - 1].unfinished && turns_[index - 1].packets > 1 &&
-           (ids_[index] > ids_[index - 1]) == evidence_.favours_low_ids();
+           (evidence_.favours_low_ids() ? ids_[index] > std::max(opener_, ids_[index - 1])
+                                        : ids_[index] < std::min(opener_, ids_[index - 1]));
   }
 
   // The turn before this one was chosen though this QP was ready.
@@ -166,8 +168,8 @@ class Weigher {
     const Turn& turn = turns_[index];
     const Turn& chosen = turns_[index - 1];
     if (asked_[index - 1] != kNotAsked && asked_[index - 1] < turn.asked) ++evidence_.against_newest_first;
-    if (!turn.unfinished && chosen.bytes / chosen.messages + chosen.largest / 2U >= turn.bytes / turn.messages)
-      ++evidence_.against_shortest_first;
+    const std::uint64_t due = turn.messages > 1 ? turn.first_bytes : turn.unfinished ? UINT64_MAX : turn.bytes;
+    if (chosen.bytes / chosen.messages + chosen.largest / 2U >= due) ++evidence_.against_shortest_first;
     if (turn.wait == Wait::kCut || index < busy_since_ + 1 || index < 2) return;
 
     std::array trio{ids_[index - 2], ids_[index - 1], ids_[index]};
@@ -258,6 +260,7 @@ class Weigher {
   Peaks<std::uint32_t> lower_ids_;
   Peaks<std::uint32_t> lengths_;
   Peaks<std::uint32_t> message_counts_;
+  std::uint32_t opener_ = 0;              // The id that last found the port idle.
   std::uint32_t repeater_ = 0;            // The lane that set repeated_since_.
   std::size_t rival_since_ = 0;           // A wait that begins earlier saw a QP that was ready for a second turn.
   std::size_t busy_since_ = 0;            // A wait that begins earlier saw the port idle.
@@ -284,6 +287,9 @@ std::string doubt_from(std::initializer_list<Rival> rivals, std::uint64_t waits)
   return {};
 }
 
+// One QP of many may be treated differently, so a few exceptions already leave a doubt.
+bool has_exceptions(const Tally& tally) { return 100 * (tally.tests - tally.empty - tally.in_favour) > tally.tests; }
+
 // Sets what keeps each policy from being supported. Returns whether round-robin rests on the order of QPNs.
 bool weigh_rivals(TurnEvidence& evidence) {
   constexpr std::string_view kVaried = "more waits, with work that reaches the QPs in varying order";
@@ -302,7 +308,8 @@ bool weigh_rivals(TurnEvidence& evidence) {
   if (nearly_all_agree(evidence.priority()))
     doubts[kFixedPriority] = doubt_from({oldest, rotation, newest, shortest}, waits);
   if (nearly_all_agree(evidence.ready_first)) {
-    doubts[kReadyFirst] = doubt_from({priority, rotation, shortest}, waits);
+    doubts[kReadyFirst] = has_exceptions(evidence.ready_first) ? "Some READs were passed over."
+                                                               : doubt_from({priority, rotation, shortest}, waits);
   } else if (evidence.ready_first.against == 0) {
     doubts[kReadyFirst] = "A queue of ready QPs that take a turn each is a rotation too.";
   }
@@ -312,11 +319,13 @@ bool weigh_rivals(TurnEvidence& evidence) {
   const Tally turns = evidence.round_robin;
   if (std::ranges::any_of(evidence.shares, &TurnShare::misses_rounds)) {
     doubts[kRoundRobin] = "Some QP missed a round too often.";
+  } else if (has_exceptions(turns)) {
+    doubts[kRoundRobin] = "Some turns were longer than others.";
   } else if (nearly_all_agree(turns)) {
     // Whole messages in the order asked are one turn each, if the program asks in rotation.
     doubts[kRoundRobin] = nearly_all_agree(evidence.ready_first) ? rival_doubt(oldest.name, kVaried)
                                                                  : doubt_from({priority, newest, shortest}, waits);
-  } else if (turns.against == 0 && by_number.tests >= kFewestRotations && 100 * by_number.against <= by_number.tests) {
+  } else if (turns.against == 0 && by_number.tests >= kFewestRotations && !has_exceptions(by_number)) {
     evidence.round_robin = by_number;
     doubts[kRoundRobin] = doubt_from({priority, oldest, newest, shortest}, waits);
     return true;

@@ -24,6 +24,7 @@ struct Turn {
   wire::Nanoseconds end = 0;
   wire::Nanoseconds asked = kNotAsked;  // If it starts a READ response: when the request passed the tap.
   std::uint64_t bytes = 0;
+  std::uint64_t first_bytes = 0;  // Of its first message, if another follows.
   std::uint32_t packets = 0;
   std::uint32_t since_previous = 0;  // How many turns back this QP's previous one is; 0 for none.
   std::uint32_t lane = 0;

@@ -187,6 +187,7 @@ Group tapped(const Machine& machine, bool reads) {
         ids.push_back(job.lane);
       }
       arbitration::Turn& turn = turns.back();
+      if (turn.messages == 1 && job.done == 0) turn.first_bytes = turn.bytes;
       turn.messages += turn.packets++ == 0 || job.done == 0 ? 1 : 0;
       turn.bytes += turn.largest;
       turn.end = zero + kTick * tick;
