@@ -178,6 +178,7 @@ void Sender::begin_turn(QueuePair& qp, const wire::Segment& segment) {
            .lane = qp.lane,
            .messages = 1,
            .wait = wait_of(qp),
+           .after_ack = qp.sent_ack,
            .paced = (qp.is_open() ? qp.last_time : segment.time) <= paced_until_};
   if (back > 1 && qp.is_open()) qp.note_wait(segment.time - qp.last_time, segment.frame);
   if (before != nullptr) {

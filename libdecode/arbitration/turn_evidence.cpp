@@ -117,6 +117,7 @@ class Weigher {
     if (from > 0 && from < index) weigh(index, from, higher_id > from, lower_id > from);
 
     if (is_idle(turn.end - turn.start, turn.bytes)) busy_since_ = index + 1;
+    if (!turn.after_ack) latest_queued_ = std::max(latest_queued_, turn.asked);
     lengths_.add(index, turn.packets);
     message_counts_.add(index, turn.messages);
     if (after_previous(index) > repeated_since_) {
@@ -239,12 +240,12 @@ class Weigher {
                       !has_cuts_ && turns_[message_counts_.greatest_since(from)].messages > turn_messages_);
 
     const bool overtaken = latest_asked_[index - 1] > turn.asked;
-    // Requests with one timestamp have no order to keep.
-    const bool tied = !overtaken && turns_[index - 1].asked == turn.asked;
-    evidence_.ready_first.add(tied || (has_cuts_ && !lapped) ? Vote::kNeither
+    // Requests with one timestamp have no order to keep, and a QP that owed an ACK was ready before its request.
+    const bool moot = overtaken ? latest_queued_ <= turn.asked : turns_[index - 1].asked == turn.asked;
+    evidence_.ready_first.add(moot || (has_cuts_ && !lapped) ? Vote::kNeither
                               : overtaken                    ? Vote::kAgainst
                                                              : Vote::kFor);
-    evidence_.ready_first.empty += tied ? 1 : 0;
+    evidence_.ready_first.empty += moot ? 1 : 0;
   }
 
   std::span<const Turn> turns_;
@@ -260,8 +261,9 @@ class Weigher {
   Peaks<std::uint32_t> lower_ids_;
   Peaks<std::uint32_t> lengths_;
   Peaks<std::uint32_t> message_counts_;
-  std::uint32_t opener_ = 0;              // The id that last found the port idle.
-  std::uint32_t repeater_ = 0;            // The lane that set repeated_since_.
+  wire::Nanoseconds latest_queued_ = kNotAsked;  // Of the requests so far that made their QP ready.
+  std::uint32_t opener_ = 0;                     // The id that last found the port idle.
+  std::uint32_t repeater_ = 0;                   // The lane that set repeated_since_.
   std::size_t rival_since_ = 0;           // A wait that begins earlier saw a QP that was ready for a second turn.
   std::size_t busy_since_ = 0;            // A wait that begins earlier saw the port idle.
   std::size_t repeated_since_ = 0;        // A wait that begins earlier saw two turns of one QP.

@@ -32,6 +32,7 @@ struct Turn {
   std::uint16_t largest = 0;   // Packet.
   Wait wait = Wait::kUnknown;
   bool unfinished = false;  // It ended in the middle of a message.
+  bool after_ack = false;   // The QP sent one since its previous turn began, and may have queued for that.
   bool paced = false;       // Congestion control may have held it back.
 };
 

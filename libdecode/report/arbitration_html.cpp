@@ -25,7 +25,7 @@ constexpr std::size_t kMostDrawnLanes = 32;
 constexpr double kLeft = 64;
 constexpr double kRight = 590;
 constexpr double kRow = 14;
-constexpr double kMostTicks = 5;
+constexpr double kMostTicks = 4;
 
 constexpr std::string_view kStyle = R"html(<style>
 .supported{color:var(--green)}.ruled_out{color:var(--red)}.undecided{color:var(--amber)}

@@ -265,7 +265,7 @@ TEST(Command, PrintsTiesRoundTicksAndNoEmptyFit) {
   const std::string tied = scratch.write("u.csv", "mode,id,start,end\nm,0,0,937\nm,1,0,937\nm,2,0,50\n");
   EXPECT_THAT(rocescope({"arbitration", tied}).out, testing::AllOf(HasSubstr("a tie"), HasSubstr("2 0 = 1")));
   EXPECT_THAT(rocescope({"arbitration", "-f", "html", tied}).out,
-              testing::AllOf(HasSubstr(">800 ticks<"), Not(HasSubstr(">m</b>"))));
+              testing::AllOf(HasSubstr(">500 ticks<"), Not(HasSubstr(">m</b>"))));
 }
 
 TEST(Command, NeverOverwritesATraceInAFolder) {
