@@ -2,6 +2,7 @@
 
 #include "app/cli/analysis_options.h"
 #include "app/cli/live_analysis.h"
+#include "app/cli/one_capture.h"
 #include "app/cli/report_options.h"
 #include "app/cli/terminal.h"
 #include "libdecode/capture/live.h"
@@ -25,7 +26,7 @@ Syntax syntax() {
        kAllOption,
        kFailOnOption,
        {"taps", "", "the files are one run seen at several points, in any order"},
-       {"join", "", "read files that tcpdump or dumpcap rotated as one capture"},
+       kJoinOption,
        {"shard", "I/N", "take only the I-th of N shares of the files, from 1; see rocescope merge"},
        {"interface,i", "NAME", "capture from this network interface"},
        {"filter", "BPF", "with --interface, a capture filter such as 'udp port 4791 or arp or icmp'"},
@@ -56,9 +57,7 @@ void check_usage(const Options& options) {
     if (options.has(one) && options.has(other))
       throw UsageError(fmt::format("--{} and --{} do not go together", one, other));
   }
-  for (const std::string& path : options.operands()) {
-    if (options.has("join") && (path == "-" || capture::is_pipe(path))) throw UsageError("--join cannot read a pipe");
-  }
+  refuse_joined_pipes(options);
 }
 
 std::optional<diagnose::Shard> shard_option(const Options& options) {
@@ -81,7 +80,7 @@ diagnose::Part analyze_inputs(const Options& options, const diagnose::AnalysisOp
     part.report.captures.push_back(analyze_live(options, analysis));
     return part;
   }
-  const std::vector<capture::Input> inputs = capture::find_inputs(paths);
+  const std::vector<capture::Input> inputs = capture::find_captures(paths);
   ProgressBar bar;
   const auto show = [&](double share) { bar.show(share); };
   if (options.has("taps")) return {diagnose::analyze_run(inputs, analysis, show)};

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "app/cli/analysis_options.h"
+#include "app/cli/one_capture.h"
 #include "app/cli/output.h"
 #include "app/cli/terminal.h"
 #include "libdecode/capture/extract.h"
 #include "libdecode/capture/live.h"
-#include "libdecode/capture/reader.h"
+#include "libdecode/capture/rotation.h"
 #include "libdecode/diagnose/selection.h"
 #include "libdecode/report/text.h"
 #include "libdecode/wire/text.h"
@@ -17,7 +17,8 @@ namespace {
 
 Syntax syntax() {
   return {
-      "Usage: rocescope extract [OPTIONS] FILE --output SMALL.pcap\n\n"
+      "Usage: rocescope extract [OPTIONS] FILE --output SMALL.pcap\n"
+      "       rocescope extract [OPTIONS] --join PATH... --output SMALL.pcap\n\n"
       "Copies one connection, with its CM exchange, into a small capture. It takes the worst of those that fit.",
       {{"output,o", "FILE", "the pcap file to write"},
        {"qp", "QPN", "a connection that has this QP number at either end (decimal, or 0x...)"},
@@ -26,6 +27,8 @@ Syntax syntax() {
        {"finding", "CAUSE", "a finding, such as path_mtu_too_small: its frames and its worst connection"},
        {"around", "N", "only the evidence, and N of the connection's packets before and after it"},
        {"cut-payloads", "", "keep only the headers, for sharing"},
+       {"force", "", "let --output replace a capture that is not an input"},
+       kJoinOption,
        kContextOption,
        kUdpPortOption},
       "Example:\n  rocescope extract job.pcap --qp 0x1a3 --around 500 --cut-payloads --output vendor.pcap"};
@@ -53,12 +56,13 @@ void compare_verdicts(const diagnose::ConnectionReport& original, const std::str
 ExitStatus run_extract(Arguments arguments) {
   const auto options = Options::parse(syntax(), arguments);
   if (!options) return kDone;
-  if (options->operands().size() != 1) throw UsageError("name one capture file");
+  check_one_capture(*options);
   const std::string& path = options->operands().front();
   if (path == "-" || capture::is_pipe(path)) throw UsageError("the capture is read twice, so it cannot be a pipe");
   const std::string destination = options->text("output").value_or("-");
   if (destination == "-") throw UsageError("name the file to write with --output");
   refuse_inputs(destination, *options);
+  if (!options->has("force")) refuse_capture(destination, "; choose another name, or add --force");
   const diagnose::Wish wish{options->number("qp", 0, wire::Psn::kRing - 1), host_option(*options, "host"),
                             options->number("frame", 1, flow::Timeline::kMostFrames), options->text("finding"),
                             options->number("around", 0, flow::Timeline::kMostFrames)};
@@ -70,14 +74,13 @@ ExitStatus run_extract(Arguments arguments) {
     for (const wire::Packet& packet : batch.packets) exchanges.add(packet);
     return true;
   };
-  const diagnose::CaptureReport whole = diagnose::analyze_file(path, settings.get(), {&timeline, note_exchanges});
-  const ExitStatus status = report_problems(whole);
+  const auto [whole, status] = analyze_one_capture(*options, settings.get(), wish, {&timeline, note_exchanges});
   const diagnose::Selection selection = diagnose::select_frames(whole, timeline, exchanges, wish);
   if (selection.frames.empty()) {
     if (status != kDone) return status;
     throw std::runtime_error("no connection or finding fits; rocescope analyze --all lists them");
   }
-  capture::extract(*capture::open_capture(path), selection.frames, destination,
+  capture::extract(*capture::open_joined(whole.files), selection.frames, destination,
                    {options->has("cut-payloads"), settings.get().decode});
   const diagnose::ConnectionReport* connection = selection.connection;
   complain(fmt::format("wrote {} to {}{}", wire::counted(selection.frames.size(), "packet"), destination,

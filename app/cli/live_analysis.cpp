@@ -17,11 +17,11 @@ constexpr std::size_t kMostLinesAtOnce = 10;
 
 std::atomic<bool> interrupted = false;
 
-void on_stop_signals(void (*handler)(int)) {
+void on_signals(std::initializer_list<int> signals, void (*handler)(int)) {
   struct sigaction action {};
   action.sa_handler = handler;
   action.sa_flags = SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  for (const int signal : signals) sigaction(signal, &action, nullptr);
 }
 
 void tell(const diagnose::CaptureReport& so_far, std::span<const std::size_t> news) {
@@ -48,9 +48,12 @@ diagnose::CaptureReport analyze_live(const Options& options, const diagnose::Ana
     complain(fmt::format("listening on {}; Ctrl-C ends the capture and writes the report", name));
     return source;
   };
-  on_stop_signals([](int /*signal*/) { interrupted = true; });
+  const auto stop = [](int /*signal*/) { interrupted = true; };
+  on_signals({SIGINT, SIGTERM}, stop);
+  // Under nohup it goes on. The handler stays, since a closing terminal and its shell each send one.
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) on_signals({SIGHUP}, stop);
   diagnose::Watched watched = diagnose::watch(open, name, analysis, {[] { return !interrupted; }, tell});
-  on_stop_signals(SIG_DFL);
+  on_signals({SIGINT, SIGTERM}, SIG_DFL);
   if (interface && (!watched.report.error || watched.report.packets > 0)) {
     complain(fmt::format("{} captured, {} dropped by the kernel", wire::counted(watched.report.packets, "packet"),
                          watched.dropped));

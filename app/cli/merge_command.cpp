@@ -36,10 +36,15 @@ ExitStatus run_merge(Arguments arguments) {
       unread.push_back({.files = {path}, .error = error.what()});
     }
   }
+  diagnose::AnalysisOptions analysis = settings.get();
+  for (const diagnose::Part& part : parts) {
+    if (part.shard && part.shard->settings && !options->has("udp-port"))
+      analysis.decode.udp_port = part.shard->settings->udp_port;
+  }
   diagnose::Part whole{diagnose::merge(std::move(parts))};
   std::ranges::move(unread, std::back_inserter(whole.report.captures));
   if (log) diagnose::apply_log(whole.report, *log);
-  return reporting.deliver(whole, settings.get());
+  return reporting.deliver(whole, analysis);
 }
 
 }  // namespace rocescope::cli

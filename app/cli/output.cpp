@@ -28,14 +28,18 @@ void refuse_inputs(const std::string& path, const Options& options) {
   }
 }
 
+void refuse_capture(const std::string& path, const std::string& advice) {
+  if (capture::is_regular_file(path) && !capture::is_no_capture(path))
+    throw UsageError("--output would overwrite " + path + ", which is a capture or cannot be read" + advice);
+}
+
 Output::Output(const Options& options) : path_(options.text("output")) {
   // Replacing the file behind /dev/stdout would lose what `>>` was meant to keep.
   if (path_ == "-" || path_ == "/dev/stdout") path_.reset();
   if (!path_) return;
   refuse_inputs(*path_, options);
   // As after `--output *.pcap`, where the report's name was forgotten.
-  if (capture::is_regular_file(*path_) && !capture::is_no_capture(*path_))
-    throw UsageError("--output would overwrite " + *path_ + ", which is a capture or cannot be read");
+  refuse_capture(*path_);
   const capture::StagedFile trial(*path_);  // Fails now, and not after hours of capturing.
 }
 

@@ -14,6 +14,9 @@ namespace rocescope::cli {
 // Throws UsageError if the command reads the file: as an operand, a capture in one, or an option's value.
 void refuse_inputs(const std::string& path, const Options& options);
 
+// Throws UsageError, which ends with the advice, if the file is a capture or may be one.
+void refuse_capture(const std::string& path, const std::string& advice = {});
+
 // Where a command's result goes: standard output, or a file that is written whole or not at all.
 class Output {
  public:

@@ -141,7 +141,7 @@ std::optional<FileResult> analyze_input(const capture::Input& input, const Optio
     if (!input.error.empty()) throw capture::ReadError(input.error);
     read_file(options, result);
   } catch (const BadTrace& error) {
-    if (input.from_folder && dynamic_cast<const NotATrace*>(&error) != nullptr) return std::nullopt;
+    if (input.may_skip && dynamic_cast<const NotATrace*>(&error) != nullptr) return std::nullopt;
     result.error = error.what();
   } catch (const capture::ReadError& error) {
     result.error = error.what();

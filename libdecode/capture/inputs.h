@@ -8,12 +8,16 @@ namespace rocescope::capture {
 
 struct Input {
   std::string path;
-  bool from_folder = false;  // Found, not named: if it is no capture it is skipped, not an error.
+  bool from_folder = false;  // Found, not named.
   std::string error;         // Set for a folder that cannot be listed.
+  bool may_skip = false;  // If it is no capture, that is no error: neither the user nor its name says that it is one.
 };
 
 // Replaces each folder by the files below it, sorted by path. Links to folders are followed, each folder once.
 std::vector<Input> find_inputs(std::span<const std::string> paths);
+
+// The same, and a folder that holds no capture becomes an input with an `error`.
+std::vector<Input> find_captures(std::span<const std::string> paths);
 
 // Whether the file is readable and neither pcap nor pcapng.
 bool is_no_capture(const std::string& path);

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <pcap/pcap.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,10 +15,12 @@
 #include "libdecode/capture/error.h"
 #include "libdecode/capture/reader.h"
 #include "libdecode/capture/writer.h"
+#include "libdecode/wire/text.h"
 
 namespace rocescope::capture {
 namespace {
 
+using Clock = std::chrono::steady_clock;
 constexpr int kPulseMilliseconds = 100;
 
 class Waiter {
@@ -26,9 +29,8 @@ class Waiter {
 
   // The kernel and a remote tcpdump both hold packets back for a moment.
   bool may_go_on() {
-    const auto now = std::chrono::steady_clock::now();
-    if (!end_ && !pulse_()) end_ = now + std::chrono::milliseconds(3 * kPulseMilliseconds);
-    return !end_ || now < *end_;
+    if (!end_ && !pulse_()) end_ = Clock::now() + std::chrono::milliseconds(3 * kPulseMilliseconds);
+    return !end_ || Clock::now() < *end_;
   }
 
   static bool readable(int descriptor) {
@@ -38,7 +40,7 @@ class Waiter {
 
  private:
   Pulse pulse_;
-  std::optional<std::chrono::steady_clock::time_point> end_;
+  std::optional<Clock::time_point> end_;
 };
 
 class InterfaceSource final : public FrameSource {
@@ -72,19 +74,55 @@ class InterfaceSource final : public FrameSource {
       if (!batch.frames.empty()) return true;
       Waiter::readable(pcap_get_selectable_fd(handle_.get()));
     }
-    return false;
+    return drain(batch);
   }
 
   std::optional<double> progress() const override { return std::nullopt; }
 
   SourceNotes notes() const override {
+    SourceNotes notes = end_ ? end_->notes : kernel_notes();
+    if (unread_ > 0)
+      notes.warnings.push_back(fmt::format("the last {} of the kernel's backlog could not be analysed in {} s",
+                                           wire::counted(unread_, "packet"), kLongestDrain.count()));
+    return notes;
+  }
+
+ private:
+  static constexpr int kKernelBuffer = 64 << 20;
+  static constexpr std::uint64_t kLargestBacklog = kKernelBuffer / 64;  // In packets, should the clock be set back.
+  static constexpr std::chrono::seconds kLongestDrain{10};
+
+  struct End {
+    wire::Nanoseconds time;  // Later packets are no part of the capture.
+    Clock::time_point deadline;
+    SourceNotes notes;
+  };
+
+  SourceNotes kernel_notes() const {
     pcap_stat counts{};
     if (pcap_stats(handle_.get(), &counts) != 0) return {.warnings = {"the kernel's drop count is not available"}};
     return {.dropped = counts.ps_drop};
   }
 
- private:
-  static constexpr int kKernelBuffer = 64 << 20;
+  // Delivers what the kernel still holds. Past the deadline, it is only counted.
+  bool drain(FrameBatch& batch) {
+    if (!end_) {
+      const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
+      end_ = {now.count(), Clock::now() + kLongestDrain, kernel_notes()};
+    }
+    const End& end = *end_;
+    while (!drained_) {
+      fill(batch);
+      const auto late =
+          std::ranges::find_if(batch.frames, [&](const wire::Frame& frame) { return frame.time > end.time; });
+      drained_ = batch.frames.empty() || late != batch.frames.end() || unread_ > kLargestBacklog;
+      batch.frames.erase(late, batch.frames.end());
+      if (Clock::now() < end.deadline) break;
+      unread_ += batch.frames.size();
+      batch.frames.clear();
+    }
+    return !batch.frames.empty();
+  }
 
   void set_filter(const std::string& filter) {
     bpf_program program{};
@@ -114,6 +152,9 @@ class InterfaceSource final : public FrameSource {
   wire::Nanoseconds tick_ = 1;
   wire::LinkType link_{};
   wire::FrameNumber frames_ = 0;
+  std::optional<End> end_;
+  bool drained_ = false;
+  std::uint64_t unread_ = 0;
 };
 
 class PipeSource final : public ByteSource {
@@ -135,7 +176,13 @@ class PipeSource final : public ByteSource {
       if (count >= 0) return static_cast<std::size_t>(count);
       if (errno != EINTR && errno != EAGAIN) throw ReadError("cannot read: " + std::generic_category().message(errno));
     }
-    return 0;
+    // What the pipe holds by now, and no more, since its writer may go on.
+    int held = 0;
+    if (!backlog_) backlog_ = ioctl(descriptor_, FIONREAD, &held) == 0 ? static_cast<std::size_t>(held) : 0;
+    const ssize_t result = *backlog_ > 0 ? ::read(descriptor_, into.data(), std::min(into.size(), *backlog_)) : 0;
+    const auto count = static_cast<std::size_t>(std::max<ssize_t>(result, 0));
+    *backlog_ -= count;
+    return count;
   }
 
   std::optional<double> progress() const override { return std::nullopt; }
@@ -143,6 +190,7 @@ class PipeSource final : public ByteSource {
  private:
   Waiter waiter_;
   int descriptor_;
+  std::optional<std::size_t> backlog_;
 };
 
 }  // namespace

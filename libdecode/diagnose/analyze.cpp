@@ -18,7 +18,7 @@ std::optional<CaptureReport> analyze_input(const capture::Input& input, const An
   try {
     return analyze(capture::open_capture(input.path), input.path, options, subscription);
   } catch (const capture::ReadError& error) {
-    if (input.from_folder && dynamic_cast<const capture::NotACapture*>(&error) != nullptr) return std::nullopt;
+    if (input.may_skip && dynamic_cast<const capture::NotACapture*>(&error) != nullptr) return std::nullopt;
     return CaptureReport{.files = {input.path}, .error = error.what()};
   } catch (const std::bad_alloc&) {
     return CaptureReport{.files = {input.path}, .error = "out of memory"};

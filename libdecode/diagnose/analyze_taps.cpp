@@ -189,7 +189,7 @@ Report analyze_run(std::span<const capture::Input> inputs, const AnalysisOptions
   Report report;
   std::vector<std::string> paths;
   for (const capture::Input& input : inputs) {
-    if (input.from_folder && capture::is_no_capture(input.path)) {
+    if (input.may_skip && capture::is_no_capture(input.path)) {
       ++report.skipped_files;
     } else {
       paths.push_back(input.path);

@@ -1,6 +1,7 @@
 #include "libdecode/diagnose/excerpt.h"
 
 #include <algorithm>
+#include <charconv>
 #include <deque>
 #include <unordered_map>
 #include <utility>
@@ -93,6 +94,23 @@ class Picker final : public flow::Observer {
   std::unordered_map<FrameNumber, std::uint16_t> marks_;
 };
 
+// A JSON report has its paths as wire::printable wrote them.
+std::string path_on_disk(const std::string& shown) {
+  if (capture::is_regular_file(shown)) return shown;
+  constexpr std::size_t kEscapeSize = 4;
+  std::string path;
+  for (std::string_view rest = shown; !rest.empty();) {
+    std::uint8_t byte = 0;
+    const bool escape =
+        rest.starts_with("\\x") && rest.size() >= kEscapeSize &&
+        std::from_chars(&rest[2], rest.begin() + kEscapeSize, byte, 16).ptr == rest.begin() + kEscapeSize &&
+        (byte < ' ' || byte > '~');
+    path += escape ? static_cast<char>(byte) : rest.front();
+    rest.remove_prefix(escape ? kEscapeSize : 1);
+  }
+  return path;
+}
+
 }  // namespace
 
 std::vector<Excerpt> read_excerpts(const CaptureReport& capture, std::span<const std::size_t> connections,
@@ -105,8 +123,8 @@ std::vector<Excerpt> read_excerpts(const CaptureReport& capture, std::span<const
   }
   for (auto& entry : by_file) {
     Picker& picker = entry.second;
-    const std::vector<std::string> paths =
-        capture.taps.empty() ? capture.files : std::vector{capture.files.at(entry.first)};
+    std::vector<std::string> paths = capture.taps.empty() ? capture.files : std::vector{capture.files.at(entry.first)};
+    std::ranges::transform(paths, paths.begin(), path_on_disk);
     if (!std::ranges::all_of(paths, capture::is_regular_file)) continue;
     analyze(capture::open_joined(paths), {}, options, {&picker, [&](const capture::PacketBatch& batch) {
                                                          for (const wire::Packet& packet : batch.packets)

@@ -11,9 +11,7 @@ bool has_end_and_frame(const ConnectionReport& connection, const flow::Timeline&
     const flow::Timeline::Entry* entry = timeline.find(*wish.frame);
     if (entry == nullptr || std::ranges::count(halves_of(connection), entry->half()) == 0) return false;
   }
-  return std::ranges::any_of(connection.ends, [&](const wire::Endpoint& end) {
-    return (!wish.qpn || end.qpn == wish.qpn) && (!wish.host || end.host == wish.host);
-  });
+  return has_end(connection, wish);
 }
 
 // The frames that show the cause on this connection, or without one its verdict. Empty if it lacks that cause.
@@ -53,6 +51,12 @@ std::vector<std::uint32_t> frames_of(const ConnectionReport& connection, const s
 }
 
 }  // namespace
+
+bool has_end(const ConnectionReport& connection, const Wish& wish) {
+  return std::ranges::any_of(connection.ends, [&](const wire::Endpoint& end) {
+    return (!wish.qpn || end.qpn == wish.qpn) && (!wish.host || end.host == wish.host);
+  });
+}
 
 Selection select_frames(const CaptureReport& capture, const flow::Timeline& timeline, const CmExchanges& exchanges,
                         const Wish& wish) {

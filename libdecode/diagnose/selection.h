@@ -14,6 +14,9 @@ struct Wish {
   std::optional<std::uint64_t> margin;  // Packets to keep before and after the evidence; all if empty.
 };
 
+// Whether one of its ends has the QP number and host, as far as they are wished for.
+bool has_end(const ConnectionReport& connection, const Wish& wish);
+
 struct Selection {
   const ConnectionReport* connection = nullptr;  // Null for a finding that concerns none.
   std::vector<std::uint32_t> frames;             // Ascending; empty if nothing fits.

@@ -68,7 +68,7 @@ std::optional<CheckReport> check_input(const capture::Input& input, const CheckR
     report.warnings = std::move(notes.warnings);
     judge(checker, request, notes.dropped, report);
   } catch (const capture::ReadError& error) {
-    if (input.from_folder && dynamic_cast<const capture::NotACapture*>(&error) != nullptr) return std::nullopt;
+    if (input.may_skip && dynamic_cast<const capture::NotACapture*>(&error) != nullptr) return std::nullopt;
     report.error = error.what();
   } catch (const std::bad_alloc&) {
     report.error = "out of memory";

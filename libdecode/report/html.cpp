@@ -10,6 +10,7 @@
 #include "libdecode/report/junit.h"
 #include "libdecode/report/rollup_text.h"
 #include "libdecode/report/text.h"
+#include "libdecode/report/unread_text.h"
 #include "libdecode/wire/text.h"
 
 namespace rocescope::report {
@@ -77,7 +78,7 @@ class Writer {
 
   void write_rollup() {
     const diagnose::RollUp rollup = diagnose::roll_up(report_);
-    out_ << fmt::format(R"(<p class="lead">{}, {}, {})", wire::counted(report_.captures.size(), "capture"),
+    out_ << fmt::format(R"(<p class="lead">{}, {}, {})", captures_text(report_),
                         wire::counted(rollup.packets, "packet"), wire::counted(rollup.all.total(), "connection"));
     for (const State state : kWorstFirst) {
       if (rollup.all.count(state) > 0)
@@ -87,7 +88,7 @@ class Writer {
       out_ << fmt::format(R"( &middot; <a class="error" href="#findings">{}</a>)",
                           wire::counted(rollup.other_failures, "other failure"));
     if (rollup.unread > 0)
-      out_ << fmt::format(R"( &middot; <a class="error" href="#captures">{} not read in full</a>)", rollup.unread);
+      out_ << fmt::format(R"( &middot; <a class="error" href="#captures">{}</a>)", escaped(unread_text(report_)));
     out_ << R"(</p><p class="warning">)" << rotation_text(rollup)
          << R"(</p><nav><a href="#failures">Failures</a><a href="#findings">Findings</a>)"
             R"(<a href="#connections">Connections</a><a href="#captures">Captures</a></nav>)";

@@ -227,6 +227,10 @@ void write_json(const Report& report, std::ostream& out, const std::optional<Sha
                      {"count", shard->count},
                      {"inputs", shard->inputs},
                      {"places", array_of(shard->places)}};
+    if (const auto& settings = shard->settings) {
+      head["shard"].as_object()["settings"] = {
+          {"udp_port", settings->udp_port}, {"context", settings->context}, {"profile", settings->profile}};
+    }
   }
   head["rollup"] = rollup_json(report);
   write_with_list(out, head, "captures", report.captures, [&](const CaptureReport& capture) {

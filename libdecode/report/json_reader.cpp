@@ -316,11 +316,18 @@ class Node {
     check(capture);
   }
 
+  static void read(const Node& node, Shard::Settings& settings) {
+    node["udp_port"].to(settings.udp_port);
+    node["context"].to(settings.context);
+    node["profile"].to(settings.profile);
+  }
+
   static void read(const Node& node, Shard& shard) {
     node["index"].to(shard.index);
     node["count"].to(shard.count);
     node["inputs"].to(shard.inputs);
     node["places"].to(shard.places);
+    if (node.has("settings")) node["settings"].to(shard.settings);
     require(shard.index >= 1 && shard.index <= shard.count && shard.count <= Shard::kMost, "it is no possible shard");
   }
 

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "libdecode/report/rollup_text.h"
+#include "libdecode/report/unread_text.h"
 #include "libdecode/wire/aeth.h"
 #include "libdecode/wire/text.h"
 
@@ -227,10 +228,9 @@ void write_capture(const CaptureReport& capture, Detail detail, Page& page) {
 }
 
 void write_summary(const diagnose::Report& report, const diagnose::RollUp& rollup, Page& page) {
-  std::string text =
-      fmt::format("{}, {}", counted(report.captures.size(), "capture"), tally_text(rollup.all.connections, page));
+  std::string text = fmt::format("{}, {}", captures_text(report), tally_text(rollup.all.connections, page));
   if (rollup.other_failures > 0) text += "; " + counted(rollup.other_failures, "other failure");
-  if (rollup.unread > 0) text += fmt::format("; {} not read in full", rollup.unread);
+  if (rollup.unread > 0) text += "; " + unread_text(report);
   if (report.skipped_files > 0)
     text += "; skipped " + counted(report.skipped_files, "file that is no capture", "files that are no captures");
   page.line(text);
@@ -239,6 +239,7 @@ void write_summary(const diagnose::Report& report, const diagnose::RollUp& rollu
 
 void write_large_folder(const diagnose::Report& report, const diagnose::RollUp& rollup, Page& page) {
   write_summary(report, rollup, page);
+  write_unread(report, page);
   write_groupings(rollup, page);
   std::vector<std::size_t> order = diagnose::worst_first(report);
   const std::size_t quiet =

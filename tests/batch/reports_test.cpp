@@ -179,6 +179,36 @@ TEST(Merge, ShardsEqualTheSingleRunInEveryFormat) {
   }
 }
 
+TEST(Merge, NamesAMissingShardOfALargeRunInTheHeadline) {
+  const Scratch scratch;
+  const std::vector<std::string> merge = merge_of_shards(scratch, lab_folder(), 3);
+  const std::string text = rocescope({"merge", merge[1], merge[3]}).out;
+  EXPECT_THAT(text.substr(0, text.find('\n')),
+              testing::AllOf(HasSubstr("shard 2/3 missing"), Not(HasSubstr("not read"))));
+  EXPECT_THAT(rocescope({"merge", "-f", "html", merge[1], merge[3]}).out, HasSubstr("shard 2/3 missing"));
+  EXPECT_THAT(rocescope({"analyze", lab_folder(), "absent.pcap"}).out, HasSubstr("absent.pcap: cannot open"));
+}
+
+TEST(Merge, DrawsCapturesWhoseNamesAreEscaped) {
+  const Scratch scratch;
+  for (const char* name : {"in/\x1b[31m\n.pcap", "in/\xff\\x41.pcap", "in/\\x1b.pcap"})
+    scratch.write(name, read_file(sample("s8-rkey")));
+  std::vector<std::string> merge = merge_of_shards(scratch, scratch.path("in"), 2);
+  merge.insert(merge.end(), {"-f", "html"});
+  EXPECT_EQ(occurrences(rocescope(merge).out, "<svg"), 3);
+}
+
+TEST(Merge, RefusesShardsOfDifferentOptions) {
+  const Scratch scratch;
+  const std::vector<std::string> merge = merge_of_shards(scratch, source_path("captures"), 2);
+  for (const auto& [option, value] : {std::pair<std::string, std::string>("--udp-port", "5000"),
+                                      {"--profile", "softroce"},
+                                      {"--context", source_path("tests/data/released/context.yaml")}}) {
+    rocescope({"analyze", "-f", "json", "--shard", "2/2", option, value, "-o", merge[1], source_path("captures")});
+    EXPECT_THAT(rocescope(merge).err, HasSubstr("they differ in " + option));
+  }
+}
+
 TEST(Merge, KeepsTaps) {
   const Scratch scratch;
   const std::string report = rocescope(two_taps("json")).out;

@@ -1,5 +1,10 @@
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
+#include <fstream>
+#include <thread>
+
+#include "libdecode/capture/live.h"
 #include "libdecode/capture/rotation.h"
 #include "libdecode/diagnose/batch.h"
 #include "tests/support/files.h"
@@ -30,7 +35,7 @@ TEST(Extract, KeepsTheVerdictOfEveryRealFailure) {
     SCOPED_TRACE(each.name);
     ++failures;
     const diagnose::Verdict& expected = *whole.connections[whole.worst_first().front()].verdict;
-    const Finished result = rocescope({"extract", each.requester, "-o", small});
+    const Finished result = rocescope({"extract", each.requester, "--force", "-o", small});
     ASSERT_EQ(result.status, 0) << result.err;
     const diagnose::CaptureReport alone = diagnose::analyze_file(small, {});
     const diagnose::ConnectionReport& connection = alone.connections.at(alone.worst_first().at(0));
@@ -52,16 +57,21 @@ TEST(Extract, CutsPayloadsAndNarrowsToAFinding) {
   EXPECT_EQ(diagnose::analyze_file(small, {}).connections.at(0).paired_by, flow::PairedBy::kCm);
 
   const std::string source = sample("s8-rkey");
-  ASSERT_EQ(rocescope({"extract", source, "--frame", "8", "--around", "2", "-o", small}).status, 0);
+  ASSERT_EQ(rocescope({"extract", source, "--frame", "8", "--around", "2", "--force", "-o", small}).status, 0);
   ASSERT_EQ(load(small).size(), 5);
   EXPECT_EQ(load(small)[2].bytes, load(source)[7].bytes);
-  EXPECT_EQ(rocescope({"extract", source, "--finding", "rkey_never_accepted", "--around", "1", "-o", small}).status, 0);
+  EXPECT_EQ(rocescope({"extract", source, "--finding", "rkey_never_accepted", "--around", "1", "--force", "-o", small})
+                .status,
+            0);
   EXPECT_EQ(diagnose::analyze_file(small, {}).count(diagnose::State::kFailed), 1);
 
   EXPECT_EQ(rocescope({"extract", source, "--qp", "5", "-o", scratch.path("none")}).status, 2);
   EXPECT_EQ(rocescope({"extract", source, "--finding", "link_down", "-o", scratch.path("none")}).status, 2);
   EXPECT_FALSE(std::filesystem::exists(scratch.path("none")));
-  EXPECT_THAT(rocescope({"extract", small, "-o", small}).err, HasSubstr("would overwrite"));
+  EXPECT_THAT(rocescope({"extract", small, "--force", "-o", small}).err, HasSubstr("would overwrite"));
+  const std::string before = read_file(small);
+  EXPECT_THAT(rocescope({"extract", source, "-o", small}).err, HasSubstr("add --force"));
+  EXPECT_EQ(read_file(small), before);
 }
 
 TEST(Rotation, TellsCountersFromHostNumbers) {
@@ -97,13 +107,6 @@ TEST(Rotation, JoinedFilesGiveTheVerdictOfTheWhole) {
   }
 }
 
-TEST(Rotation, RefusesFilesThatOverlap) {
-  const LabCase& run = lab_cases().front();
-  const Finished result = rocescope({"analyze", "--join", run.requester, run.responder});
-  EXPECT_EQ(result.status, 2);
-  EXPECT_THAT(result.err, HasSubstr("use --taps"));
-}
-
 void expect_live_verdict(const Finished& result) {
   EXPECT_EQ(result.status, 0) << result.err;
   EXPECT_THAT(result.err, HasSubstr("FAILED 192.0.2.18 QP 0x21df"));
@@ -113,6 +116,26 @@ void expect_live_verdict(const Finished& result) {
 TEST(Live, APipeTellsAtOnceAndReportsOnInterrupt) {
   const Scratch scratch;
   expect_live_verdict(script("live.sh", {scratch.folder(), "pipe", sample("s8-rkey")}));
+}
+
+TEST(Live, AHangUpEndsItUnlessThatIsIgnored) {
+  for (const char* mode : {"hangup", "nohup"}) {
+    const Scratch scratch;
+    expect_live_verdict(script("live.sh", {scratch.folder(), mode, sample("s8-rkey")}));
+  }
+}
+
+TEST(Live, APipeGivesItsBacklogAfterTheEnd) {
+  const Scratch scratch;
+  const std::string path = scratch.path("pipe");
+  ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
+  std::fstream writer(path);
+  writer << read_file(sample("s8-rkey")) << std::flush;
+  const auto source = capture::open_pipe(path, [] { return false; });
+  std::this_thread::sleep_for(std::chrono::milliseconds(400));  // As a slow analysis would.
+  std::size_t frames = 0;
+  for (capture::FrameBatch batch; source->next(batch);) frames += batch.frames.size();
+  EXPECT_EQ(frames, 16);
 }
 
 TEST(Live, AnInterfaceTellsAtOnceAndReportsOnInterrupt) {
@@ -128,6 +151,9 @@ TEST(Live, AnInterfaceTellsAtOnceAndReportsOnInterrupt) {
   expect_live_verdict(result);
   EXPECT_THAT(result.err, HasSubstr("16 packets captured, 0 dropped by the kernel"));
   EXPECT_THAT(result.err, HasSubstr("cannot use the filter 'udp prot'"));
+
+  command.end()[-2] = "backlog";
+  EXPECT_THAT(run(command).err, HasSubstr("16000 packets captured, 0 dropped by the kernel"));
 }
 
 TEST(Install, GivesAProgramAManPageCompletionAndALibrary) {

@@ -29,7 +29,7 @@ TEST(Analyze, ReportsTheOtherFilesBesideBadOnes) {
 TEST(Analyze, SearchesFoldersByContentAndKeepsNamesHarmless) {
   const Scratch scratch;
   scratch.write("b/deep/\x1b[2Jtrace.txt", read_file(sample("s1-request-loss")));
-  scratch.write("a.pcap", "a note");
+  scratch.write("a.txt", "a note");
   std::filesystem::create_directory_symlink(scratch.folder(), scratch.path("b/loop"));
   const Finished done = rocescope({"analyze", scratch.folder()});
   EXPECT_EQ(done.status, 0);
@@ -45,7 +45,8 @@ TEST(Analyze, FailsOnRequest) {
 }
 
 TEST(Cli, ARejectedAttemptToConnectIsAFailureToo) {
-  const Finished done = rocescope({"analyze", "--fail-on", "failed", sample("healthy-mixed"), lab_case("stock_cm_rejected").requester});
+  const Finished done =
+      rocescope({"analyze", "--fail-on", "failed", sample("healthy-mixed"), lab_case("stock_cm_rejected").requester});
   EXPECT_EQ(done.status, 1);
   EXPECT_THAT(done.out, testing::ContainsRegex("Cause +1 [ .]+ connection_rejected"));
   EXPECT_THAT(done.out, HasSubstr("1 other failure"));

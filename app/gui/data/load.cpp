@@ -68,7 +68,7 @@ class Loader {
       document_.taps.push_back(std::move(tap));
       return source;
     } catch (const capture::ReadError& error) {
-      if (input.from_folder && dynamic_cast<const capture::NotACapture*>(&error) != nullptr) return nullptr;
+      if (input.may_skip && dynamic_cast<const capture::NotACapture*>(&error) != nullptr) return nullptr;
       throw capture::ReadError(input.path + ": " + error.what());
     }
   }

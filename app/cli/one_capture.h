@@ -1,0 +1,27 @@
+#pragma once
+
+#include "app/cli/analysis_options.h"
+#include "libdecode/diagnose/selection.h"
+
+// For the commands that look into one capture.
+namespace rocescope::cli {
+
+inline constexpr Option kJoinOption{"join", "", "read files that tcpdump or dumpcap rotated as one capture"};
+
+// Throws UsageError unless the operands are one file or, with --join, files and folders.
+void check_one_capture(const Options& options);
+
+struct OneCapture {
+  diagnose::CaptureReport report;
+  ExitStatus status = kDone;
+};
+
+// Analyses the operand, and prints its problems. Where --join gives several captures, it takes the worst that has what
+// is wished for.
+OneCapture analyze_one_capture(const Options& options, const diagnose::AnalysisOptions& analysis,
+                               const diagnose::Wish& wish, const diagnose::Subscription& subscription);
+
+// Throws UsageError if --join is given a pipe.
+void refuse_joined_pipes(const Options& options);
+
+}  // namespace rocescope::cli
