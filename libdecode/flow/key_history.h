@@ -24,7 +24,7 @@ struct KeyUse {
 };
 
 // The keys that the responder accepted most recently on one QP.
-class KeyHistory {
+class KeyHistory {  // NOLINT(bugprone-exception-escape): moves do not throw.
  public:
   static constexpr std::size_t kMostKept = 16;
 

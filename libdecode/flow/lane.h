@@ -16,7 +16,7 @@ namespace rocescope::flow {
 
 // Follows one PSN space: the requests that one QP sends, and the responses to them. It works with either
 // of the two alone. The code is split by input: lane_requests, lane_responses and lane_resends.
-class alignas(64) Lane : public Pooled<Lane> {
+class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-escape): moves do not throw.
  public:
   static constexpr std::size_t kMostMessages = 4096;
 

@@ -10,7 +10,7 @@
 namespace rocescope::flow {
 
 // The messages that still await their answer, in PSN order.
-class MessageQueue {
+class MessageQueue {  // NOLINT(bugprone-exception-escape): moves do not throw.
  public:
   bool empty() const { return head_ == items_.size(); }
   std::size_t size() const { return items_.size() - head_; }

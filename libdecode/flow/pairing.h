@@ -12,7 +12,7 @@
 namespace rocescope::flow {
 
 // The halves between two hosts that use one source port.
-struct PortGroup {
+struct PortGroup {                                   // NOLINT(bugprone-exception-escape): moves do not throw.
   boost::container::small_vector<Half*, 2> members;  // Empty once they were so many that the port must be a constant.
   std::uint32_t halves = 0;
 };
