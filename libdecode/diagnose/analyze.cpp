@@ -6,6 +6,7 @@
 #include "libdecode/capture/reader.h"
 #include "libdecode/diagnose/conclude.h"
 #include "libdecode/diagnose/diagnose.h"
+#include "libdecode/diagnose/neighbours.h"
 #include "libdecode/diagnose/parallel.h"
 
 namespace rocescope::diagnose {
@@ -29,6 +30,11 @@ std::optional<CaptureReport> analyze_input(const capture::Input& input, const An
 
 CaptureReport analyze(std::unique_ptr<capture::FrameSource> source, const std::string& name,
                       const AnalysisOptions& options, const Subscription& subscription) {
+  return analyze_stretch(std::move(source), name, options, subscription, nullptr);
+}
+
+CaptureReport analyze_stretch(std::unique_ptr<capture::FrameSource> source, const std::string& name,
+                              const AnalysisOptions& options, const Subscription& subscription, Paths* paths) {
   flow::Tracker tracker(options.context, subscription.observer, options.decode.udp_port);
   capture::PacketStream stream(std::move(source), options.decode, options.jobs > 1);
   std::optional<std::string> error;
@@ -40,7 +46,9 @@ CaptureReport analyze(std::unique_ptr<capture::FrameSource> source, const std::s
   } catch (const capture::ReadError& damage) {
     error = damage.what();
   }
-  return conclude(tracker, name, options, stream.close(), std::move(error));
+  CaptureReport report = conclude(tracker, name, options, stream.close(), std::move(error), paths);
+  if (paths != nullptr) paths->remember(tracker);
+  return report;
 }
 
 CaptureReport conclude(const flow::Tracker& tracker, const std::string& name, const AnalysisOptions& options,

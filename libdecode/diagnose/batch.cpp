@@ -8,6 +8,7 @@
 #include "libdecode/capture/rotation.h"
 #include "libdecode/capture/series.h"
 #include "libdecode/diagnose/case.h"
+#include "libdecode/diagnose/conclude.h"
 #include "libdecode/diagnose/parallel.h"
 #include "libdecode/site/context_file.h"
 
@@ -15,8 +16,6 @@ namespace rocescope::diagnose {
 namespace {
 
 using capture::Series;
-
-constexpr std::string_view kBroken = "series_broken";
 
 // The shards' own reports and logs may appear in the folder while others start, and must not shift the deal.
 bool is_by_product(const capture::Input& input) {
@@ -79,17 +78,17 @@ void reopen_failures(CaptureReport& report) {
 void break_off(CaptureReport& report, const std::string& why) {
   reopen_failures(report);
   const auto lesser = std::ranges::find(report.findings, Severity::kNote, &Finding::severity);
-  report.findings.insert(lesser, {.cause = std::string(kBroken),
+  report.findings.insert(lesser, {.cause = "series_broken",
                                   .severity = Severity::kWarning,
                                   .summary = why + " This capture ends there, and the later files are judged apart."});
 }
 
 // The report names only the files that were read.
 CaptureReport analyze_joined(std::vector<std::string> paths, const AnalysisOptions& options,
-                             const Subscription& subscription, capture::Joined& joined) {
+                             const Subscription& subscription, capture::Joined& joined, Paths* earlier) {
   CaptureReport report;
   try {
-    report = analyze(capture::open_joined(paths, &joined), paths.front(), options, subscription);
+    report = analyze_stretch(capture::open_joined(paths, &joined), paths.front(), options, subscription, earlier);
   } catch (const std::bad_alloc&) {
     report.error = "out of memory";
   }
@@ -112,6 +111,7 @@ CaptureReport analyze_joined(std::vector<std::string> paths, const AnalysisOptio
 std::vector<CaptureReport> analyze_series(const Series& files, const AnalysisOptions& options,
                                           const Progress& advance) {
   std::vector<CaptureReport> reports;
+  Paths earlier;          // A path that worked before a break is not one that never did.
   bool overlaps = false;  // Then only a counter shows whether the next file continues this one.
   for (std::size_t at = 0; at < files.size();) {
     std::vector<std::string> paths{files[at].input.path};
@@ -125,7 +125,7 @@ std::vector<CaptureReport> analyze_series(const Series& files, const AnalysisOpt
       return true;
     };
     capture::Joined joined;
-    CaptureReport& report = reports.emplace_back(analyze_joined(paths, options, {.on_batch = show}, joined));
+    CaptureReport& report = reports.emplace_back(analyze_joined(paths, options, {.on_batch = show}, joined, &earlier));
     for (const std::size_t end = at + report.files.size(); at < end; ++at) {
       for (const std::string& copy : files[at].copies)
         report.warnings.push_back(fmt::format("{} is left out: it only repeats {}", copy, files[at].input.path));
@@ -193,8 +193,9 @@ Part analyze_batch(std::span<const capture::Input> inputs, bool join, std::optio
 CaptureReport analyze_again(const CaptureReport& capture, const AnalysisOptions& options,
                             const Subscription& subscription) {
   capture::Joined joined;
-  CaptureReport report = analyze_joined(capture.files, options, subscription, joined);
-  if (std::ranges::count(capture.findings, kBroken, &Finding::cause) > 0) reopen_failures(report);
+  CaptureReport report = analyze_joined(capture.files, options, subscription, joined, nullptr);
+  // Its first verdicts also knew the rest of its series, and hold unless the files have changed.
+  if (report.packets == capture.packets && report.last_time == capture.last_time) return capture;
   return report;
 }
 

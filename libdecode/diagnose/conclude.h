@@ -9,4 +9,9 @@ namespace rocescope::diagnose {
 CaptureReport conclude(const flow::Tracker& tracker, const std::string& name, const AnalysisOptions& options,
                        capture::SourceNotes notes, std::optional<std::string> error, const Paths* earlier = nullptr);
 
+// As analyze, for one of several stretches of a capture. If given, `paths` has what the earlier ones showed, and gains
+// what this one does.
+CaptureReport analyze_stretch(std::unique_ptr<capture::FrameSource> source, const std::string& name,
+                              const AnalysisOptions& options, const Subscription& subscription, Paths* paths);
+
 }  // namespace rocescope::diagnose

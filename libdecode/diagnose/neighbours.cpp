@@ -43,6 +43,11 @@ Neighbours::Neighbours(std::span<const flow::Connection> connections, Paths earl
   }
 }
 
+void Paths::remember(const flow::Tracker& tracker) {
+  *this = Neighbours(tracker.connections().all, std::move(*this)).paths();
+  for (auto& [hosts, path] : *this) path.progress = decltype(path.progress)();
+}
+
 flow::FrameNumber PathFacts::last_answer(flow::FrameNumber begun_by) const {
   const auto after = std::ranges::upper_bound(progress, std::pair(begun_by, UINT64_MAX));
   return after == progress.begin() ? 0 : std::prev(after)->second;

@@ -21,7 +21,10 @@ struct PathFacts {
 };
 
 // By sender and receiver.
-struct Paths : std::map<std::pair<wire::Address, wire::Address>, PathFacts> {};
+struct Paths : std::map<std::pair<wire::Address, wire::Address>, PathFacts> {
+  // Adds what the tracker's connections show, for a diagnosis that no longer has them.
+  void remember(const flow::Tracker& tracker);
+};
 
 // One key's record on one QP of a responder.
 struct KeyWitness {

@@ -86,8 +86,7 @@ void Retirement::sweep(flow::Tracker& tracker, Nanoseconds now) {
 // Rules ask only whether a path ever had packets or answers, so counting a connection twice does no harm.
 void Retirement::remember_paths(const flow::Tracker& tracker) {
   if (paths_.size() > 2 * kMostLinks) paths_.clear();
-  paths_ = Neighbours(tracker.connections().all, std::move(paths_)).paths();
-  for (auto& [hosts, path] : paths_) path.progress = decltype(path.progress)();
+  paths_.remember(tracker);
 }
 
 void Retirement::count_only(const ConnectionReport& connection) {

@@ -41,6 +41,7 @@ class Counter {
 std::size_t count_rotated(const Report& report) {
   std::map<std::string, std::multimap<Nanoseconds, Nanoseconds>> spans_by_series;
   for (const CaptureReport& each : report.captures) {
+    if (std::ranges::count(each.findings, "series_broken", &Finding::cause) > 0) return 0;  // --join was given.
     if (each.files.size() == 1 && each.packets > 0)
       spans_by_series[capture::series_name(each.files.front())].emplace(each.first_time, each.last_time);
   }

@@ -53,7 +53,10 @@ TEST_F(Series, NamesAMissingFileAndDrawsNothingFromTheGap) {
   const Finished result = rocescope({"analyze", "--join", scratch.folder()});
   EXPECT_EQ(result.status, 2);
   EXPECT_THAT(result.err, HasSubstr("n.pcap1: missing"));
-  EXPECT_THAT(result.out, AllOf(HasSubstr("series_broken"), Not(HasSubstr("S2 PSN hole (likely)"))));
+  EXPECT_THAT(result.out, AllOf(HasSubstr("series_broken"), Not(HasSubstr("S2 PSN hole (likely)")),
+                                Not(HasSubstr("never_reachable")), Not(HasSubstr("look rotated"))));
+  EXPECT_THAT(rocescope({"timeline", "--join", scratch.folder()}).out,
+              AllOf(HasSubstr("S1"), Not(HasSubstr("never_reachable"))));
 }
 
 TEST_F(Series, ResendsThatAHoleCutsOffAreNoFailure) {
