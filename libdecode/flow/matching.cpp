@@ -131,6 +131,24 @@ std::optional<int> miscounts(const Responses& responses, const Lane& lane) {
   return count;
 }
 
+// The PSNs that probably end a message, or begin a READ: an ACK inside a message leaves the MSN as it was. A
+// message's end depends on all before it, so a sample spread over them tells nearly as much as all.
+std::vector<wire::Psn> ballots_of(const Responses& responses) {
+  const bool msn_counts = responses.front().segment.msn != responses.back().segment.msn;
+  std::vector<wire::Psn> all;
+  for (std::size_t index = 0; index < responses.size(); ++index) {
+    const wire::Segment& response = responses[index].segment;
+    const bool completes = index + 1 < responses.size() && responses[index + 1].segment.msn != response.msn;
+    if (response.info().operation != wire::Operation::kAck ? response.info().starts_message()
+                                                           : completes || !msn_counts)
+      all.push_back(response.psn);
+  }
+  if (all.size() <= kMostBallots) return all;
+  for (std::size_t ballot = 0; ballot < kMostBallots; ++ballot) all[ballot] = all[ballot * all.size() / kMostBallots];
+  all.resize(kMostBallots);
+  return all;
+}
+
 // One attempt at the halves that are still unpaired.
 class Round {
  public:
@@ -166,6 +184,7 @@ class Round {
     std::vector<Candidate> candidates = {};
     PairedBy evidence = PairedBy::kPsn;
     bool crowded = false;  // Too many candidates to weigh them all.
+    bool voted = false;    // Its candidates are a selection.
   };
   using Index = boost::unordered_flat_map<std::uint32_t, std::vector<Half*>>;
 
@@ -217,13 +236,12 @@ class Round {
     const HalfKey& key = responder.half->key;
     std::vector<std::span<const std::uint32_t>> ballots;
     std::uint8_t most = 0;
-    // A message's end depends on all before it, so a sample spread over the responses tells nearly as much as all.
-    const std::size_t count = responder.responses.size();
-    const std::size_t asked = std::min(count, kMostBallots);
-    for (std::size_t ballot = 0; ballot < asked; ++ballot) {
-      const wire::Psn psn = responder.responses[ballot * count / asked].segment.psn;
+    std::size_t asked = 0;
+    for (const wire::Psn psn : ballots_of(responder.responses)) {
       const auto voters = ending_.find(key_of(key.destination, key.source, psn.value()));
-      if (voters == ending_.end() || voters->second.size() > kMostVoters) continue;
+      if (voters != ending_.end() && voters->second.size() > kMostVoters) continue;
+      ++asked;
+      if (voters == ending_.end()) continue;
       for (const std::uint32_t voter : ballots.emplace_back(voters->second)) most = std::max(most, ++votes_[voter]);
     }
     std::vector<Half*> found;
@@ -234,8 +252,10 @@ class Round {
       }
     }
     std::ranges::sort(found, {}, &Half::id);
-    responder.crowded = most < kLeastEarlyEvidence || found.size() > kMostCandidates;
-    if (found.size() > kMostCandidates) found.clear();
+    // Unless the vote is nearly unanimous, the true partner may be among those that it left out.
+    responder.crowded = most < kLeastEarlyEvidence || most + std::size_t{1} < asked || found.size() > kMostCandidates;
+    responder.voted = true;
+    if (responder.crowded) found.clear();
     return found;
   }
 
@@ -268,6 +288,8 @@ class Round {
       Fit fit = fit_of(responder.responses, *other);
       if (const auto reverse = responder_of_.find(other); reverse != responder_of_.end())
         fit.add(fit_of(responders_[reverse->second].responses, *responder.half));
+      // Short messages end wherever long ones do, and so win any vote.
+      if (responder.voted && miscounts(responder.responses, *other->requests).value_or(0) > 0) continue;
       responder.candidates.push_back({other, fit});
     }
     rank(responder.candidates);

@@ -69,7 +69,7 @@ against_libpcap() {
 
 through_a_pipe() {
   printf '#!/bin/sh\ncat %s | exec "$@"\n' "$capture" >"$scratch/piped"
-  sh "$scratch/piped" "$program" analyze --format json - | verify
+  sh "$scratch/piped" "$program" analyze --format json - 2>/dev/null | verify
   race "sh $scratch/piped $program analyze -" "sh $scratch/piped $tool read -"
   row "$1" "libpcap on the pipe"
 }

@@ -1,7 +1,9 @@
 #include <gmock/gmock.h>
 
 #include <boost/json/parse.hpp>
+#include <random>
 
+#include "libdecode/diagnose/analyze.h"
 #include "libdecode/replay/built_in.h"
 #include "libdecode/replay/violation.h"
 #include "tests/support/files.h"
@@ -26,6 +28,26 @@ class Commands : public testing::Test {
   Scratch scratch;
   std::string out = scratch.path("deep/out");
 };
+
+// ACKs inside messages, and runs of equal messages, give each response many requesters that it might belong to.
+TEST_F(Commands, AnalyzePairsNoneOfThousandsOfAlikeQpsWrongly) {
+  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp): the same every run.
+  std::string yaml = "hosts: [{}, {tap: false}]\nsnap_length: 64\nlog: errors\nconnections:\n";
+  for (int qp = 0; qp < 4096; ++qp) {
+    yaml += "- {source_port: 49152, window: 64, work: [";
+    for (int run = 0; run < 5; ++run)
+      yaml += "{op: write, count: 3, length: " + std::to_string(1 + random() % 32) + "KiB},";
+    yaml += "]}\n";
+  }
+  const auto report = diagnose::analyze_file(simulate(scratch.write("alike.yaml", yaml)), {});
+  std::size_t paired = 0;
+  for (const diagnose::ConnectionReport& connection : report.connections) {
+    if (connection.paired_by == flow::PairedBy::kNothing) continue;
+    ++paired;
+    EXPECT_EQ(connection.ends[0].qpn.value() + 1, connection.ends[1].qpn);
+  }
+  EXPECT_GT(paired, 3500U);
+}
 
 TEST_F(Commands, EachScenarioMeetsItsOwnExpectationAndNoOther) {
   for (const std::string name : {"healthy", "S1", "S2", "S3", "S4", "S5", "S6", "S7", "S8", "S9"}) {
