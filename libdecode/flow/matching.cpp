@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::size_t kResponsesCompared = 24;
 constexpr std::size_t kMostBallots = 8;
+constexpr Position kLongestVotingGap = 8;
 constexpr std::size_t kMostCandidates = 64;
 constexpr std::size_t kMostVoters = 1024;  // More halves than this at one PSN tell nothing apart.
 constexpr int kLeastEarlyEvidence = 3;
@@ -206,10 +207,16 @@ class Round {
          ++area) {
       nearby_[key(psn_at(area << kNeighbourhoodBits).value())].push_back(&half);
     }
+    const auto may_end_at = [&](Position position) {
+      ending_[key(psn_at(position).value())].push_back(static_cast<std::uint32_t>(requesters_.size()));
+    };
     for (const Message& message : messages) {
-      if (message.complete)
-        ending_[key(psn_at(message.info().needs_response() ? message.first : message.last).value())].push_back(
-            static_cast<std::uint32_t>(requesters_.size()));
+      if (message.complete) may_end_at(message.info().needs_response() ? message.first : message.last);
+    }
+    // A frame that the capture missed must not cost the true partner a vote.
+    for (const Gap& gap : lane.request_gaps().all()) {
+      for (Position position = std::max(gap.from, gap.to - kLongestVotingGap); position < gap.to; ++position)
+        may_end_at(position);
     }
     requesters_.push_back(&half);
     votes_.push_back(0);

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# tshark's CPU time and peak memory on one capture, without and with the plugin: the best of ROUNDS runs each.
+# tshark's CPU time and peak memory on one capture, without and with the plugin: the median of ROUNDS pairs of runs.
 # The plugin must be built and not installed. Needs GNU time (Debian's `time`).
 # Usage: [MODES='-n;-n -2'] plugin.sh BUILD_FOLDER CAPTURE [ROUNDS]
 set -euo pipefail
 capture=$2
-rounds=${3:-3}
+rounds=${3:-7}
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
 cp -r "$1/bin/plugins" "$scratch/with"
@@ -22,8 +22,11 @@ for mode in "${modes[@]}"; do
   read -ra options <<<"$mode"
   for _ in $(seq "$rounds"); do
     for side in without with; do shark $side "${options[@]}" -r "$capture" >/dev/null; done
-  done 2>&1 | awk -v mode="$mode" -v packets="$packets" '
-    /^with/ { if (!($1 in cpu) || $2 + $3 < cpu[$1]) cpu[$1] = $2 + $3; memory[$1] = $4 }
-    END { printf "tshark %-18s %6.2f s without, %6.2f s with: %+5.1f%%, %+.0f bytes a packet\n", mode, cpu["without"], cpu["with"],
-          100 * (cpu["with"] / cpu["without"] - 1), 1024 * (memory["with"] - memory["without"]) / packets }'
+  done 2>&1 | awk -v packets="$packets" '
+    $1 == "without" { cpu = $2 + $3; memory = $4 }
+    $1 == "with" { print 100 * (($2 + $3) / cpu - 1), cpu, 1024 * ($4 - memory) / packets }' | sort -g | awk -v mode="$mode" '
+    { line[NR] = $0; extra[NR] = $1 }
+    END { split(line[int((NR + 1) / 2)], median)
+          printf "tshark %-18s %6.2f s without; with it %+5.1f%% (%+.0f to %+.0f), %+.0f bytes a packet\n", mode, median[2],
+                 median[1], extra[1], extra[NR], median[3] }'
 done

@@ -232,6 +232,24 @@ TEST_F(Tracking, SaysHowManyConnectionsATieListsTwice) {
   EXPECT_THAT(analyze(recording).connections.back().verdict.value().summary, HasSubstr("No request can be tied"));
 }
 
+TEST_F(Tracking, MissedRequestsDoNotHandTheirAcksToALookAlike) {
+  const auto on_shared_port = [&](std::uint32_t index) {
+    Conversation added(recording, 0x100 + index, 0x800 + index);
+    added.request.source_port = added.response.source_port = 0xC000;
+    return added;
+  };
+  for (std::uint32_t index = 2; index < 100; ++index) on_shared_port(index).write(0);
+  Conversation look_alike = on_shared_port(1);
+  Conversation acknowledged = on_shared_port(0);
+  for (std::uint32_t psn = 0; psn < 12; ++psn, ++acknowledged.response.msn) {
+    look_alike.write(psn);
+    if (psn != 5 && psn != 7) acknowledged.write(psn);
+    acknowledged.ack(psn);
+  }
+  for (const auto& connection : analyze(recording).connections)
+    EXPECT_FALSE(connection.ends[0].qpn == 0x100U && connection.ends[1].qpn == 0x801U);
+}
+
 TEST_F(Tracking, TheMsnTellsShortMessagesFromAcksOfEverySecond) {
   const auto paired_with = [](std::uint32_t msn_step) {
     Recording frames;
