@@ -199,7 +199,8 @@ bool Lane::request_is_foreign(const wire::Segment& segment, bool port_changed) c
     return true;
   if (position >= acked_) return false;
   // After trouble that ended well nobody reconnects; rather, the capture missed how far back the last resend went.
-  const bool gave_up = episode != nullptr && episode->timeouts > 0 && (!episode->answered || episode->ignored_answers > 0);
+  const bool gave_up =
+      episode != nullptr && episode->timeouts > 0 && (!episode->answered || episode->ignored_answers > 0);
   return port_changed || (gave_up && episode->rewound_to > first_);
 }
 
