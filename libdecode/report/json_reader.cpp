@@ -101,7 +101,7 @@ class Node {
   template <typename Optional>
     requires requires(Optional field) { field.has_value(); }
   void to(Optional& field) const {
-    if (!value_.is_null()) to(field.emplace());
+    if (!value_.is_null()) to(field.emplace(std::remove_reference_t<decltype(*field)>{}));
   }
   template <typename Field>
   void to(std::vector<Field>& list) const {
