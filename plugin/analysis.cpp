@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "libdecode/diagnose/diagnose.h"
 #include "libdecode/diagnose/log.h"
@@ -31,7 +32,7 @@ constexpr std::uint32_t kUnnumbered = UINT32_MAX;
 // A diagnosis annotates packets again by pairings that assume the capture ends there. In mid-capture it may not.
 class Gate final : public flow::Observer {
  public:
-  explicit Gate(flow::Observer& next) : next_(next) {}
+  explicit Gate(flow::Timeline& next) : next_(next) {}
 
   void annotate(const wire::Segment& segment, const flow::Annotation& annotation) override {
     if (open) next_.annotate(segment, annotation);
@@ -43,7 +44,7 @@ class Gate final : public flow::Observer {
   bool open = true;
 
  private:
-  flow::Observer& next_;
+  flow::Timeline& next_;
 };
 
 template <typename Load>
@@ -82,13 +83,12 @@ struct Analysis::State {
                     .context = context ? &*context : nullptr,
                     .roce_port = settings.udp_port}) {}
 
-  void take(const wire::Frame& frame, bool wants_details) {
-    wire::decode(frame, options, packet);
+  void take(bool wants_details) {
     tracker.add(packet);
     violations.add(packet, wants_details);
     ++credit;
     complete = false;
-    const flow::Timeline::Entry* entry = timeline.find(frame.number);
+    const flow::Timeline::Entry* entry = timeline.find(packet.frame);
     if (entry == nullptr) return;
     if (entry->half() >= paired.size() || !paired[entry->half()]) number(tracker.half(entry->half()));
     stale = true;
@@ -117,6 +117,7 @@ struct Analysis::State {
     const std::uint64_t cost = (numbers.size() + 1) * kPacketsPerHalfJudged;
     if (credit < cost) return;
     credit -= cost;
+    violations.catch_up();
     gate.open = false;
     conclusions = Conclusions(diagnose::diagnose(tracker, context ? &*context : nullptr), false);
     gate.open = true;
@@ -177,6 +178,7 @@ struct Analysis::State {
   bool stale = false;
   bool complete = false;
   wire::Packet packet;  // The latest that was decoded.
+  FrameNumber expected_frame = 0;
   std::array<std::string, 256> syndromes;
   std::vector<std::string> rows;  // By half.
 };
@@ -192,28 +194,41 @@ void Analysis::finish() {
   if (!state_->complete) state_->finish();
 }
 
-Summary Analysis::visit(wire::Frame frame, bool first_visit, bool wants_details) {
+void Analysis::expect(const wire::Frame& frame) {
+  State& s = *state_;
+  if (s.expected_frame == frame.number) return;  // This is one inside a tunnel.
+  s.expected_frame = frame.number;
+  wire::decode(frame, s.options, s.packet);
+  s.tracker.expect(s.packet);
+}
+
+void Analysis::visit(wire::Frame frame, bool first_visit, bool wants_details, Summary& summary) {
   State& s = *state_;
   const auto shown = static_cast<std::uint32_t>(frame.number);
   frame.number = first_visit ? s.frames.add(shown) : s.frames.in_file(shown);
   if (first_visit) {
-    s.take(frame, wants_details);
-  } else if (s.stale) {
-    s.diagnose_if_affordable();  // A live capture is being looked at.
+    const bool is_decoded = std::exchange(s.expected_frame, 0) == shown &&
+                            s.packet.bytes.data() == frame.bytes.data() && s.packet.bytes.size() == frame.bytes.size();
+    if (!is_decoded) wire::decode(frame, s.options, s.packet);
+    s.packet.frame = frame.number;
+    s.take(wants_details);
+  } else if (s.stale) {  // A live capture is being looked at.
+    s.diagnose_if_affordable();
   }
-  Summary summary{.evidence = s.conclusions.on(frame.number), .violations = s.violations.on(frame.number)};
+  summary.evidence = s.conclusions.on(frame.number);
+  summary.violations = s.violations.on(frame.number);
+  if (first_visit) summary.earlier_violations = s.violations.late();
   if (const flow::Timeline::Entry* entry = s.timeline.find(frame.number)) {
     summary.is_rdma = true;
     summary.half = entry->half();
     summary.marks = entry->marks();
     summary.fatal_nak = entry->has(flow::kNak) && wire::is_fatal_nak(entry->syndrome()) &&
                         !entry->has(flow::kDuplicate | flow::kStray | flow::kBadIcrc);
-    return summary;
+    return;
   }
-  if (!first_visit && s.tracker.census().count(wire::Kind::kRdma) == 0) return summary;
+  if (!first_visit && s.tracker.census().count(wire::Kind::kRdma) == 0) return;
   if (!first_visit) wire::decode(frame, s.options, s.packet);
   summary.is_rdma = s.packet.kind == wire::Kind::kRdma;
-  return summary;
 }
 
 Details Analysis::details(const wire::Frame& shown_frame) {

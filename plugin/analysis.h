@@ -28,8 +28,10 @@ struct Summary {
   bool fatal_nak = false;
   std::span<const Conclusions::Evidence> evidence;
   std::span<const replay::Violation> violations;
+  // Found only now, in frames that a single pass has shown already. Empty on later visits.
+  std::span<const replay::Violation> earlier_violations;
 
-  bool is_plain() const { return marks == 0 && evidence.empty() && violations.empty(); }
+  bool is_plain() const { return marks == 0 && evidence.empty() && violations.empty() && earlier_violations.empty(); }
 };
 
 // What only the packet details and filters need. Frames are Wireshark's, or 0. Texts last until the next call.
@@ -67,8 +69,10 @@ class Analysis {
   // Why a file in the settings was not used.
   const std::vector<std::string>& complaints() const;
 
+  // Optional, ahead of a frame's first visit: lets memory catch up while Wireshark dissects the frame.
+  void expect(const wire::Frame& frame);
   // `frame.number` is Wireshark's. A frame's first visit comes in order; later ones come in any.
-  Summary visit(wire::Frame frame, bool first_visit, bool wants_details);
+  void visit(wire::Frame frame, bool first_visit, bool wants_details, Summary& summary);
   Details details(const wire::Frame& frame);
   // The last frame has had its first visit. More may follow: a filter that is applied to a live capture looks the same.
   void finish();

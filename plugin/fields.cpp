@@ -41,6 +41,8 @@ enum Field {
   kViolationExpected,
   kViolationActual,
   kViolationRepeats,
+  kEarlierViolation,
+  kViolationFrame,
   kFieldCount
 };
 
@@ -93,6 +95,8 @@ const std::array<FieldRow, kFieldCount> kFields{{
     {kViolationExpected, "rocescope.violation.expected", "Expected", FT_STRING},
     {kViolationActual, "rocescope.violation.actual", "Actual", FT_STRING},
     {kViolationRepeats, "rocescope.violation.repeats", "Later packets with the same fault", FT_UINT32, BASE_DEC},
+    {kEarlierViolation, "rocescope.earlier_violation", "Violation in an earlier frame", FT_STRING},
+    {kViolationFrame, "rocescope.violation.frame", "In frame", FT_FRAMENUM},
 }};
 
 // A bit beside flow::Mark's.
@@ -238,18 +242,28 @@ void add_marks(const Summary& summary, tvbuff_t* tvb, packet_info* pinfo, proto_
   if (tag != nullptr) add_tag(pinfo, tag);
 }
 
-void add_violations(const Summary& summary, tvbuff_t* tvb, packet_info* pinfo, proto_item* root) {
-  for (const replay::Violation& violation : summary.violations) {
+void add_violations(const Summary& summary, const Analysis& analysis, tvbuff_t* tvb, packet_info* pinfo,
+                    proto_item* root) {
+  const auto add = [&](Field field, const replay::Violation& violation, std::uint32_t earlier_frame) {
     const char* rule = info_of(violation.rule).name.data();
-    proto_item* item = Writer{tvb, under(root, kRootTree)}.text(kViolation, rule);
-    const Writer out{tvb, under(item, kConclusionTree)};
+    const Writer out{tvb, under(Writer{tvb, under(root, kRootTree)}.text(field, rule), kConclusionTree)};
+    out.frame(kViolationFrame, earlier_frame);
     out.text(kViolationExpected, violation.expected.c_str());
     out.text(kViolationActual, violation.actual.c_str());
     if (violation.repeats > 0) out.number(kViolationRepeats, violation.repeats);
-    expert_add_info_format(pinfo, out.tree, &expert_ids.back(), "%s: expected %s, got %s", rule,
+    const char* where = earlier_frame != 0 ? wmem_strdup_printf(pinfo->pool, " in frame %u", earlier_frame) : "";
+    expert_add_info_format(pinfo, out.tree, &expert_ids.back(), "%s%s: expected %s, got %s", rule, where,
                            violation.expected.c_str(), violation.actual.c_str());
+    return where;
+  };
+  const char* where = nullptr;
+  for (const replay::Violation& violation : summary.earlier_violations) {
+    // A read filter may have dropped the frame.
+    if (const std::uint32_t frame = analysis.shown_number(violation.frame))
+      where = add(kEarlierViolation, violation, frame);
   }
-  if (!summary.violations.empty()) add_tag(pinfo, "Violation");
+  for (const replay::Violation& violation : summary.violations) where = add(kViolation, violation, 0);
+  if (where != nullptr) add_tag(pinfo, wmem_strdup_printf(pinfo->pool, "Violation%s", where));
 }
 
 void add_conclusions(const Summary& summary, const Analysis& analysis, tvbuff_t* tvb, packet_info* pinfo,

@@ -12,7 +12,8 @@ void register_fields(int protocol);
 void add_details(const Details& details, tvbuff_t* tvb, proto_item* root);
 // `root` is null when Wireshark builds no tree.
 void add_marks(const Summary& summary, tvbuff_t* tvb, packet_info* pinfo, proto_item* root);
-void add_violations(const Summary& summary, tvbuff_t* tvb, packet_info* pinfo, proto_item* root);
+void add_violations(const Summary& summary, const Analysis& analysis, tvbuff_t* tvb, packet_info* pinfo,
+                    proto_item* root);
 void add_conclusions(const Summary& summary, const Analysis& analysis, tvbuff_t* tvb, packet_info* pinfo,
                      proto_item* root);
 

@@ -28,7 +28,7 @@ const char* profile = "";
 unsigned udp_port = wire::kRocePort;
 unsigned redirected_port = 0;
 
-std::optional<LinkType> link_of(const packet_info* pinfo) {
+inline std::optional<LinkType> link_of(const packet_info* pinfo) {
   if (pinfo->rec->rec_type != REC_TYPE_PACKET) return std::nullopt;
   switch (pinfo->rec->rec_header.packet_header.pkt_encap) {
     case WTAP_ENCAP_ETHERNET: return LinkType::kEthernet;
@@ -46,30 +46,45 @@ std::optional<LinkType> link_of(const packet_info* pinfo) {
   }
 }
 
-int dissect(tvbuff_t* tvb, packet_info* pinfo, proto_tree* tree, void* /*data*/) {
+wire::Frame frame_of(tvbuff_t* tvb, const packet_info* pinfo) {
   const unsigned size = tvb_captured_length(tvb);
   const std::optional<LinkType> link = size > 0 ? link_of(pinfo) : std::nullopt;
   // Even a frame that cannot be RDMA is counted.
-  const wire::Frame frame{
-      .number = pinfo->num,
-      .time = wire::Nanoseconds{std::clamp<std::int64_t>(pinfo->abs_ts.secs, 0, UINT32_MAX)} * wire::kSecond +
-              pinfo->abs_ts.nsecs,
-      .bytes = link ? wire::Bytes(tvb_get_ptr(tvb, 0, static_cast<int>(size)), size) : wire::Bytes(),
-      .wire_length = tvb_reported_length(tvb),
-      .link = link.value_or(LinkType::kEthernet)};
+  return {.number = pinfo->num,
+          .time = wire::Nanoseconds{std::clamp<std::int64_t>(pinfo->abs_ts.secs, 0, UINT32_MAX)} * wire::kSecond +
+                  pinfo->abs_ts.nsecs,
+          .bytes = link ? wire::Bytes(tvb_get_ptr(tvb, 0, static_cast<int>(size)), size) : wire::Bytes(),
+          .wire_length = tvb_reported_length(tvb),
+          .link = link.value_or(LinkType::kEthernet)};
+}
+
+// It declines every frame, and is a heuristic only to see an Ethernet frame before the other dissectors do.
+auto look_ahead(tvbuff_t* tvb, packet_info* pinfo, proto_tree* tree, void* data)
+    -> decltype(heur_dissector_t{}(tvb, pinfo, tree, data)) {
+  if (!PINFO_FD_VISITED(pinfo)) {
+    const wire::Frame frame = frame_of(tvb, pinfo);
+    with_analysis([&](Analysis& analysis) { analysis.expect(frame); });
+  }
+  return false;
+}
+
+int dissect(tvbuff_t* tvb, packet_info* pinfo, proto_tree* tree, void* /*data*/) {
+  const wire::Frame frame = frame_of(tvb, pinfo);
   const bool referenced = tree != nullptr && proto_field_is_referenced(tree, protocol);
   Summary summary;
-  with_analysis([&](Analysis& analysis) { summary = analysis.visit(frame, !PINFO_FD_VISITED(pinfo), referenced); });
+  if (!with_analysis([&](Analysis& analysis) { analysis.visit(frame, !PINFO_FD_VISITED(pinfo), referenced, summary); }))
+    return 0;
 
   if (summary.half) count_in_statistics(pinfo, *summary.half);
   const bool wants_details = summary.is_rdma && referenced;
   if (!wants_details && summary.is_plain()) return 0;
   Details details;
   if (wants_details && !with_analysis([&](Analysis& analysis) { details = analysis.details(frame); })) return 0;
+  pinfo->current_proto = "rocescope";
   proto_item* root = proto_tree_add_item(tree, protocol, tvb, 0, 0, ENC_NA);
   if (wants_details) add_details(details, tvb, root);
   add_marks(summary, tvb, pinfo, root);
-  add_violations(summary, tvb, pinfo, root);
+  add_violations(summary, *current_analysis(), tvb, pinfo, root);
   add_conclusions(summary, *current_analysis(), tvb, pinfo, root);
   // No bytes are claimed, which also leaves frame.protocols as it was.
   return 0;
@@ -124,10 +139,18 @@ void register_protocol() {
   register_preferences();
   register_statistics_tap();
   register_connection_filter(is_filter_valid_func{});
-  register_postdissector(register_dissector("rocescope", dissect, protocol));
+  // For a protocol in name only, Wireshark does not open and close a layer on every frame.
+  const int in_name_only = proto_register_protocol_in_name_only("rocescope, on every frame", "rocescope frames",
+                                                                "rocescope_frames", protocol, FT_BYTES);
+  register_postdissector(register_dissector("rocescope", dissect, in_name_only));
   register_init_routine(begin_capture);
   register_postseq_cleanup_routine([] { with_analysis([](Analysis& analysis) { analysis.finish(); }); });
   register_cleanup_routine(close_session);
+}
+
+// Without a protocol, so that it gets no layer either.
+void register_handoff() {
+  heur_dissector_add("eth", look_ahead, "rocescope's look ahead", "rocescope_eth", -1, HEURISTIC_ENABLE);
 }
 
 }  // namespace
@@ -140,7 +163,7 @@ extern const int plugin_want_major = WIRESHARK_VERSION_MAJOR;
 extern const int plugin_want_minor = WIRESHARK_VERSION_MINOR;
 
 void plugin_register() {
-  static const proto_plugin kProtocol{rocescope::plugin::register_protocol, nullptr};
+  static const proto_plugin kProtocol{rocescope::plugin::register_protocol, rocescope::plugin::register_handoff};
   static const tap_plugin kTap{rocescope::plugin::register_statistics_tree};
   proto_register_plugin(&kProtocol);
   tap_register_plugin(&kTap);

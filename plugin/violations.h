@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "libdecode/replay/checker.h"
+#include "libdecode/replay/background_checker.h"
 
 namespace rocescope::plugin {
 
@@ -14,23 +15,27 @@ class Violations {
  public:
   explicit Violations(replay::CheckOptions options) : options_(std::move(options)) {}
 
-  // Unless `at_once`, a packet of a large capture may wait for others. Wireshark's work between two packets pushes the
-  // checker's state out of the processor's caches, so a batch costs a fraction.
+  // For every frame. Unless `at_once`, a packet of a large capture is checked later.
   void add(const wire::Packet& packet, bool at_once);
+  void catch_up();
   // Packets that follow are checked as a capture that starts there.
   void finish();
-  std::span<const replay::Violation> on(wire::FrameNumber frame) const;
+
+  std::span<const replay::Violation> on(wire::FrameNumber frame) const {
+    return std::ranges::equal_range(found_, frame, {}, &replay::Violation::frame);
+  }
+  // Those that the latest frame brought to light in frames before it.
+  std::span<const replay::Violation> late() const { return late_; }
 
  private:
-  void check_waiting();
   void keep(const replay::Violation& violation);
 
-  replay::CheckOptions options_;
-  std::optional<replay::Checker> checker_;
-  std::vector<wire::Packet> waiting_;
-  std::vector<std::uint8_t> waiting_bytes_;
   std::vector<replay::Violation> found_;
-  std::size_t settled_ = 0;  // How many of them are from checks that have ended.
+  std::vector<replay::Violation> late_;
+  wire::FrameNumber latest_frame_ = 0;
+  std::size_t settled_ = 0;  // How many of found_ are from checks that have ended.
+  std::optional<replay::BackgroundChecker> checker_;
+  replay::CheckOptions options_;
 };
 
 }  // namespace rocescope::plugin

@@ -13,7 +13,9 @@ class HalfIndex {
   struct alignas(32) Slot {
     std::size_t hash = 0;
     Half* half = nullptr;
-    const void* lane = nullptr;  // Where its latest packet went, so that both can be fetched at once. It may dangle.
+    // Where its latest packet went, so that all can be fetched at once. They may dangle.
+    const void* lane = nullptr;
+    const void* messages = nullptr;
   };
 
   static std::size_t hash_of(const HalfKey& key) { return HalfKey::Hash()(key); }

@@ -134,7 +134,7 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
 
   // Fetches what the lane keeps outside itself for a packet at the edge of a message.
   void prefetch_outside(bool response) const {
-    messages_.prefetch_for(response);
+    MessageQueue::prefetch(messages_.place_for(response));
     wire::prefetch(response ? ack_latency_.address() : nullptr, 1);
     wire::prefetch(reads_.operator->(), 1);
   }

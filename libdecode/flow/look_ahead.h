@@ -64,4 +64,30 @@ inline std::array<Half*, kBlock> look_ahead(std::span<const wire::Packet> packet
   return halves;
 }
 
+inline bool needs_whole_lane(const wire::OpcodeInfo& info) { return !info.is_request() || info.place != wire::kMiddle; }
+
+// A lone packet has no others to share the wait with, so all that its slot points to is fetched in one step.
+inline HalfIndex::Slot& fetch_for(const wire::Packet& packet, HalfIndex& index) {
+  HalfIndex::Slot& slot = index.guess(HalfIndex::hash_of(HalfKey::of(packet)));
+  wire::prefetch(slot.half, 2);
+  wire::prefetch(slot.lane, 1);
+  if (needs_whole_lane(packet.info())) {
+    wire::prefetch(slot.lane, sizeof(Lane) / wire::kCacheLine);
+    MessageQueue::prefetch(slot.messages);
+  }
+  return slot;
+}
+
+inline Half* look_ahead(const wire::Packet& packet, HalfIndex& index) {
+  HalfIndex::Slot& slot = fetch_for(packet, index);
+  if (slot.half == nullptr || !needs_whole_lane(packet.info())) return slot.half;
+  const bool is_response = !packet.info().is_request();
+  if (const Lane* lane = is_response ? slot.half->responses : slot.half->requests.get()) {
+    lane->prefetch_outside(is_response);
+    slot.lane = lane;
+    slot.messages = lane->unanswered().place_for(is_response);
+  }
+  return slot.half;
+}
+
 }  // namespace rocescope::flow

@@ -18,11 +18,11 @@ class MessageQueue {  // NOLINT(bugprone-exception-escape): moves do not throw.
   Message& front() { return items_[head_]; }
   Message& back() { return items_.back(); }
 
-  // A response touches the oldest message, and a request the newest or the place after it.
-  void prefetch_for(bool response) const {
-    const auto index = static_cast<std::ptrdiff_t>(response ? head_ + 1 : items_.size()) - 1;
-    wire::prefetch(items_.data(), 3, index * std::ptrdiff_t{sizeof(Message)});
+  // A response touches the oldest message, and a request the newest or the next. This is the end of the first.
+  const void* place_for(bool response) const {
+    return items_.data() + std::min(response ? head_ + 1 : SIZE_MAX, items_.size());
   }
+  static void prefetch(const void* place) { wire::prefetch(place, 3, -std::ptrdiff_t{sizeof(Message)}); }
 
   Message& push_back() { return items_.emplace_back(); }
   Message& insert(Position first) { return *items_.emplace(items_.begin() + after(first)); }

@@ -1,6 +1,7 @@
 #include "libdecode/flow/surroundings.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "libdecode/wire/capped.h"
 
@@ -54,9 +55,14 @@ void Surroundings::on_packet(const wire::Packet& packet, std::uint16_t roce_port
 void Surroundings::note_sender(const wire::Packet& packet) {
   constexpr Nanoseconds kResolution = 20 * wire::kMillisecond;
   constexpr std::ptrdiff_t kMostTimes = 256;
+  // Nearly every packet has a sender that is noted already, which a small table tells faster than the map.
+  const std::uint64_t sighting = wire::mix(packet.source.hash(), static_cast<std::uint64_t>(packet.time / kResolution));
+  sightings_.resize(2 * kMostKept);
+  const auto tag = static_cast<std::uint16_t>(sighting >> 48 | 1);
+  if (std::exchange(sightings_[sighting % (2 * kMostKept)], tag) == tag) return;
   if (heard_.size() >= kMostKept && !heard_.contains(packet.source)) return;
   std::vector<Nanoseconds>& times = heard_[packet.source];
-  if (!times.empty() && packet.time - times.back() < kResolution) return;
+  if (!times.empty() && packet.time / kResolution <= times.back() / kResolution) return;
   if (std::ssize(times) == kMostTimes) {
     // Older times thin out, and none is forgotten altogether.
     for (std::ptrdiff_t kept = 0; kept < kMostTimes / 2; ++kept) times.begin()[kept] = times.begin()[2 * kept];

@@ -60,6 +60,7 @@ class Surroundings {
   void note_sender(const wire::Packet& packet);
 
   std::map<wire::Address, std::vector<Nanoseconds>> heard_;
+  std::vector<std::uint16_t> sightings_;
 };
 
 }  // namespace rocescope::flow

@@ -68,12 +68,13 @@ void Timeline::annotate(const wire::Segment& segment, const Annotation& annotati
   last_frame_ = std::max(last_frame_, segment.frame);
   if (is_new && keep_ != Keep::kEntries) enlist(segment.frame);
   if (is_new && keep_ == Keep::kSegments) segments_.push_back(segment);
-  if (annotation.answers == 0 || find(annotation.answers) == nullptr) return;
-  Entry& request = slot(annotation.answers);
-  if (lists_of(annotation.half).peer == kNoPeer) pair(annotation.half, request.half());
+  if (annotation.answers == 0) return;
   // The span of a READ sent before the MTU was known is a guess, which its last response corrects.
-  if (segment.info().operation == wire::Operation::kReadResponse && segment.info().ends_message() &&
-      request.info().operation == wire::Operation::kRead && annotation.position >= request.position())
+  const bool ends_read = segment.info().operation == wire::Operation::kReadResponse && segment.info().ends_message();
+  if ((!ends_read && peer_of(annotation.half)) || find(annotation.answers) == nullptr) return;
+  Entry& request = slot(annotation.answers);
+  if (!peer_of(annotation.half)) pair(annotation.half, request.half());
+  if (ends_read && request.info().operation == wire::Operation::kRead && annotation.position >= request.position())
     request.span_or_answers_ = annotation.position - request.position() + 1;
 }
 #pragma GCC diagnostic pop
@@ -108,13 +109,15 @@ void Timeline::revise(FrameNumber frame, std::uint16_t set, std::uint16_t clear)
 }
 
 void Timeline::pair(HalfId a, HalfId b) {
-  lists_of(a).peer = b;
-  lists_of(b).peer = a;
+  lists_of(std::max(a, b));
+  peers_.resize(halves_.size(), kNoPeer);
+  peers_[a] = b;
+  peers_[b] = a;
 }
 
 std::optional<HalfId> Timeline::peer_of(HalfId half) const {
-  if (half >= halves_.size() || halves_[half].peer == kNoPeer) return std::nullopt;
-  return halves_[half].peer;
+  if (half >= peers_.size() || peers_[half] == kNoPeer) return std::nullopt;
+  return peers_[half];
 }
 
 std::optional<Annotation> Timeline::annotation(FrameNumber frame) const {
@@ -157,7 +160,7 @@ std::vector<std::uint32_t> Timeline::frames_of(std::span<const HalfId> halves) c
 }
 
 Timeline::Frames Timeline::frames_of_peer(const Entry& entry, List list) const {
-  return frames(halves_[entry.half()].peer, list);
+  return frames(peer_of(entry.half()).value_or(kNoPeer), list);
 }
 
 // The responses from the first that can concern `position`. What a response expects never falls.

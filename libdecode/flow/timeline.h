@@ -107,7 +107,6 @@ class Timeline final : public Observer {
   struct Lists {
     std::array<std::vector<std::uint32_t>, kLists.size()> frames;
     Position highest = INT64_MIN;
-    HalfId peer = kNoPeer;
   };
 
   Entry& slot(FrameNumber frame);
@@ -124,6 +123,7 @@ class Timeline final : public Observer {
   std::vector<Chunk*> chunks_;             // By frame number; null where all are absent.
   std::vector<std::vector<Chunk>> slabs_;  // Their memory.
   std::vector<Lists> halves_;
+  std::vector<HalfId> peers_;  // Apart from the lists, since every response asks.
   std::deque<wire::Segment> segments_;
 };
 

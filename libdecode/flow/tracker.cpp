@@ -60,18 +60,28 @@ void Tracker::add(std::span<const wire::Packet> packets) {
     add_block(packets.subspan(at, std::min(kBlock, packets.size() - at)));
 }
 
+[[gnu::flatten]] void Tracker::add(const wire::Packet& packet) {
+  if (census_.packets++ == 0) census_.first_time = packet.time;
+  take(packet, packet.kind == wire::Kind::kRdma ? look_ahead(packet, current_) : nullptr);
+}
+
+void Tracker::expect(const wire::Packet& packet) {
+  if (packet.kind == wire::Kind::kRdma) fetch_for(packet, current_);
+}
+
 [[gnu::flatten]] void Tracker::add_block(std::span<const wire::Packet> packets) {
   const std::array<Half*, kBlock> guesses = look_ahead(packets, current_);
-  for (std::size_t index = 0; index < packets.size(); ++index) {
-    const wire::Packet& packet = packets[index];
-    census_.last_time = std::max(census_.last_time, packet.time);
-    const auto kind = static_cast<std::size_t>(packet.kind);
-    if (census_.by_kind[kind]++ == 0) census_.first_of_kind[kind] = packet.frame;
-    if (packet.kind == wire::Kind::kRdma && is_connected(packet.info())) [[likely]] {
-      add_connected(packet, guesses[index]);
-    } else {
-      add_other(packet);
-    }
+  for (std::size_t index = 0; index < packets.size(); ++index) take(packets[index], guesses[index]);
+}
+
+inline void Tracker::take(const wire::Packet& packet, Half* guess) {
+  census_.last_time = std::max(census_.last_time, packet.time);
+  const auto kind = static_cast<std::size_t>(packet.kind);
+  if (census_.by_kind[kind]++ == 0) census_.first_of_kind[kind] = packet.frame;
+  if (packet.kind == wire::Kind::kRdma && is_connected(packet.info())) [[likely]] {
+    add_connected(packet, guess);
+  } else {
+    add_other(packet);
   }
 }
 

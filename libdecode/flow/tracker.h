@@ -57,8 +57,10 @@ class Tracker {
   explicit Tracker(const site::Context* context = nullptr, Observer* observer = nullptr,
                    std::uint16_t roce_port = wire::kRocePort);
 
-  void add(std::span<const wire::Packet> packets);
-  void add(const wire::Packet& packet) { add({&packet, 1}); }
+  void add(std::span<const wire::Packet> packets);  // Faster with many connections.
+  void add(const wire::Packet& packet);
+  // Starts to fetch the state that the packet will need, for a caller that has other work to do before add().
+  void expect(const wire::Packet& packet);
 
   // Frees these halves and their partners, those that never had a packet, and CM exchanges from before `since`.
   // The other halves get new ids, so it is not for a tracker with an observer.
@@ -82,6 +84,7 @@ class Tracker {
   };
 
   void add_block(std::span<const wire::Packet> packets);
+  void take(const wire::Packet& packet, Half* guess);
   void add_connected(const wire::Packet& packet, Half* guess);
   void add_other(const wire::Packet& packet);
   void add_datagram(const wire::Packet& packet);

@@ -1,12 +1,14 @@
-// The benchmark's baseline, and the one input that the simulator does not write.
+// The benchmark's baseline, and the inputs that the simulator does not write.
 #include <pcap/pcap.h>
 
 #include <array>
 #include <iostream>
+#include <random>
 #include <string>
 
 #include "libdecode/capture/reader.h"
 #include "libdecode/capture/writer.h"
+#include "libdecode/wire/bytes.h"
 #include "tests/support/transforms.h"
 
 namespace {
@@ -42,13 +44,45 @@ int wrap_in_erspan(const std::string& from, const std::string& to) {
   return 0;
 }
 
+// Headers of bulk transfers between 1,024 pairs of hosts, in random order: every eighth over UDP, the rest over TCP.
+int write_without_rdma(const std::string& path, std::uint64_t packets) {
+  using namespace rocescope;  // NOLINT(google-build-using-namespace)
+  constexpr std::uint64_t kHeaders = 40;
+  constexpr std::uint64_t kPayload = 1460;
+  capture::Writer writer(path);
+  std::mt19937 random(std::random_device{}());
+  std::array<std::uint64_t, 1024> sent{};
+  for (wire::FrameNumber number = 1; number <= packets; ++number) {
+    const std::size_t flow = random() % sent.size();
+    const bool is_udp = flow % 8 == 0;
+    const bool is_ack = !is_udp && random() % 4 == 0;
+    const std::uint64_t length = kHeaders + (is_ack ? 0 : kPayload);
+    std::array<std::uint8_t, 128> bytes{};
+    wire::store_be(bytes, 12, 6, 0x0800'4500'0000 + length);
+    wire::store_be(bytes, 22, 2, is_udp ? 0x4011 : 0x4006);
+    wire::store_be(bytes, is_ack ? 30 : 26, 4, 0x0A01'0000 + flow);
+    wire::store_be(bytes, is_ack ? 26 : 30, 4, 0x0A02'0000 + flow);
+    wire::store_be(bytes, is_ack ? 36 : 34, 2, 50'000);
+    wire::store_be(bytes, is_ack ? 34 : 36, 2, 9);
+    wire::store_be(bytes, is_ack ? 42 : 38, 4, is_udp ? (length - 20) << 16 : sent[flow]);
+    wire::store_be(bytes, 46, 4, 0x5010'FFFF);
+    sent[flow] += length - kHeaders;
+    const auto wire_length = static_cast<std::uint32_t>(length + 14);
+    writer.write({number, static_cast<wire::Nanoseconds>(number) * 120,
+                  wire::Bytes(bytes).first(std::min<std::size_t>(wire_length, bytes.size())), wire_length});
+  }
+  writer.close();
+  return 0;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
   const std::string command = argc > 1 ? argv[1] : "";
   if (command == "read" && argc == 3) return read_with_libpcap(argv[2]);
   if (command == "erspan" && argc == 4) return wrap_in_erspan(argv[2], argv[3]);
-  std::cerr << "Usage: bench_tool read FILE | erspan IN OUT\n";
+  if (command == "tcp" && argc == 4) return write_without_rdma(argv[2], std::stoull(argv[3]));
+  std::cerr << "Usage: bench_tool read FILE | erspan IN OUT | tcp OUT PACKETS\n";
   return 2;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

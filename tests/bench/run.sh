@@ -7,28 +7,21 @@ scripts/build.sh test
 bin=build/test/bin
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
-chmod a+rx "$scratch"
-
-# capture MESSAGES: 1,024 QPs that each write this many messages of 16 packets.
-capture() {
-  cat >"$scratch/scenario.yaml" <<END
-hosts: [{}, {tap: false}]
-seed: $RANDOM
-snap_length: 128
-log: errors
-connections: {count: 1024, psn_step: 7919, window: 64, work: {op: write, length: 16KiB, count: $1}}
-faults: {action: drop, rate: 0.0001}
-END
-  $bin/rocescope simulate "$scratch/scenario.yaml" --output "$scratch" >/dev/null
-  chmod a+r "$scratch/requester.pcap"
-}
 
 tests/bench/analyze.sh $bin
 tests/bench/replay.sh $bin/rocescope
 tests/bench/logs.sh $bin/rocescope
 tests/bench/batch.sh $bin/rocescope
 tests/bench/arbitration.sh $bin/rocescope
-capture 58
-tests/bench/plugin.sh build/test "$scratch/requester.pcap"
-capture 575
+tests/bench/plugin.sh $bin
+
+cat >"$scratch/scenario.yaml" <<END
+hosts: [{}, {tap: false}]
+seed: $RANDOM
+snap_length: 128
+log: errors
+connections: {count: 1024, psn_step: 7919, window: 64, work: {op: write, length: 16KiB, count: 575}}
+faults: {action: drop, rate: 0.0001}
+END
+$bin/rocescope simulate "$scratch/scenario.yaml" --output "$scratch" >/dev/null
 $bin/gui_bench "$scratch/requester.pcap"

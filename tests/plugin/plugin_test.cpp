@@ -245,16 +245,19 @@ TEST(Plugin, ViolationsAreTheCheckersAndFollowTheProfile) {
   }
 }
 
-TEST(Plugin, AViolationLateInALargeCaptureIsFound) {
+TEST(Plugin, AViolationLateInALargeCaptureIsFoundInOnePassAndTwo) {
   const Tshark tshark;
-  Recording recording = load(sample("healthy-mixed"));
+  Recording recording = load(sample("s8-rkey"));
   const std::size_t padding = 50'000;
   recording.insert(recording.begin(), padding, {recording[0].time, std::vector<std::uint8_t>(14), 14});
-  const std::string out = tshark
-                              .run({"-2", "-r", save(recording, tshark.scratch().path("late.pcap")), "-o",
-                                    "rocescope.profile:" + tshark.scratch().write("profile.yaml", "pkey: 0x8001\n")})
-                              .out;
-  EXPECT_NE(out.find("[Violation]"), std::string::npos);
+  const std::string path = save(recording, tshark.scratch().path("late.pcap"));
+  const std::string profile = "rocescope.profile:" + tshark.scratch().write("profile.yaml", "pkey: 0x8001\n");
+  const auto expert_items = [&](const char* passes) {
+    return tshark.run({passes, "-z", "expert", "-r", path, "-o", profile}).out;
+  };
+  EXPECT_THAT(expert_items("-q2"), testing::ContainsRegex(" 2 +Protocol +rocescope +pkey: expected"));
+  EXPECT_THAT(expert_items("-q"),
+              testing::ContainsRegex(" 1 +Protocol +rocescope +pkey in frame 500[0-9][0-9]: expected"));
 }
 
 TEST(Plugin, SeesEveryLinkType) {
