@@ -51,6 +51,8 @@ void LaneCheck::on_damaged_request(const wire::Segment& packet) {
   if (!now_.started || now_.fatal.frame != 0 || flow::unwrap(packet.psn, now_.next) != now_.next) return;
   // Nothing else is acknowledged. The damaged packet's own opcode may be wrong.
   if (now_.requests.empty() || !now_.requests.back().info().is_reliable()) return;
+  // It may be a resend whose whole original the capture missed.
+  if (!requester_.at_tap && (now_.next < now_.maybe_sent || now_.requests.back().transmissions > 1)) return;
   suspect(blame(Rule::kIcrc, Side::kRequester, packet, "a right ICRC, or else that the responder drops the packet",
                 "a wrong ICRC, and the packet was acknowledged without a resend"),
           now_.next, packet);

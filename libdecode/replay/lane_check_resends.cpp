@@ -201,9 +201,12 @@ void LaneCheck::check_resend_start(const wire::Segment& packet, Position positio
     return;
   }
   // A lost READ response, or the start of the NAK's own message, is a reason to go further back.
-  const bool is_prompt =
-      now_.naks_since_rewind == 1 && packet.time - missing->time < std::max(kSlack, shortest_timeout()) &&
-      (requester_.at_tap || (!now_.had_timeout && !now_.had_gap && packet.time - now_.nak.time < kSlack));
+  // Away from the requester, so is an earlier NAK: in a run of resends, its answer may pass the tap after this one.
+  const bool is_alone =
+      !now_.had_timeout && !now_.had_gap && (now_.rewinds == 0 || packet.time - now_.rewind.time > kSlack);
+  const bool is_prompt = now_.naks_since_rewind == 1 &&
+                         packet.time - missing->time < std::max(kSlack, shortest_timeout()) &&
+                         (requester_.at_tap || (is_alone && packet.time - now_.nak.time < kSlack));
   const bool restarts_message = packet.info().place == wire::kFirst && !missing->info().starts_message();
   if (is_prompt && !packet.info().needs_response() && !restarts_message)
     ledger_->report_unless_capture_is_lossy(std::move(violation));

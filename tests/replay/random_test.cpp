@@ -372,8 +372,8 @@ TEST(RandomScenarios, RaiseNoAlarmWhenTheCaptureMissesPackets) {
 }
 
 TEST(RandomScenarios, RaiseNoAlarmWhenTheMissedFramesAreTheOnesThatExcuseTheDevice) {
-  for (const std::uint64_t seed : {1496, 5463, 7422, 10664, 12197, 12512, 13526, 13578, 34612, 43322, 44647, 55983,
-                                   58116, 60586, 74525, 98029, 500766, 514312}) {
+  for (const std::uint64_t seed : {1496,  5463,  7422,  10664, 12197, 12512, 13526,  13578,  34612,  38149, 43322,
+                                   44647, 55983, 58116, 60586, 74525, 98029, 500766, 514312, 910319, 925165}) {
     Generator generated(seed);
     SCOPED_TRACE(seed);
     expect_no_alarm_with_missed_frames(Bench(std::move(generated.scenario)), generated.truth, seed);
