@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "libdecode/diagnose/connection_frames.h"
 #include "libdecode/diagnose/diagnose.h"
 #include "libdecode/diagnose/rollup.h"
 #include "libdecode/wire/text.h"
@@ -66,9 +67,7 @@ void Retirement::sweep(flow::Tracker& tracker, Nanoseconds now) {
   for (std::size_t index = 0; index < report.connections.size(); ++index) {
     const ConnectionReport& connection = report.connections[index];
     if (connection.last_time >= now - kIdle) continue;
-    for (const std::optional<Direction>& direction : connection.directions) {
-      if (direction) halves.push_back(direction->half);
-    }
+    std::ranges::copy(halves_of(connection), std::back_inserter(halves));
     if (is_quiet(connection)) {
       count_only(connection);
     } else {
@@ -93,7 +92,6 @@ void Retirement::count_only(const ConnectionReport& connection) {
   Traits traits = Traits::of(connection);
   if (kept_.unlisted.size() >= kMostLinks && !kept_.unlisted.contains(traits)) traits.link.reset();
   ++kept_.unlisted[traits];
-  ++unlisted_;
   unlisted_with_trouble_ += is_quiet(connection) ? 0 : 1;
   for (const CounterField& counter : kCounterFields) counters_.*counter.field += connection.counters.*counter.field;
 }
@@ -116,26 +114,28 @@ void Retirement::keep_the_most_telling() {
 }
 
 Finding Retirement::note() const {
+  std::uint64_t unlisted = 0;
+  for (const auto& [traits, count] : kept_.unlisted) unlisted += count;
   return {"connections_retired",
           unlisted_with_trouble_ > 0 ? Severity::kWarning : Severity::kNote,
           {},
           fmt::format("To save memory, connections were retired after {} of silence. {} counted and not listed, {} of "
                       "them with trouble; they had {}, {}, {} and {} resent.",
-                      wire::duration_text(kIdle), wire::counted(unlisted_, "connection is", "connections are"),
+                      wire::duration_text(kIdle), wire::counted(unlisted, "connection is", "connections are"),
                       unlisted_with_trouble_, wire::counted(counters_.packets, "packet"),
                       wire::counted(counters_.naks, "NAK"), wire::counted(counters_.rnr_naks, "RNR NAK"),
                       counters_.retransmitted_packets)};
 }
 
 void Retirement::complete(CaptureReport& report) && {
-  if (unlisted_ == 0 && kept_.connections.empty()) return;
+  if (kept_.unlisted.empty() && kept_.connections.empty()) return;
+  report.findings.push_back(note());
   report.unlisted = std::move(kept_.unlisted);
   append(report, std::move(kept_));
   std::vector<std::size_t> order(report.connections.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](std::size_t index) { return report.connections[index].first_frame; });
   choose(report, order);
-  report.findings.push_back(note());
   std::ranges::stable_sort(report.findings, std::greater(), &Finding::severity);
 }
 

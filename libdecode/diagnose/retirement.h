@@ -42,7 +42,6 @@ class Retirement {
   std::size_t next_sweep_ = kLeastHeld;
   Paths paths_;
   CaptureReport kept_;
-  std::uint64_t unlisted_ = 0;
   std::uint64_t unlisted_with_trouble_ = 0;
   Counters counters_;  // Of the unlisted.
 };
