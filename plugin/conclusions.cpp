@@ -2,7 +2,7 @@
 #include "plugin/conclusions.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "libdecode/arbitration/turn_shares.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

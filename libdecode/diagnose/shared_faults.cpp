@@ -1,7 +1,7 @@
 #include "libdecode/diagnose/shared_faults.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

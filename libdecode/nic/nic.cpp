@@ -1,7 +1,7 @@
 #include "libdecode/nic/nic.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "libdecode/nic/completer_frontend.h"
 #include "libdecode/nic/requester_frontend.h"

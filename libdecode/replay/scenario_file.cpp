@@ -1,7 +1,7 @@
 #include "libdecode/replay/scenario_file.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <filesystem>

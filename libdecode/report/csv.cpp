@@ -1,7 +1,7 @@
 #include "libdecode/report/csv.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <ostream>
 

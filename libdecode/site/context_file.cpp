@@ -1,7 +1,7 @@
 #include "libdecode/site/context_file.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <boost/algorithm/string/classification.hpp>
