@@ -340,7 +340,7 @@ json::value parse_file(const std::string& path) {
   json::stream_parser parser;
   parser.reset(json::make_shared_resource<json::monotonic_resource>());
   std::vector<std::uint8_t> chunk(1 << 16);
-  json::error_code error;
+  boost::system::error_code error;
   std::uint64_t total = 0;
   std::uint64_t values = 0;
   for (std::size_t size = 0; !error && (size = bytes->read(chunk)) > 0;) {

@@ -101,7 +101,7 @@ void list_values(json::value& value, std::vector<json::value*>& values) {
 }
 
 std::string changed_json(std::string_view text, std::minstd_rand& random) {
-  json::error_code error;
+  boost::system::error_code error;
   json::value root = json::parse(text, error);
   if (error) return {};
   std::vector<json::value*> values;
