@@ -29,10 +29,12 @@ void count_echo(Echoes& echoes, const Lane* lane, const wire::Segment& segment, 
 }
 
 // The latest frame after which an identical packet may be the sender's own doing.
-FrameNumber last_reason_to_repeat(const Half& half, const Lane* lane, bool request) {
+FrameNumber last_reason_to_repeat(const Half& half, const Lane* lane, bool request, bool by_id) {
   if (half.partner == nullptr && half.hosts != nullptr) return half.hosts->last_unpaired_trouble;
   if (lane == nullptr) return 0;
-  return request ? lane->last_prompt_frame() : lane->last_resent_frame();
+  if (!request) return lane->last_resent_frame();
+  // Go-back-N also resends what passed the tap after the NAK did.
+  return by_id ? lane->last_prompt_frame() : std::max(lane->last_prompt_frame(), lane->last_resent_frame());
 }
 
 }  // namespace
@@ -44,7 +46,7 @@ bool EchoFilter::matches_recent(Half& half, const Lane* lane, const wire::Segmen
   const Nanoseconds id_window = ids_run_free ? kWindowWithFreeIds : kWindowWithIds;
   const bool has_copies = half.extras && half.extras->echoes.count > 0;
   const bool may_be_mirrored = half.packets <= kYoungHalf || echoes_ * 4 >= sequence_;
-  const FrameNumber reason = last_reason_to_repeat(half, lane, segment.info().is_request());
+  const FrameNumber reason = last_reason_to_repeat(half, lane, segment.info().is_request(), by_id);
   const auto frame_of = [&](const Entry& entry) {
     return segment.frame - static_cast<std::uint32_t>(segment.frame - entry.frame);
   };

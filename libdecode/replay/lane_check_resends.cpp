@@ -29,8 +29,9 @@ bool is_resend_of(const wire::Segment& packet, const wire::Segment& earlier) {
 
 }  // namespace
 
-// The damaged packet's own resend may have been missed, and acknowledged just before this one.
 void LaneCheck::on_possible_resend() {
+  dismiss(Rule::kWrongNak);
+  // The damaged packet's own resend may have been missed, and acknowledged just before this one.
   if (const Suspicion* damaged = suspicion(Rule::kIcrc); damaged != nullptr && damaged->position + 1 >= now_.acked)
     dismiss(Rule::kIcrc);
 }
@@ -43,7 +44,6 @@ void LaneCheck::take_old(const wire::Segment& packet, Position position, bool fl
     if (!is_same) return take_reuse(packet, position, *earlier, flawed);
   }
   dismiss(Rule::kReadDepth);
-  dismiss(Rule::kWrongNak);
   dismiss(Rule::kNakPsn);
   if (const Suspicion* ack = suspicion(Rule::kAckPsn); ack != nullptr && ack->info->operation == Operation::kAck) {
     now_.maybe_sent = std::max(now_.maybe_sent, ack->position + 1);
@@ -208,8 +208,9 @@ void LaneCheck::check_resend_start(const wire::Segment& packet, Position positio
                          packet.time - missing->time < std::max(kSlack, shortest_timeout()) &&
                          (requester_.at_tap || (is_alone && packet.time - now_.nak.time < kSlack));
   const bool restarts_message = packet.info().place == wire::kFirst && !missing->info().starts_message();
-  if (is_prompt && !packet.info().needs_response() && !restarts_message)
-    ledger_->report_unless_capture_is_lossy(std::move(violation));
+  // The capture may have missed the READ that the resend began with.
+  const bool may_ask_again = packet.info().needs_response() || (!requester_.at_tap && now_.may_lack_response);
+  if (is_prompt && !may_ask_again && !restarts_message) ledger_->report_unless_capture_is_lossy(std::move(violation));
 }
 
 void LaneCheck::check_timeout(const wire::Segment& packet, Position position, const Request* earlier) {

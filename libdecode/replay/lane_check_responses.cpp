@@ -91,7 +91,11 @@ void LaneCheck::take_response_ahead(const wire::Segment& packet, Position positi
   const bool knows_requests = responder_.at_tap && now_.answered && !now_.reused_psn &&
                               suspicion(Rule::kIcrc) == nullptr &&
                               responder_.settings.mtu.value_or(now_.mtu) == now_.mtu;
-  if (!is_far && packet.info().operation != Operation::kAck && !knows_requests) return;
+  if (!is_far && packet.info().operation != Operation::kAck && !knows_requests) {
+    // So the capture lacks requests, and later MSNs count them.
+    now_.maybe_sent = position + 1;
+    return now_.msn.forget();
+  }
   Violation violation = blame(Rule::kAckPsn, Side::kResponder, packet,
                               fmt::format("a PSN that was sent, at most {}", nic::psn_at(now_.next - 1).value()),
                               fmt::format("{} for PSN {}", response_text(packet), packet.psn.value()));
@@ -227,7 +231,7 @@ void LaneCheck::take_sequence_nak(const wire::Segment& packet, Position position
   // The device may have dropped the packet inside. But then it cannot acknowledge it without a resend.
   const Request* named = covering(position);
   if (responder_.at_tap && named != nullptr && named->position == position && named->whole && named->in_order &&
-      named->transmissions == 1 && now_.acked > now_.first && !now_.had_gap) {
+      named->transmissions == 1 && named->frame > now_.rewind.frame && now_.acked > now_.first && !now_.had_gap) {
     suspect(blame(Rule::kWrongNak, Side::kResponder, packet,
                   fmt::format("no NAK: PSN {} arrived in order in frame {}, and is acknowledged without a resend",
                               packet.psn.value(), named->frame),

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "libdecode/diagnose/analyze_taps.h"
+#include "libdecode/flow/timeline.h"
 #include "libdecode/replay/fault_injector.h"
 #include "tests/replay/bench.h"
 #include "tests/support/files.h"
@@ -372,12 +373,36 @@ TEST(RandomScenarios, RaiseNoAlarmWhenTheCaptureMissesPackets) {
 }
 
 TEST(RandomScenarios, RaiseNoAlarmWhenTheMissedFramesAreTheOnesThatExcuseTheDevice) {
-  for (const std::uint64_t seed : {1496,  5463,  7422,  10664, 12197, 12512, 13526,  13578,  34612,  38149, 43322,
-                                   44647, 55983, 58116, 60586, 74525, 98029, 500766, 514312, 910319, 925165}) {
+  for (const std::uint64_t seed :
+       {1496,  5463,  7422,  10664, 12197, 12512,  13526,  13578,  34612,  38149,   43322,  44647,
+        55983, 58116, 60586, 74525, 98029, 500766, 514312, 910319, 925165, 2016463, 2086610}) {
     Generator generated(seed);
     SCOPED_TRACE(seed);
     expect_no_alarm_with_missed_frames(Bench(std::move(generated.scenario)), generated.truth, seed);
   }
+}
+
+TEST(RandomScenarios, BlameNoNakWhenAResendWithoutIpIdentificationLooksLikeACopy) {
+  for (const std::uint64_t seed : {2058920, 2060064, 2068800, 2075535, 2075846, 2091629}) {
+    Generator generated(seed);
+    SCOPED_TRACE(seed);
+    expect_right_blame(Bench(std::move(generated.scenario)), generated.truth);
+  }
+}
+
+TEST(RandomScenarios, TakeNoResendThatANakAskedForAsACopy) {
+  for_each_scenario([](const Bench& bench, const Truth& truth, std::uint64_t /*seed*/) {
+    if (truth.scenario != Scenario::kRequestLoss && truth.scenario != Scenario::kPsnHole) return;
+    for (const Recording& tap : bench.taps) {
+      flow::Timeline timeline;
+      analyze(tap, nullptr, &timeline);
+      std::vector<wire::FrameNumber> copies;
+      for (wire::FrameNumber frame = 1; frame <= tap.size(); ++frame) {
+        if (timeline.find(frame) != nullptr && timeline[frame].has(flow::kDuplicate)) copies.push_back(frame);
+      }
+      EXPECT_EQ(copies, std::vector<wire::FrameNumber>()) << "at tap " << &tap - bench.taps.data();
+    }
+  });
 }
 
 TEST(RandomScenarios, AreNamedByAnalyzeWithBothTaps) {
