@@ -2,6 +2,7 @@
 #include "plugin/analysis.h"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>
@@ -13,6 +14,7 @@
 #include "libdecode/site/context_file.h"
 #include "libdecode/wire/aeth.h"
 #include "libdecode/wire/decode.h"
+#include "libdecode/wire/text.h"
 #include "plugin/frame_numbers.h"
 #include "plugin/violations.h"
 
@@ -81,11 +83,13 @@ struct Analysis::State {
         tracker(context ? &*context : nullptr, &gate, settings.udp_port),
         violations({.profile = profile.value_or(site::Profile{}),
                     .context = context ? &*context : nullptr,
-                    .roce_port = settings.udp_port}) {}
+                    .roce_port = settings.udp_port}),
+        has_ended(settings.has_ended) {}
 
-  void take(bool wants_details) {
+  void take(Visit visit) {
     tracker.add(packet);
-    violations.add(packet, wants_details);
+    violations.add(packet, visit.is_urgent);
+    if (visit.is_infiniband && packet.kind != wire::Kind::kRdma) note_other_infiniband();
     ++credit;
     complete = false;
     const flow::Timeline::Entry* entry = timeline.find(packet.frame);
@@ -93,6 +97,14 @@ struct Analysis::State {
     if (entry->half() >= paired.size() || !paired[entry->half()]) number(tracker.half(entry->half()));
     stale = true;
     if (entry->has(kTrouble) && !entry->has(flow::kDuplicate)) diagnose_if_affordable();
+  }
+
+  // An ICMP error only quotes a packet, and the later fragments of one that was analysed are no loss.
+  void note_other_infiniband() {
+    using enum wire::Kind;
+    if (out_of_reach == 0 && tracker.census().count(kRdma) == 0 && packet.kind != kIcmp && packet.kind != kMalformed &&
+        packet.kind != kCutShort)
+      out_of_reach = packet.frame;
   }
 
   // A connection keeps the number that its first half got, so filters mean the same in every pass.
@@ -134,16 +146,26 @@ struct Analysis::State {
         join(forward->half, backward->half);
     }
     conclusions = Conclusions(std::move(report), true);
-    timeline.catch_up();
-    resends.clear();
-    for (HalfId half = 0; half < numbers.size(); ++half) {
-      for (const std::uint32_t resend : timeline.frames(half, flow::Timeline::List::kSentAgain))
-        resends.emplace_back(timeline.original_of(resend), resend);
-    }
-    std::ranges::sort(resends);
+    resends.reset();
     rows.assign(numbers.size(), {});
     complete = true;
     stale = false;
+  }
+
+  // 0 if there is none, or the capture has not ended.
+  FrameNumber first_resend_of(FrameNumber original) {
+    if (!resends && complete) {
+      resends.emplace();
+      for (HalfId half = 0; half < numbers.size(); ++half) {
+        for (const std::uint32_t resend : timeline.frames(half, flow::Timeline::List::kSentAgain))
+          resends->emplace_back(timeline.original_of(resend), resend);
+      }
+      std::ranges::sort(*resends);
+    }
+    if (!resends) return 0;
+    const auto found =
+        std::ranges::lower_bound(*resends, original, {}, [](const auto& each) { return FrameNumber{each.first}; });
+    return found != resends->end() && found->first == original ? found->second : 0;
   }
 
   std::optional<std::uint32_t> connection_of(HalfId half) const {
@@ -172,9 +194,13 @@ struct Analysis::State {
   std::vector<std::uint32_t> numbers;  // Of connections, by half.
   std::vector<bool> paired;            // By half: its number is final.
   std::uint32_t next_number = 0;
-  std::vector<std::pair<std::uint32_t, std::uint32_t>> resends;  // Each after its original.
+  std::optional<std::vector<std::pair<std::uint32_t, std::uint32_t>>> resends;  // Each after its original.
   Conclusions conclusions;
   std::uint64_t credit = kAdvance;
+  FrameNumber out_of_reach = 0;
+  bool has_ended;
+  bool was_revisited = false;
+  bool gave_rows = false;
   bool stale = false;
   bool complete = false;
   wire::Packet packet;  // The latest that was decoded.
@@ -194,6 +220,20 @@ void Analysis::finish() {
   if (!state_->complete) state_->finish();
 }
 
+std::string Analysis::unshown() {
+  const State& s = *state_;
+  if (s.was_revisited) return {};
+  finish();
+  const auto failures = static_cast<std::uint64_t>(
+      std::ranges::count_if(s.conclusions.report().connections, [](const diagnose::ConnectionReport& each) {
+        return each.state == diagnose::State::kFailed && each.verdict->status_basis != diagnose::StatusBasis::kObserved;
+      }));
+  std::vector<std::string> parts;
+  if (failures > 0 && !s.gave_rows) parts.push_back(wire::counted(failures, "failed connection"));
+  if (s.violations.untold() > 0) parts.push_back(wire::counted(s.violations.untold(), "violation"));
+  return fmt::format("{}", fmt::join(parts, " and "));
+}
+
 void Analysis::expect(const wire::Frame& frame) {
   State& s = *state_;
   if (s.expected_frame == frame.number) return;  // This is one inside a tunnel.
@@ -202,8 +242,9 @@ void Analysis::expect(const wire::Frame& frame) {
   s.tracker.expect(s.packet);
 }
 
-void Analysis::visit(wire::Frame frame, bool first_visit, bool wants_details, Summary& summary) {
+void Analysis::visit(wire::Frame frame, Visit visit, Summary& summary) {
   State& s = *state_;
+  const bool first_visit = visit.is_first;
   const auto shown = static_cast<std::uint32_t>(frame.number);
   frame.number = first_visit ? s.frames.add(shown) : s.frames.in_file(shown);
   if (first_visit) {
@@ -211,10 +252,13 @@ void Analysis::visit(wire::Frame frame, bool first_visit, bool wants_details, Su
                             s.packet.bytes.data() == frame.bytes.data() && s.packet.bytes.size() == frame.bytes.size();
     if (!is_decoded) wire::decode(frame, s.options, s.packet);
     s.packet.frame = frame.number;
-    s.take(wants_details);
-  } else if (s.stale) {  // A live capture is being looked at.
-    s.diagnose_if_affordable();
+    s.take(visit);
+  } else {
+    s.was_revisited = true;
+    if (s.has_ended) finish();
+    if (s.stale) s.diagnose_if_affordable();  // A live capture is being looked at.
   }
+  summary.is_out_of_reach = frame.number == s.out_of_reach;
   summary.evidence = s.conclusions.on(frame.number);
   summary.violations = s.violations.on(frame.number);
   if (first_visit) summary.earlier_violations = s.violations.late();
@@ -265,9 +309,7 @@ Details Analysis::details(const wire::Frame& shown_frame) {
   details.response_in = s.frames.shown(timeline.response_to(frame.number));
   details.request_in = s.frames.shown(timeline.request_of(frame.number));
   details.original_in = s.frames.shown(timeline.original_of(frame.number));
-  const auto resend =
-      std::ranges::lower_bound(s.resends, frame.number, {}, [](const auto& each) { return FrameNumber{each.first}; });
-  if (resend != s.resends.end() && resend->first == frame.number) details.resent_in = s.frames.shown(resend->second);
+  details.resent_in = s.frames.shown(s.first_resend_of(frame.number));
   return details;
 }
 
@@ -280,6 +322,7 @@ Row Analysis::row(HalfId half) {
   State& s = *state_;
   const diagnose::ConnectionReport* connection = s.conclusions.connection_of(half);
   if (connection == nullptr) return {};
+  s.gave_rows = true;
   s.rows.resize(s.numbers.size());
   std::string& text = s.rows.at(half);
   if (text.empty() || !s.complete) {

@@ -18,6 +18,13 @@ struct Settings {
   std::string log_file;
   std::string profile;
   std::uint16_t udp_port = 0;
+  bool has_ended = false;  // The capture is being dissected anew, and nothing will tell of the last frame.
+};
+
+struct Visit {
+  bool is_first = false;       // Those come in the order of the frames; later ones come in any.
+  bool is_urgent = false;      // The frame's violations are wanted now.
+  bool is_infiniband = false;  // For Wireshark.
 };
 
 // What every dissection of a frame needs.
@@ -26,12 +33,15 @@ struct Summary {
   std::optional<flow::HalfId> half;
   std::uint16_t marks = 0;
   bool fatal_nak = false;
+  bool is_out_of_reach = false;  // The first frame in which only Wireshark finds RDMA.
   std::span<const Conclusions::Evidence> evidence;
   std::span<const replay::Violation> violations;
   // Found only now, in frames that a single pass has shown already. Empty on later visits.
   std::span<const replay::Violation> earlier_violations;
 
-  bool is_plain() const { return marks == 0 && evidence.empty() && violations.empty() && earlier_violations.empty(); }
+  bool is_plain() const {
+    return marks == 0 && !is_out_of_reach && evidence.empty() && violations.empty() && earlier_violations.empty();
+  }
 };
 
 // What only the packet details and filters need. Frames are Wireshark's, or 0. Texts last until the next call.
@@ -71,11 +81,13 @@ class Analysis {
 
   // Optional, ahead of a frame's first visit: lets memory catch up while Wireshark dissects the frame.
   void expect(const wire::Frame& frame);
-  // `frame.number` is Wireshark's. A frame's first visit comes in order; later ones come in any.
-  void visit(wire::Frame frame, bool first_visit, bool wants_details, Summary& summary);
+  // `frame.number` is Wireshark's.
+  void visit(wire::Frame frame, Visit visit, Summary& summary);
   Details details(const wire::Frame& frame);
-  // The last frame has had its first visit. More may follow: a filter that is applied to a live capture looks the same.
+  // The last frame has had its first visit. If more follow, the analysis goes on.
   void finish();
+  // Ends a single pass, and names what it could not show on any frame. Empty after a second pass.
+  std::string unshown();
 
   const Conclusions& conclusions() const;
   std::uint32_t shown_number(wire::FrameNumber frame) const;

@@ -99,8 +99,9 @@ const std::array<FieldRow, kFieldCount> kFields{{
     {kViolationFrame, "rocescope.violation.frame", "In frame", FT_FRAMENUM},
 }};
 
-// A bit beside flow::Mark's.
+// Bits beside flow::Mark's.
 constexpr unsigned kFatalNak = 1U << 16;
+constexpr unsigned kOutOfReach = 1U << 17;
 
 struct ExpertRow {
   const char* filter;
@@ -132,6 +133,9 @@ constexpr std::array kMarks{
               flow::kBadIcrc, "Bad ICRC", PI_CHECKSUM},
     ExpertRow{"rocescope.analysis.cnp", PI_NOTE, "Congestion notification", flow::kCnp, "CNP"},
     ExpertRow{"rocescope.analysis.ce", PI_CHAT, "Marked ECN Congestion Experienced", flow::kCongestion, "CE"},
+    ExpertRow{"rocescope.analysis.out_of_reach", PI_WARN,
+              "Not analysed: rocescope does not open this link type, tunnel or port", kOutOfReach, "Not analysed",
+              PI_UNDECODED},
 };
 
 // Findings by diagnose::Severity, then verdicts, then violations.
@@ -229,7 +233,8 @@ void add_details(const Details& details, tvbuff_t* tvb, proto_item* root) {
 }
 
 void add_marks(const Summary& summary, tvbuff_t* tvb, packet_info* pinfo, proto_item* root) {
-  const unsigned marks = summary.marks | (summary.fatal_nak ? kFatalNak : 0);
+  const unsigned marks =
+      summary.marks | (summary.fatal_nak ? kFatalNak : 0) | (summary.is_out_of_reach ? kOutOfReach : 0);
   if (marks == 0) return;
   proto_item* flags = generated(proto_tree_add_item(under(root, kRootTree), field_ids[kFlags], tvb, 0, 0, ENC_NA));
   proto_tree* tree = under(flags, kFlagsTree);

@@ -13,6 +13,7 @@
 
 #include "libdecode/wire/decode.h"
 #include "plugin/fields.h"
+#include "plugin/port.h"
 #include "plugin/session.h"
 #include "plugin/statistics.h"
 
@@ -26,7 +27,6 @@ const char* context_file = "";
 const char* log_file = "";
 const char* profile = "";
 unsigned udp_port = wire::kRocePort;
-unsigned redirected_port = 0;
 
 inline std::optional<LinkType> link_of(const packet_info* pinfo) {
   if (pinfo->rec->rec_type != REC_TYPE_PACKET) return std::nullopt;
@@ -70,13 +70,14 @@ auto look_ahead(tvbuff_t* tvb, packet_info* pinfo, proto_tree* tree, void* data)
 
 int dissect(tvbuff_t* tvb, packet_info* pinfo, proto_tree* tree, void* /*data*/) {
   const wire::Frame frame = frame_of(tvb, pinfo);
-  const bool referenced = tree != nullptr && proto_field_is_referenced(tree, protocol);
+  // Without a tree there is no filter, which could hide the frame that shows a violation found late.
+  const Visit visit{
+      .is_first = !PINFO_FD_VISITED(pinfo), .is_urgent = tree != nullptr, .is_infiniband = pinfo->ptype == PT_IBQP};
   Summary summary;
-  if (!with_analysis([&](Analysis& analysis) { analysis.visit(frame, !PINFO_FD_VISITED(pinfo), referenced, summary); }))
-    return 0;
+  if (!with_analysis([&](Analysis& analysis) { analysis.visit(frame, visit, summary); })) return 0;
 
   if (summary.half) count_in_statistics(pinfo, *summary.half);
-  const bool wants_details = summary.is_rdma && referenced;
+  const bool wants_details = summary.is_rdma && tree != nullptr && proto_field_is_referenced(tree, protocol);
   if (!wants_details && summary.is_plain()) return 0;
   Details details;
   if (wants_details && !with_analysis([&](Analysis& analysis) { details = analysis.details(frame); })) return 0;
@@ -90,18 +91,7 @@ int dissect(tvbuff_t* tvb, packet_info* pinfo, proto_tree* tree, void* /*data*/)
   return 0;
 }
 
-// Wireshark's own InfiniBand dissector should follow to the other port.
-void redirect_port(unsigned port) {
-  if (redirected_port != 0) dissector_reset_uint("udp.port", redirected_port);
-  dissector_handle_t roce = dissector_get_uint_handle(find_dissector_table("udp.port"), wire::kRocePort);
-  redirected_port = roce != nullptr && port != wire::kRocePort && port <= UINT16_MAX ? port : 0;
-  if (redirected_port != 0) dissector_change_uint("udp.port", port, roce);
-}
-
-void begin_capture() {
-  redirect_port(udp_port);
-  open_session(context_file, log_file, profile, udp_port);
-}
+void begin_capture() { open_session(context_file, log_file, profile, agree_on_port(udp_port)); }
 
 std::optional<std::uint32_t> connection_of(const packet_info* pinfo) {
   std::optional<std::uint32_t> connection;
@@ -142,6 +132,7 @@ void register_protocol() {
   // For a protocol in name only, Wireshark does not open and close a layer on every frame.
   const int in_name_only = proto_register_protocol_in_name_only("rocescope, on every frame", "rocescope frames",
                                                                 "rocescope_frames", protocol, FT_BYTES);
+  proto_set_cant_toggle(in_name_only);
   register_postdissector(register_dissector("rocescope", dissect, in_name_only));
   register_init_routine(begin_capture);
   register_postseq_cleanup_routine([] { with_analysis([](Analysis& analysis) { analysis.finish(); }); });

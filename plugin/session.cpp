@@ -3,22 +3,33 @@
 
 #include "plugin/wireshark.h"
 // After wireshark.h.
+#include <epan/plugin_if.h>
 #include <wsutil/report_message.h>
 
 namespace rocescope::plugin {
 namespace {
 
 std::unique_ptr<Analysis> analysis;
+bool has_window = false;
+
+// Wireshark's window and its file. Without one, as in tshark, `ws_info_supported` is false.
+const ws_info_t& window() {
+  ws_info_t* info = nullptr;
+  plugin_if_get_ws_info(&info);
+  return *info;
+}
 
 std::string text_of(const char* preference) { return preference != nullptr ? preference : ""; }
 
 }  // namespace
 
 void open_session(const char* context_file, const char* log_file, const char* profile, unsigned udp_port) noexcept {
+  has_window = window().ws_info_supported;
   try {
     if (udp_port == 0 || udp_port > UINT16_MAX) throw std::runtime_error("the UDP port must be from 1 to 65535");
-    analysis = std::make_unique<Analysis>(
-        Settings{text_of(context_file), text_of(log_file), text_of(profile), static_cast<std::uint16_t>(udp_port)});
+    analysis = std::make_unique<Analysis>(Settings{text_of(context_file), text_of(log_file), text_of(profile),
+                                                   static_cast<std::uint16_t>(udp_port),
+                                                   has_window && window().cf_state == FILE_READ_DONE});
     // A copy, since a message box lets the user close the capture.
     for (const std::string& complaint : std::vector(analysis->complaints()))
       report_failure("rocescope goes on without a file from its preferences: %s", complaint.c_str());
@@ -27,7 +38,14 @@ void open_session(const char* context_file, const char* log_file, const char* pr
   }
 }
 
-void close_session() noexcept { analysis.reset(); }
+void close_session() noexcept {
+  std::string unshown;
+  if (!has_window) with_analysis([&](Analysis& ended) { unshown = ended.unshown(); });
+  if (!unshown.empty())
+    report_warning("rocescope found %s only at the end of the capture. Read it in two passes (-2) to see all.",
+                   unshown.c_str());
+  analysis.reset();
+}
 
 Analysis* current_analysis() noexcept { return analysis.get(); }
 

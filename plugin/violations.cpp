@@ -31,11 +31,13 @@ void Violations::catch_up() {
 
 void Violations::finish() {
   if (!checker_) return;
+  const std::size_t told = found_.size();
   const replay::Findings findings = checker_->finish();
   checker_.reset();
   found_.resize(settled_);
   for (const replay::Violation& violation : findings.violations) keep(violation);
   settled_ = found_.size();
+  untold_ += settled_ - told;
 }
 
 void Violations::keep(const replay::Violation& violation) {

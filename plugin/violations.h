@@ -26,6 +26,7 @@ class Violations {
   }
   // Those that the latest frame brought to light in frames before it.
   std::span<const replay::Violation> late() const { return late_; }
+  std::size_t untold() const { return untold_; }  // How many only finish() brought to light.
 
  private:
   void keep(const replay::Violation& violation);
@@ -33,6 +34,7 @@ class Violations {
   std::vector<replay::Violation> found_;
   std::vector<replay::Violation> late_;
   wire::FrameNumber latest_frame_ = 0;
+  std::size_t untold_ = 0;
   std::size_t settled_ = 0;  // How many of found_ are from checks that have ended.
   std::optional<replay::BackgroundChecker> checker_;
   replay::CheckOptions options_;

@@ -65,6 +65,7 @@ endif()
 if(ROCESCOPE_PLUGIN)
   add_test_folder(plugin)
   add_dependencies(plugin_tests rocescope_plugin)
+  target_link_libraries(plugin_tests PRIVATE rocescope_plugin_analysis)
   if(CMAKE_CXX_FLAGS MATCHES "sanitize=address")
     # tshark is built without the sanitizer, so it has to load its runtime first.
     execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so

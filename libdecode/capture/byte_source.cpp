@@ -26,6 +26,10 @@ class FileSource final : public ByteSource {
     if (descriptor_ < 0) throw_errno("cannot open");
     struct stat status {};
     if (fstat(descriptor_, &status) != 0) return;
+    if (S_ISDIR(status.st_mode)) {
+      close(descriptor_);
+      throw ReadError("is a folder");
+    }
     if (S_ISREG(status.st_mode)) size_ = static_cast<std::uint64_t>(status.st_size);
     // A larger pipe lets the writer run ahead; the default wakes both sides every 64 KiB.
     if (S_ISFIFO(status.st_mode)) fcntl(descriptor_, F_SETPIPE_SZ, 1 << 20);

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::uint16_t kVxlanPort = 4789;
 constexpr std::uint16_t kLinuxVxlanPort = 8472;
+constexpr std::uint16_t kGenevePort = 6081;
 constexpr std::uint16_t kUltraEthernetPort = 4793;
 constexpr std::size_t kFurthestHeader = 0xF000;  // Offsets are kept in 16 bits.
 
@@ -191,6 +192,8 @@ class Walk {
       return reach_transport(length);
     }
     if ((port == kVxlanPort || port == kLinuxVxlanPort) && has(kUdpSize + 8)) return skip(kUdpSize + 8, kEtherBridged);
+    if (port == kGenevePort && has(kUdpSize + 8))
+      return skip(kUdpSize + 8 + 4U * (u8(kUdpSize) & 0x3FU), u16(kUdpSize + 2));
     return finish(port == kUltraEthernetPort ? Kind::kUltraEthernet : Kind::kUdp);
   }
 

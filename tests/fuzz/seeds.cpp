@@ -69,7 +69,8 @@ std::vector<std::string> container_seeds() {
   for (const std::filesystem::path& path : sample_captures()) seeds.push_back(pcap_of(sliced(load(path), 0, 3)));
   seeds.push_back(pcap_of(sliced(load(source_path("captures/simulated/pfc.pcap")), 100, 130)));
   const Recording few = sliced(load(source_path("captures/s8-rkey.pcap")), 0, 4);
-  for (const Recording& tunnelled : {in_vxlan(few), in_erspan(few, 1), in_erspan(few, 2), in_erspan(few, 3)})
+  for (const Recording& tunnelled :
+       {in_vxlan(few), in_geneve(few), in_erspan(few, 1), in_erspan(few, 2), in_erspan(few, 3)})
     seeds.push_back(pcap_of(tunnelled));
   const std::string plain = save(few, scratch.path("few.pcap"));
   for (const char* format : {"pcapng", "modpcap"}) seeds.push_back(output_of({"editcap", "-F", format, plain, "-"}));

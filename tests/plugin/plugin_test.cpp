@@ -11,6 +11,7 @@
 #include "libdecode/replay/checker.h"
 #include "tests/plugin/tshark.h"
 #include "tests/support/recording.h"
+#include "tests/support/transforms.h"
 
 namespace rocescope::test {
 namespace {
@@ -212,7 +213,7 @@ TEST(Plugin, PreferencesNameAContextAndALog) {
   EXPECT_THAT(broken.out, HasSubstr("[Fatal NAK]"));
 }
 
-TEST(Plugin, AnotherPortIsLeftAloneUntilAPreferenceNamesIt) {
+TEST(Plugin, AnotherPortIsLeftAloneUntilAPreferenceOrDecodeAsNamesIt) {
   const Tshark tshark;
   Recording recording = load(sample("s8-rkey"));
   for (Recorded& each : recording) {
@@ -221,8 +222,33 @@ TEST(Plugin, AnotherPortIsLeftAloneUntilAPreferenceNamesIt) {
   }
   const std::string path = save(recording, tshark.scratch().path("moved.pcap"));
   EXPECT_EQ(tshark.run({"-2", "-r", path, "-Y", "rocescope"}).out, "");
-  const std::string out = tshark.run({"-2", "-r", path, "-o", "rocescope.udp_port:4800"}).out;
-  EXPECT_THAT(out, testing::ContainsRegex("FAILED: S8.* RC Acknowledge"));
+  for (const char* option : {"-orocescope.udp_port:4800", "-dudp.port==4800,infiniband"})
+    EXPECT_THAT(tshark.run({"-2", "-r", path, option}).out, testing::ContainsRegex("FAILED: S8.* RC Acknowledge"))
+        << option;
+}
+
+TEST(Plugin, SaysWhenOnlyWiresharkFindsRdma) {
+  const Tshark tshark;
+  Recording recording = load(sample("s8-rkey"));
+  for (Recorded& each : recording) {
+    each.bytes.erase(each.bytes.begin(), each.bytes.begin() + 10);
+    std::ranges::copy(std::array{0xFF, 0x03, 0x00, 0x21}, each.bytes.begin());
+    each.wire_length = static_cast<std::uint32_t>(each.bytes.size());
+    each.link = static_cast<wire::LinkType>(9);  // PPP
+  }
+  const auto frames = tshark.fields(save(recording, tshark.scratch().path("ppp.pcap")), {".infiniband.bth.psn"},
+                                    {"-2", "-Y", "rocescope.analysis.out_of_reach"});
+  ASSERT_EQ(frames.size(), 1U);
+  EXPECT_NE(frames[0].at(".infiniband.bth.psn"), "");
+}
+
+TEST(Plugin, OnePassSaysAtItsEndWhatItCouldNotShow) {
+  const Tshark tshark;
+  const std::string path = tshark.copy(sample("s1-request-loss"));
+  EXPECT_THAT(tshark.run({"-r", path}).err, HasSubstr("found 1 failed connection only at the end"));
+  EXPECT_EQ(tshark.run({"-2", "-r", path}).err, "");
+  EXPECT_EQ(tshark.run({"-q", "-z", "rocescope,tree", "-r", path}).err, "");
+  EXPECT_EQ(tshark.run({"-r", tshark.copy(sample("healthy-mixed"))}).err, "");
 }
 
 TEST(Plugin, ViolationsAreTheCheckersAndFollowTheProfile) {
@@ -258,6 +284,10 @@ TEST(Plugin, AViolationLateInALargeCaptureIsFoundInOnePassAndTwo) {
   EXPECT_THAT(expert_items("-q2"), testing::ContainsRegex(" 2 +Protocol +rocescope +pkey: expected"));
   EXPECT_THAT(expert_items("-q"),
               testing::ContainsRegex(" 1 +Protocol +rocescope +pkey in frame 500[0-9][0-9]: expected"));
+  const auto filtered = tshark.fields(path, {"._ws.expert.message"}, {"-o", profile, "-Y", "infiniband.aeth"});
+  EXPECT_THAT(filtered.at(0).at("._ws.expert.message"), testing::StartsWith("pkey: expected"));
+  EXPECT_THAT(tshark.run({"-qz", "expert", "-c", std::to_string(recording.size() - 1), "-r", path, "-o", profile}).err,
+              HasSubstr("1 violation only at the end"));
 }
 
 TEST(Plugin, SeesEveryLinkType) {
@@ -279,6 +309,13 @@ TEST(Plugin, SeesEveryLinkType) {
     const auto frames = tshark.fields(save(recording, tshark.scratch().path("link.pcap")), {"wc_status"});
     EXPECT_EQ(frames.at(recording.size() - 1).at("wc_status"), "IBV_WC_REM_ACCESS_ERR") << static_cast<int>(link);
   }
+}
+
+TEST(Plugin, TwoPassesEqualTheCliInTunnels) {
+  const Tshark tshark;
+  const Recording recording = load(sample("s2-psn-hole"));
+  for (const Recording& tunnelled : {in_vxlan(recording), in_geneve(recording), in_erspan(recording, 2)})
+    expect_two_passes_equal_the_cli(tshark, save(tunnelled, tshark.scratch().path("tunnel.pcap")));
 }
 
 TEST(Plugin, TwoPassesEqualTheCliOnPublicCaptures) {

@@ -101,6 +101,7 @@ TEST(OneTap, TunnelsAndTrailersChangeNoVerdict) {
   for_each_tap([](const LabCase&, const Recording& recording) {
     const std::string expected = verdicts_of(analyze(recording));
     EXPECT_EQ(verdicts_of(analyze(in_vxlan(recording))), expected);
+    EXPECT_EQ(verdicts_of(analyze(in_geneve(recording))), expected);
     EXPECT_EQ(verdicts_of(analyze(with_trailer(recording))), expected);
     for (const int type : {1, 2, 3})
       EXPECT_EQ(verdicts_of(analyze(in_erspan(recording, type))), expected) << "ERSPAN type " << type;

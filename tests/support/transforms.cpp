@@ -32,6 +32,12 @@ Recording in_vxlan(Recording recording) {
                    bytes_of({0xC0, 0, 0x12, 0xB5, 0xFF, 0xFF, 0, 0, 8, 0, 0, 0, 0, 0, 42, 0}));
 }
 
+Recording in_geneve(Recording recording) {
+  return tunnelled(
+      std::move(recording), wire::kIpUdp,
+      bytes_of({0xC0, 0, 0x17, 0xC1, 0xFF, 0xFF, 0, 0, 2, 0, 0x65, 0x58, 0, 0, 42, 0, 1, 2, 0x80, 1, 0, 0, 0, 7}));
+}
+
 Recording in_erspan(Recording recording, int type) {
   const std::array headers{
       bytes_of({0, 0, 0x88, 0xBE}), bytes_of({0x10, 0, 0x88, 0xBE, 0, 0, 0, 1, 0x10, 0, 0, 1, 0, 0, 0, 0}),

@@ -9,6 +9,7 @@
 namespace rocescope::test {
 
 Recording in_vxlan(Recording recording);
+Recording in_geneve(Recording recording);  // With an option.
 Recording in_erspan(Recording recording, int type);
 Recording snapped(Recording recording, std::size_t length);
 Recording with_trailer(Recording recording);
