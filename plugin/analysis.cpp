@@ -198,6 +198,7 @@ struct Analysis::State {
   Conclusions conclusions;
   std::uint64_t credit = kAdvance;
   FrameNumber out_of_reach = 0;
+  std::size_t hidden_violations = 0;
   bool has_ended;
   bool was_revisited = false;
   bool gave_rows = false;
@@ -230,7 +231,8 @@ std::string Analysis::unshown() {
       }));
   std::vector<std::string> parts;
   if (failures > 0 && !s.gave_rows) parts.push_back(wire::counted(failures, "failed connection"));
-  if (s.violations.untold() > 0) parts.push_back(wire::counted(s.violations.untold(), "violation"));
+  const std::size_t violations = s.violations.untold() + s.hidden_violations;
+  if (violations > 0) parts.push_back(wire::counted(violations, "violation"));
   return fmt::format("{}", fmt::join(parts, " and "));
 }
 
@@ -262,6 +264,7 @@ void Analysis::visit(wire::Frame frame, Visit visit, Summary& summary) {
   summary.evidence = s.conclusions.on(frame.number);
   summary.violations = s.violations.on(frame.number);
   if (first_visit) summary.earlier_violations = s.violations.late();
+  if (visit.may_be_hidden) s.hidden_violations += summary.earlier_violations.size();
   if (const flow::Timeline::Entry* entry = s.timeline.find(frame.number)) {
     summary.is_rdma = true;
     summary.half = entry->half();

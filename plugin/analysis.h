@@ -24,6 +24,7 @@ struct Settings {
 struct Visit {
   bool is_first = false;       // Those come in the order of the frames; later ones come in any.
   bool is_urgent = false;      // The frame's violations are wanted now.
+  bool may_be_hidden = false;  // By a filter.
   bool is_infiniband = false;  // For Wireshark.
 };
 

@@ -182,6 +182,11 @@ struct Writer {
   }
 };
 
+bool wants_any(proto_tree* tree, Field first, Field last) {
+  return std::any_of(&field_ids[first], &field_ids[last] + 1,
+                     [&](int id) { return proto_field_is_referenced(tree, id); });
+}
+
 void add_tag(packet_info* pinfo, const char* tag) { col_prepend_fence_fstr(pinfo->cinfo, COL_INFO, "[%s] ", tag); }
 
 }  // namespace
@@ -207,6 +212,12 @@ void register_fields(int protocol) {
     experts[index] = {&expert_ids[index], {row.filter, row.group, row.severity, row.text, EXPFILL}};
   }
   expert_register_field_array(expert_register_protocol(protocol), experts.data(), experts.size());
+}
+
+bool wants_details(proto_tree* tree) { return wants_any(tree, kConnection, kIcrcStatus); }
+
+bool wants_violations(proto_tree* tree) {
+  return wants_any(tree, kViolation, kViolationRepeats) || proto_field_is_referenced(tree, expert_ids.back().hf);
 }
 
 void add_details(const Details& details, tvbuff_t* tvb, proto_item* root) {

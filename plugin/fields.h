@@ -9,6 +9,10 @@ namespace rocescope::plugin {
 
 void register_fields(int protocol);
 
+// Whether a filter, a column or the packet details want any of what these two add.
+bool wants_details(proto_tree* tree);
+bool wants_violations(proto_tree* tree);
+
 void add_details(const Details& details, tvbuff_t* tvb, proto_item* root);
 // `root` is null when Wireshark builds no tree.
 void add_marks(const Summary& summary, tvbuff_t* tvb, packet_info* pinfo, proto_item* root);

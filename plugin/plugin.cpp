@@ -70,20 +70,22 @@ auto look_ahead(tvbuff_t* tvb, packet_info* pinfo, proto_tree* tree, void* data)
 
 int dissect(tvbuff_t* tvb, packet_info* pinfo, proto_tree* tree, void* /*data*/) {
   const wire::Frame frame = frame_of(tvb, pinfo);
-  // Without a tree there is no filter, which could hide the frame that shows a violation found late.
-  const Visit visit{
-      .is_first = !PINFO_FD_VISITED(pinfo), .is_urgent = tree != nullptr, .is_infiniband = pinfo->ptype == PT_IBQP};
+  const bool is_wanted = tree != nullptr && proto_field_is_referenced(tree, protocol);
+  const Visit visit{.is_first = !PINFO_FD_VISITED(pinfo),
+                    .is_urgent = is_wanted && wants_violations(tree),
+                    .may_be_hidden = tree != nullptr,
+                    .is_infiniband = pinfo->ptype == PT_IBQP};
   Summary summary;
   if (!with_analysis([&](Analysis& analysis) { analysis.visit(frame, visit, summary); })) return 0;
 
   if (summary.half) count_in_statistics(pinfo, *summary.half);
-  const bool wants_details = summary.is_rdma && tree != nullptr && proto_field_is_referenced(tree, protocol);
-  if (!wants_details && summary.is_plain()) return 0;
+  if (!(summary.is_rdma && is_wanted) && summary.is_plain()) return 0;
+  const bool has_details = summary.is_rdma && is_wanted && wants_details(tree);
   Details details;
-  if (wants_details && !with_analysis([&](Analysis& analysis) { details = analysis.details(frame); })) return 0;
+  if (has_details && !with_analysis([&](Analysis& analysis) { details = analysis.details(frame); })) return 0;
   pinfo->current_proto = "rocescope";
   proto_item* root = proto_tree_add_item(tree, protocol, tvb, 0, 0, ENC_NA);
-  if (wants_details) add_details(details, tvb, root);
+  if (has_details) add_details(details, tvb, root);
   add_marks(summary, tvb, pinfo, root);
   add_violations(summary, *current_analysis(), tvb, pinfo, root);
   add_conclusions(summary, *current_analysis(), tvb, pinfo, root);

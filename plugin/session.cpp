@@ -42,8 +42,7 @@ void close_session() noexcept {
   std::string unshown;
   if (!has_window) with_analysis([&](Analysis& ended) { unshown = ended.unshown(); });
   if (!unshown.empty())
-    report_warning("rocescope found %s only at the end of the capture. Read it in two passes (-2) to see all.",
-                   unshown.c_str());
+    report_warning("rocescope found %s too late for one pass. Two (-2, without -R) show all.", unshown.c_str());
   analysis.reset();
 }
 

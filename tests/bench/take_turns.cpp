@@ -20,7 +20,7 @@ constexpr int kSliceMilliseconds = 40;
 
 class Runner {
  public:
-  explicit Runner(const char* command) : process_(fork()) {
+  explicit Runner(const char* command) : command_(command), process_(fork()) {
     if (process_ < 0) throw std::runtime_error("cannot start a process");
     if (process_ == 0) {
       dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
@@ -33,7 +33,6 @@ class Runner {
   }
 
   bool has_ended() const { return !WIFSTOPPED(status_); }
-  bool has_failed() const { return status_ != 0; }
 
   void take_turn() {
     if (has_ended()) return;
@@ -46,12 +45,14 @@ class Runner {
   }
 
   std::string figures() const {
+    if (status_ != 0) throw std::runtime_error(fmt::format("wait status {:#x} from: {}", status_, command_));
     const auto seconds = [](timeval time) { return static_cast<double>(time.tv_sec * 1'000'000 + time.tv_usec) / 1e6; };
     return fmt::format("{:.3f} {:.3f} {}", elapsed_.count(), seconds(usage_.ru_utime) + seconds(usage_.ru_stime),
                        usage_.ru_maxrss);
   }
 
  private:
+  const char* command_;
   pid_t process_;
   pollfd end_{.events = POLLIN};
   int status_ = 0;
@@ -67,8 +68,7 @@ int main(int argc, char** argv) try {
   while (!runners[0].has_ended() || !runners[1].has_ended()) {
     for (Runner& runner : runners) runner.take_turn();
   }
-  if (runners[0].has_failed() || runners[1].has_failed()) throw std::runtime_error("a command failed");
-  std::cout << runners[0].figures() << ' ' << runners[1].figures() << '\n';
+  fmt::print("{} {}\n", runners[0].figures(), runners[1].figures());
   return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

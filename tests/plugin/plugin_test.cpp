@@ -245,7 +245,7 @@ TEST(Plugin, SaysWhenOnlyWiresharkFindsRdma) {
 TEST(Plugin, OnePassSaysAtItsEndWhatItCouldNotShow) {
   const Tshark tshark;
   const std::string path = tshark.copy(sample("s1-request-loss"));
-  EXPECT_THAT(tshark.run({"-r", path}).err, HasSubstr("found 1 failed connection only at the end"));
+  EXPECT_THAT(tshark.run({"-r", path}).err, HasSubstr("found 1 failed connection too late"));
   EXPECT_EQ(tshark.run({"-2", "-r", path}).err, "");
   EXPECT_EQ(tshark.run({"-q", "-z", "rocescope,tree", "-r", path}).err, "");
   EXPECT_EQ(tshark.run({"-r", tshark.copy(sample("healthy-mixed"))}).err, "");
@@ -284,10 +284,12 @@ TEST(Plugin, AViolationLateInALargeCaptureIsFoundInOnePassAndTwo) {
   EXPECT_THAT(expert_items("-q2"), testing::ContainsRegex(" 2 +Protocol +rocescope +pkey: expected"));
   EXPECT_THAT(expert_items("-q"),
               testing::ContainsRegex(" 1 +Protocol +rocescope +pkey in frame 500[0-9][0-9]: expected"));
-  const auto filtered = tshark.fields(path, {"._ws.expert.message"}, {"-o", profile, "-Y", "infiniband.aeth"});
-  EXPECT_THAT(filtered.at(0).at("._ws.expert.message"), testing::StartsWith("pkey: expected"));
+  EXPECT_THAT(tshark.run({"-r", path, "-o", profile, "-Y", "rocescope.earlier_violation"}).out,
+              HasSubstr("[Violation in frame 500"));
+  EXPECT_THAT(tshark.run({"-r", path, "-o", profile, "-Y", "!infiniband.aeth"}).err, HasSubstr("1 violation too late"));
+  EXPECT_EQ(tshark.run({"-r", path, "-o", profile, "-Y", "rocescope.violation"}).err, "");
   EXPECT_THAT(tshark.run({"-qz", "expert", "-c", std::to_string(recording.size() - 1), "-r", path, "-o", profile}).err,
-              HasSubstr("1 violation only at the end"));
+              HasSubstr("1 violation too late"));
 }
 
 TEST(Plugin, SeesEveryLinkType) {
