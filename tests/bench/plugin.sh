@@ -33,7 +33,8 @@ measure() {
     done | awk -v packets="$packets" '{ print 100 * ($4 / $1 - 1), $1, 100 * ($5 / $2 - 1), 1024 * ($6 - $3) / packets }' |
       sort -g | awk -v name="$1" -v mode="$mode" '
       { line[NR] = $0; extra[NR] = $1 }
-      END { split(line[int((NR + 1) / 2)], median)
+      END { if (NR == 0) exit 2
+            split(line[int((NR + 1) / 2)], median)
             printf "%-28s tshark %-16s %5.2f s; with the plugin %+5.1f%% (%+.0f to %+.0f), processor %+3.0f%%, %+.0f bytes a packet\n",
                    name, mode, median[2], median[1], extra[1], extra[NR], median[3], median[4] }'
   done
