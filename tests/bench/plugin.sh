@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # What the plugin adds to tshark's elapsed time, processor time and peak memory: the median of ROUNDS pairs of runs.
 # The plugin must be built and not installed. Without a CAPTURE, it makes several of 1 M packets.
-# Usage: [MODES='-n;-n -2'] [ROUNDS=7] plugin.sh BIN_FOLDER [CAPTURE]
+# Usage: [MODES='-n;-n -2'] [ROUNDS=5] plugin.sh BIN_FOLDER [CAPTURE]
 set -euo pipefail
 bin=$1
 scratch=$(mktemp -d)
@@ -27,7 +27,7 @@ measure() {
   IFS=';' read -ra modes <<<"${MODES:--n;-n -2;-n -q -z expert}"
   for mode in "${modes[@]}"; do
     read -ra options <<<"$mode"
-    for _ in $(seq "${ROUNDS:-7}"); do
+    for _ in $(seq "${ROUNDS:-5}"); do
       "$bin/take_turns" "$(shark without "${options[@]}" -r "$scratch/without.pcap")" \
         "$(shark with "${options[@]}" -r "$scratch/with.pcap")"
     done | awk -v packets="$packets" '{ print 100 * ($4 / $1 - 1), $1, 100 * ($5 / $2 - 1), 1024 * ($6 - $3) / packets }' |
