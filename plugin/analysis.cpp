@@ -246,10 +246,9 @@ void Analysis::expect(const wire::Frame& frame) {
 
 void Analysis::visit(wire::Frame frame, Visit visit, Summary& summary) {
   State& s = *state_;
-  const bool first_visit = visit.is_first;
   const auto shown = static_cast<std::uint32_t>(frame.number);
-  frame.number = first_visit ? s.frames.add(shown) : s.frames.in_file(shown);
-  if (first_visit) {
+  frame.number = visit.is_first ? s.frames.add(shown) : s.frames.in_file(shown);
+  if (visit.is_first) {
     const bool is_decoded = std::exchange(s.expected_frame, 0) == shown &&
                             s.packet.bytes.data() == frame.bytes.data() && s.packet.bytes.size() == frame.bytes.size();
     if (!is_decoded) wire::decode(frame, s.options, s.packet);
@@ -263,7 +262,7 @@ void Analysis::visit(wire::Frame frame, Visit visit, Summary& summary) {
   summary.is_out_of_reach = frame.number == s.out_of_reach;
   summary.evidence = s.conclusions.on(frame.number);
   summary.violations = s.violations.on(frame.number);
-  if (first_visit) summary.earlier_violations = s.violations.late();
+  if (visit.is_first) summary.earlier_violations = s.violations.late();
   if (visit.may_be_hidden) s.hidden_violations += summary.earlier_violations.size();
   if (const flow::Timeline::Entry* entry = s.timeline.find(frame.number)) {
     summary.is_rdma = true;
@@ -273,8 +272,8 @@ void Analysis::visit(wire::Frame frame, Visit visit, Summary& summary) {
                         !entry->has(flow::kDuplicate | flow::kStray | flow::kBadIcrc);
     return;
   }
-  if (!first_visit && s.tracker.census().count(wire::Kind::kRdma) == 0) return;
-  if (!first_visit) wire::decode(frame, s.options, s.packet);
+  if (!visit.is_first && s.tracker.census().count(wire::Kind::kRdma) == 0) return;
+  if (!visit.is_first) wire::decode(frame, s.options, s.packet);
   summary.is_rdma = s.packet.kind == wire::Kind::kRdma;
 }
 

@@ -24,12 +24,13 @@ std::string text_of(const char* preference) { return preference != nullptr ? pre
 }  // namespace
 
 void open_session(const char* context_file, const char* log_file, const char* profile, unsigned udp_port) noexcept {
-  has_window = window().ws_info_supported;
+  const ws_info_t& shown = window();
+  has_window = shown.ws_info_supported;
   try {
     if (udp_port == 0 || udp_port > UINT16_MAX) throw std::runtime_error("the UDP port must be from 1 to 65535");
     analysis = std::make_unique<Analysis>(Settings{text_of(context_file), text_of(log_file), text_of(profile),
                                                    static_cast<std::uint16_t>(udp_port),
-                                                   has_window && window().cf_state == FILE_READ_DONE});
+                                                   has_window && shown.cf_state == FILE_READ_DONE});
     // A copy, since a message box lets the user close the capture.
     for (const std::string& complaint : std::vector(analysis->complaints()))
       report_failure("rocescope goes on without a file from its preferences: %s", complaint.c_str());

@@ -4,6 +4,8 @@
 # Usage: [MODES='-n;-n -2'] [ROUNDS=5] plugin.sh BIN_FOLDER [CAPTURE]
 set -euo pipefail
 bin=$1
+# shellcheck source=tests/bench/load.sh
+source "$(dirname "$0")/load.sh"
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
 cp -r "$bin/plugins" "$scratch/with"
@@ -40,17 +42,9 @@ measure() {
   done
 }
 
-# simulated NAME QPS OPERATION LENGTH MESSAGES SNAP_LENGTH
+# simulated NAME ARGUMENTS_OF_simulate_load...
 simulated() {
-  cat >"$scratch/scenario.yaml" <<END
-hosts: [{}, {tap: false}]
-seed: $RANDOM
-snap_length: $6
-log: errors
-connections: {count: $2, psn_step: 7919, window: 64, work: {op: $3, length: $4, count: $5}}
-faults: {action: drop, rate: 0.0001}
-END
-  "$bin/rocescope" simulate "$scratch/scenario.yaml" --output "$scratch" >/dev/null
+  simulate_load "${@:2}"
   measure "$1" "$scratch/requester.pcap"
 }
 

@@ -5,6 +5,7 @@ cd "$(dirname "$0")/../.."
 scripts/install-packages.sh cli gui plugin test bench
 scripts/build.sh test
 bin=build/test/bin
+source tests/bench/load.sh
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
 
@@ -14,14 +15,5 @@ tests/bench/logs.sh $bin/rocescope
 tests/bench/batch.sh $bin/rocescope
 tests/bench/arbitration.sh $bin/rocescope
 tests/bench/plugin.sh $bin
-
-cat >"$scratch/scenario.yaml" <<END
-hosts: [{}, {tap: false}]
-seed: $RANDOM
-snap_length: 128
-log: errors
-connections: {count: 1024, psn_step: 7919, window: 64, work: {op: write, length: 16KiB, count: 575}}
-faults: {action: drop, rate: 0.0001}
-END
-$bin/rocescope simulate "$scratch/scenario.yaml" --output "$scratch" >/dev/null
+simulate_load 1024 write 16KiB 575 128
 $bin/gui_bench "$scratch/requester.pcap"
