@@ -61,6 +61,9 @@ constexpr std::array kCauses{
               "A READ, WRITE or atomic draws NAK 0x63: the responder's NIC cannot reach the memory.",
               "Read the responder's kernel log. For GPU memory, retry with host memory (NCCL_NET_GDR_LEVEL=0), then "
               "check ACS, the IOMMU and the peer-memory or DMA-BUF driver."},
+    CauseInfo{"resent_too_early", "Nothing is lost: the answer takes longer than the requester's timer allows.",
+              "Find what delays the packets: PFC pauses, a deep queue, a long link or a slow responder. If the delay "
+              "is normal there, raise the QP's timeout or, with adaptive retransmission, the NIC's shortest timer."},
     CauseInfo{"scattered_loss", "Many QPs of one host or link lose single packets, at unrelated times.",
               "Check the FCS and symbol error counters on that path (ethtool -S, mlxlink, the switch ports), and "
               "replace the cable or optics whose counters rise. If none does, check PFC."},
