@@ -91,7 +91,28 @@ void CompleterFrontend::on_data(const Packet& packet, Position position) {
   advance(work, position + 1);
 }
 
+bool CompleterFrontend::overtakes_data(const Packet& packet, Position position) const {
+  const bool is_ack = packet.info().operation == Operation::kAck && wire::is_ack(packet.syndrome);
+  for (Position at = qp_.acked; at < std::min(position + (is_ack ? 1 : 0), qp_.sent); at = qp_.store.find(at)->end) {
+    if (qp_.store.find(at)->request.needs_response()) return true;
+  }
+  return false;
+}
+
 void CompleterFrontend::on_response(const Packet& packet) {
+  if (!qp_.device.profile.out_of_order_placement.usual()) return take(packet);
+  auto& early = qp_.early_responses;
+  const Position position = flow::unwrap(packet.psn, qp_.acked);
+  if (position < qp_.sent && early.size() < kMostHeld && overtakes_data(packet, position)) {
+    early.emplace(position, packet);
+    return;
+  }
+  take(packet);
+  while (!early.empty() && !overtakes_data(early.begin()->second, early.begin()->first))
+    take(early.extract(early.begin()).mapped());
+}
+
+void CompleterFrontend::take(const Packet& packet) {
   const wire::OpcodeInfo& info = packet.info();
   const bool has_aeth = info.has(wire::kAeth);
   if (has_aeth && wire::is_reserved(packet.syndrome)) {

@@ -13,6 +13,9 @@ class CompleterFrontend {
   void on_response(const Packet& packet);
 
  private:
+  // Whether it passes over a READ's or an atomic's response that has not come.
+  bool overtakes_data(const Packet& packet, Position position) const;
+  void take(const Packet& packet);
   // Completes the SENDs and WRITEs before `end`. False if a READ or atomic without its response is in the way.
   bool acknowledge(Position end);
   void advance(const Work& work, Position end);

@@ -1,12 +1,25 @@
 #include "libdecode/nic/completer_retry.h"
 
 namespace rocescope::nic {
+namespace {
+
+constexpr std::uint32_t kFull = UINT32_MAX;
+
+}  // namespace
+
+Picoseconds CompleterRetry::timeout_of(std::uint32_t code) const {
+  const std::uint32_t full = std::max(qp_.attributes.timeout, qp_.device.profile.timeout_floor);
+  return wire::ack_timeout(static_cast<std::uint8_t>(std::min(code, full))) * kNanosecond;
+}
 
 void CompleterRetry::restart_timer() {
   if (qp_.waiting_for_receiver) return;
-  const auto code = static_cast<std::uint8_t>(std::max(qp_.attributes.timeout, qp_.device.profile.timeout_floor));
-  const bool running = qp_.attributes.timeout != 0 && qp_.acked < qp_.sent;
-  deadline_ = running ? qp_.device.now + wire::ack_timeout(code) * kNanosecond : kNever;
+  deadline_ = kNever;
+  if (qp_.attributes.timeout == 0 || qp_.acked >= qp_.sent) return;
+  const site::Profile& profile = qp_.device.profile;
+  const bool adaptive = profile.adaptive_retransmission.usual();
+  deadline_ = qp_.device.now + timeout_of(adaptive ? std::max(profile.first_adaptive_timeout, 1U) + timeouts_ : kFull);
+  stalled_since_ = std::min(stalled_since_, qp_.device.now);
 }
 
 void CompleterRetry::on_sent() {
@@ -14,7 +27,8 @@ void CompleterRetry::on_sent() {
 }
 
 void CompleterRetry::on_progress() {
-  retries_ = rnr_retries_ = 0;
+  retries_ = rnr_retries_ = timeouts_ = 0;
+  stalled_since_ = kNever;
   retrying_ = false;
   restart_timer();
 }
@@ -25,11 +39,22 @@ void CompleterRetry::fail(WcStatus status) {
   deadline_ = kNever;
 }
 
+// An adaptive timer's budget is a time, however many resends fit into it.
+bool CompleterRetry::is_exhausted() const {
+  const site::Profile& profile = qp_.device.profile;
+  const auto limit = resend_limit(qp_.attributes.retry_cnt, profile.retry_7_is_unlimited.usual());
+  if (!profile.adaptive_retransmission.usual()) return retries_ == limit;
+  const Picoseconds stalled = qp_.device.now - std::min(stalled_since_, qp_.device.now);
+  if (const wire::Nanoseconds total = configured_total_timeout(profile)) return stalled >= total * kNanosecond;
+  return limit && stalled >= timeout_of(kFull) * std::max(*limit, 1U);
+}
+
 bool CompleterRetry::spend_retry() {
-  if (retries_++ == resend_limit(qp_.attributes.retry_cnt, qp_.device.profile.retry_7_is_unlimited.usual())) {
+  if (is_exhausted()) {
     fail(WcStatus::kRetryExcErr);
     return false;
   }
+  ++retries_;
   retrying_ = true;
   return true;
 }
@@ -49,6 +74,7 @@ void CompleterRetry::on_deadline() {
     go_back();
   } else if (qp_.acked < qp_.sent) {
     ++qp_.device.counters.timeouts;
+    ++timeouts_;
     if (spend_retry()) go_back();
   }
 }
@@ -70,6 +96,8 @@ void CompleterRetry::on_rnr_nak(std::uint8_t syndrome) {
   if (qp_.waiting_for_receiver) return;
   if (rnr_retries_++ == resend_limit(qp_.attributes.rnr_retry, true)) return fail(WcStatus::kRnrRetryExcErr);
   qp_.waiting_for_receiver = true;
+  stalled_since_ = kNever;
+  timeouts_ = 0;
   qp_.resend_only.reset();
   deadline_ = qp_.device.now + wire::rnr_wait(syndrome) * kNanosecond;
 }

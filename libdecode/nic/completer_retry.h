@@ -19,6 +19,9 @@ class CompleterRetry {
   void on_rnr_nak(std::uint8_t syndrome);
 
  private:
+  // Never more than the QP's own.
+  Picoseconds timeout_of(std::uint32_t code) const;
+  bool is_exhausted() const;
   // False if none was left, and the QP failed.
   bool spend_retry();
   void go_back();
@@ -27,6 +30,8 @@ class CompleterRetry {
 
   QpContext& qp_;
   Picoseconds deadline_ = kNever;
+  Picoseconds stalled_since_ = kNever;  // When the timer first started, since the last progress or RNR NAK.
+  std::uint32_t timeouts_ = 0;          // Since then.
   std::uint32_t retries_ = 0;
   std::uint32_t rnr_retries_ = 0;
   bool retrying_ = false;  // What was in flight will report the same gap again.

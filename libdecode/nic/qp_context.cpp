@@ -38,6 +38,7 @@ void QpContext::restart_at(Position start) {
   timed.reset();
   reads_outstanding = receives_outstanding = 0;
   resend_only.reset();
+  early_responses.clear();
   waiting_for_receiver = false;
 }
 

@@ -10,6 +10,9 @@
 
 namespace rocescope::nic {
 
+// Packets beyond a gap that one side of a QP can keep.
+inline constexpr std::size_t kMostHeld = 4096;
+
 struct QpAttributes {
   wire::Address peer;
   std::uint32_t dest_qpn = 0;
@@ -82,7 +85,8 @@ struct QpContext {
   std::uint32_t reads_outstanding = 0;
   std::uint32_t receives_outstanding = 0;  // Started work that needs a receive at the peer.
   std::optional<std::uint32_t> credits;
-  std::optional<Position> resend_only;  // Selective repeat's one packet.
+  std::optional<Position> resend_only;              // Selective repeat's one packet.
+  std::multimap<Position, Packet> early_responses;  // That overtook a READ's or an atomic's.
   bool waiting_for_receiver = false;
   // One packet at a time is timed, for the RTT-based controller.
   std::optional<std::pair<Position, Picoseconds>> timed;

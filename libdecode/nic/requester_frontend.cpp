@@ -60,6 +60,12 @@ bool RequesterFrontend::start_work() {
   return true;
 }
 
+// Scenarios do not say which work is signalled. A program signals at least the last before it waits.
+bool RequesterFrontend::is_signalled(const Work& work) const {
+  if (qp_.device.profile.ack_request_on_every_message.usual()) return true;
+  return work.end == qp_.store.end() && (qp_.send_queue.empty() || !may_start(qp_.send_queue.front()));
+}
+
 Position RequesterFrontend::fill(const Work& work, Position position, Packet& packet) const {
   const WorkRequest& request = work.request;
   const auto index = static_cast<std::uint64_t>(position - work.first);
@@ -81,7 +87,8 @@ Position RequesterFrontend::fill(const Work& work, Position position, Packet& pa
   const std::uint32_t interval = qp_.device.profile.ack_request_interval;
   const bool ack_is_due = (interval != 0 && (index + 1) % interval == 0) ||
                           position + 1 - qp_.acked >= qp_.attributes.window || qp_.resend_only;
-  packet.ack_request = must_request_ack(info) || info.needs_response() || (info.is_reliable() && ack_is_due);
+  packet.ack_request =
+      (completes_by_ack(info) && is_signalled(work)) || info.needs_response() || (info.is_reliable() && ack_is_due);
   if (request.needs_response()) return work.end - position;
 
   packet.payload_length = static_cast<std::uint16_t>(slice.length);

@@ -16,6 +16,7 @@ class RequesterFrontend {
  private:
   WcStatus local_status(const WorkRequest& request) const;
   bool may_start(const WorkRequest& request) const;
+  bool is_signalled(const Work& work) const;
   bool start_work();
   // Returns the PSNs that the packet takes.
   Position fill(const Work& work, Position position, Packet& packet) const;

@@ -6,7 +6,6 @@ namespace rocescope::nic {
 namespace {
 
 constexpr std::uint32_t kGrhSize = 40;  // A datagram's receive begins with room for it.
-constexpr std::size_t kMostHeld = 4096;
 
 ReceiveRequest take_one(Fifo<ReceiveRequest>& queue) {
   const ReceiveRequest taken = queue.front();
@@ -44,13 +43,18 @@ void ResponderFrontend::on_request(const Packet& packet) {
     const auto next = held_.extract(held_.begin());
     if (next.key() == expected_) on_expected(next.mapped());
   }
-  if (!held_.empty() && !nak_sent_ && expected_ > position && qp_.state != wire::QpState::kErr)
-    send_nak(wire::kNakSequence, expected_);
+  if (!held_.empty() && expected_ > position && qp_.state != wire::QpState::kErr) report_gap();
+}
+
+void ResponderFrontend::report_gap() {
+  if (!nak_sent_ && !qp_.device.profile.out_of_order_placement.usual()) send_nak(wire::kNakSequence, expected_);
 }
 
 void ResponderFrontend::on_ahead(const Packet& packet, Position position) {
-  if (qp_.device.profile.selective_repeat.usual() && held_.size() < kMostHeld) held_.emplace(position, packet);
-  if (!nak_sent_) send_nak(wire::kNakSequence, expected_);
+  const site::Profile& profile = qp_.device.profile;
+  if ((profile.selective_repeat.usual() || profile.out_of_order_placement.usual()) && held_.size() < kMostHeld)
+    held_.emplace(position, packet);
+  report_gap();
 }
 
 void ResponderFrontend::on_expected(const Packet& packet) {

@@ -46,6 +46,7 @@ class ResponderFrontend {
 
   void on_expected(const Packet& packet);
   void on_ahead(const Packet& packet, Position position);
+  void report_gap();
   void on_duplicate(const Packet& packet, Position position);
   void on_unreliable(const Packet& packet, Position position);
   // `address` is set to where the packet's bytes are in the host's memory.
@@ -71,7 +72,7 @@ class ResponderFrontend {
   std::optional<ReceiveRequest> receive_;  // That the open SEND fills.
   Fifo<Response> responses_;
   Fifo<Remembered> remembered_;
-  std::map<Position, Packet> held_;  // Selective repeat's packets beyond a gap.
+  std::map<Position, Packet> held_;  // Packets beyond a gap.
 };
 
 }  // namespace rocescope::nic

@@ -41,7 +41,7 @@ inline bool fits_write(const wire::Segment& packet, std::uint32_t remaining) {
 }
 
 // A READ or an atomic is answered whether it asks or not.
-constexpr bool must_request_ack(const wire::OpcodeInfo& info) {
+constexpr bool completes_by_ack(const wire::OpcodeInfo& info) {
   return info.is_reliable() && info.ends_message() && !info.needs_response();
 }
 
@@ -136,6 +136,10 @@ Answers answers_to(const wire::Segment& request, const ResponderFacts& facts, co
 // The resends that may follow one another without progress; empty for no limit.
 constexpr std::optional<std::uint32_t> resend_limit(std::uint32_t count, bool seven_is_unlimited) {
   return count == wire::kMostRetries && seven_is_unlimited ? std::nullopt : std::optional(count);
+}
+// The time without progress that is configured to end an adaptive timer's resends; 0 if none is.
+inline wire::Nanoseconds configured_total_timeout(const site::Profile& profile) {
+  return profile.adaptive_retransmission.allows(true) ? profile.total_timeout_ms * wire::kMillisecond : 0;
 }
 // The earliest that a timer set to `nominal` may fire.
 constexpr wire::Nanoseconds earliest_expiry(wire::Nanoseconds nominal, const site::Profile& profile) {

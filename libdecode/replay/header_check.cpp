@@ -124,7 +124,8 @@ HeaderCheck::Fitness HeaderCheck::check(const wire::Packet& packet, const Party&
         blame(Rule::kPadding, fmt::format("PadCnt {} for {} bytes", -packet.payload_length & 3, packet.payload_length),
               fmt::format("{}", rare.pad_count));
   }
-  if (info.is_request() && nic::must_request_ack(info) && !packet.ack_request)
+  if (info.is_request() && nic::completes_by_ack(info) && !packet.ack_request &&
+      !sender.profile->ack_request_on_every_message.allows(false))
     passes = blame(Rule::kAckRequest, fmt::format("AckReq 1 on {}", wire::opcode_name(packet.opcode)), "0");
   if (info.has(wire::kAeth) && !wire::is_ack(packet.syndrome) && !check_syndrome(blame)) return Fitness::kUseless;
   return passes ? Fitness::kSound : Fitness::kFlawed;

@@ -222,6 +222,10 @@ void LaneCheck::list_missing_inputs() const {
   lacks(!settings.timeout, "a QP's timeout is unknown (--context)", {kTimeoutEarly});
   lacks(requester_.profile->adaptive_retransmission.allows(true), "the profile allows adaptive retransmission",
         {kTimeoutEarly});
+  lacks(requester_.profile->ack_request_on_every_message.allows(false),
+        "the profile allows AckReq on signalled requests only", {kAckRequest});
+  lacks(responder_.profile->out_of_order_placement.allows(true), "the profile allows out-of-order placement",
+        {kNakMissing});
   lacks(!settings.retry_cnt, "a QP's retry counts are unknown (--context)", {kRetryLimit});
   lacks(!settings.rnr_retry, "a QP's retry counts are unknown (--context)", {kRnrRetryLimit});
   lacks(!settings.max_rd_atomic && !responder_.settings.max_dest_rd_atomic,

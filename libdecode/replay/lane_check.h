@@ -149,10 +149,11 @@ class LaneCheck {
     bool is_skewed = false;  // A response was captured before its request.
     bool had_timeout = false;
     Seen rewind;
+    bool timer_may_adapt = false;
     Nanoseconds rewind_interval = 0;
     std::uint32_t silent_rewinds = 0;  // In a row to one PSN, with no response between them.
-    std::uint32_t spent_retries = 0;
-    Seen nak;  // The latest sequence NAK.
+    Nanoseconds silent_since = 0;      // The transmission before the first of them.
+    Seen nak;                          // The latest sequence NAK.
     std::uint32_t naks_for_it = 0;
     bool nak_was_obeyed = false;
     std::uint32_t late_resends = 0;  // That began after the PSN that a NAK asked for.
@@ -213,6 +214,7 @@ class LaneCheck {
   void take_rewind(const wire::Segment& packet, Position position, const Request* earlier);
   void check_resend_start(const wire::Segment& packet, Position position);
   void check_timeout(const wire::Segment& packet, Position position, const Request* earlier);
+  void check_retry_limit(const wire::Segment& packet);
   void check_rnr_resend(const wire::Segment& packet, const Request& earlier);
   Nanoseconds shortest_timeout() const;
   void check_request_after_fatal(const wire::Segment& packet, Position position);

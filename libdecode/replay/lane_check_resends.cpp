@@ -10,6 +10,8 @@ using wire::duration_text;
 using wire::Operation;
 
 constexpr std::uint32_t kLateResendsOfProof = 3;
+// Adaptive timers start at a few milliseconds, so a QP's timeout up to this hides whether one is at work.
+constexpr Nanoseconds kLongestFirstTimeout = 20 * wire::kMillisecond;
 
 std::string request_text(const wire::Segment& request) {
   const wire::OpcodeInfo& info = request.info();
@@ -73,7 +75,7 @@ void LaneCheck::fill_gap(const wire::Segment& packet, Position position, bool fl
     // A NAK that the capture missed would have brought the packet long before any timer.
     const bool was_silent = now_.gap_is_only_trouble && std::max(now_.nak.frame, now_.rnr.frame) < now_.gap.frame &&
                             now_.naks_since_rewind == 0 && now_.fatal.frame == 0;
-    if (responder_.at_tap && was_silent && now_.answered &&
+    if (responder_.at_tap && was_silent && now_.answered && !responder_.profile->out_of_order_placement.allows(true) &&
         packet.time - now_.gap.time > std::max(kSlack, shortest_timeout())) {
       wire::Segment ahead{.frame = now_.gap.frame, .psn = packet.psn};
       suspect(blame(Rule::kNakMissing, Side::kResponder, ahead, fmt::format("NAK 0x60 for PSN {}", packet.psn.value()),
@@ -215,7 +217,7 @@ void LaneCheck::check_resend_start(const wire::Segment& packet, Position positio
 
 void LaneCheck::check_timeout(const wire::Segment& packet, Position position, const Request* earlier) {
   const bool continues = position == now_.rewind.position && !now_.heard_since_rewind;
-  if (!continues) now_.silent_rewinds = now_.spent_retries = 0;
+  if (!continues) now_.silent_rewinds = 0;
   if (earlier == nullptr || now_.naks_since_rewind > 0 || now_.rnr_pending) return;
   now_.had_timeout = true;
   const Nanoseconds interval = packet.time - earlier->time;
@@ -223,10 +225,12 @@ void LaneCheck::check_timeout(const wire::Segment& packet, Position position, co
   const site::Profile& profile = *requester_.profile;
   const bool adaptive = profile.adaptive_retransmission.allows(true);
   const Nanoseconds shortest = shortest_timeout();
-  // An adaptive timer's short, doubling intervals spend no retry.
-  if (!adaptive || (shortest > 0 && interval >= shortest && (now_.silent_rewinds == 0 || interval < previous * 3 / 2)))
-    ++now_.spent_retries;
-  ++now_.silent_rewinds;
+  // Only steady intervals of the QP's own timeout rule out an adaptive timer.
+  const bool is_steady = shortest > 0 && interval >= std::max(shortest, kLongestFirstTimeout) &&
+                         (now_.silent_rewinds == 0 || interval < previous * 3 / 2);
+  now_.timer_may_adapt =
+      now_.timer_may_adapt || (adaptive && !is_steady) || !profile.adaptive_retransmission.allows(false);
+  if (now_.silent_rewinds++ == 0) now_.silent_since = earlier->time;
   // With one direction only, NAKs may have prompted them all; and one resend may be a copy, or follow a missed NAK.
   if ((!now_.answered && !requester_.at_tap) || now_.silent_rewinds < 2) return;
 
@@ -243,15 +247,28 @@ void LaneCheck::check_timeout(const wire::Segment& packet, Position position, co
                         : fmt::format("a resend after {} (timeout {})", duration_text(wire::ack_timeout(code)), code),
               fmt::format("one after {}", duration_text(interval))));
   }
-  const auto limit = settings.retry_cnt
-                         ? nic::resend_limit(*settings.retry_cnt, profile.retry_7_is_unlimited.allows(true))
-                         : std::nullopt;
-  if (limit && now_.spent_retries > *limit && position != now_.rnr.position) {
+  if (position != now_.rnr.position) check_retry_limit(packet);
+}
+
+// A fixed timer's budget is a count. An adaptive one's is a time, which may be configured to any length.
+void LaneCheck::check_retry_limit(const wire::Segment& packet) {
+  const site::Profile& profile = *requester_.profile;
+  const auto report = [&](const std::string& budget, std::string actual) {
     ledger_->report_unless_capture_is_lossy(
-        blame(Rule::kRetryLimit, Side::kRequester, packet,
-              fmt::format("IBV_WC_RETRY_EXC_ERR after {} (retry_cnt)", wire::counted(*limit, "resend")),
-              fmt::format("resend number {}", now_.spent_retries)));
+        blame(Rule::kRetryLimit, Side::kRequester, packet, "IBV_WC_RETRY_EXC_ERR after " + budget, std::move(actual)));
+  };
+  if (const Nanoseconds total = nic::configured_total_timeout(profile); total != 0 && now_.timer_may_adapt) {
+    const Nanoseconds spent = packet.time - now_.silent_since;
+    if (nic::earliest_expiry(spent, profile) > total + kSlack)
+      report(duration_text(total) + " (total_timeout_ms)", "a resend after " + duration_text(spent));
+    return;
   }
+  const auto& count = requester_.settings.retry_cnt;
+  const auto limit = count ? nic::resend_limit(*count, profile.retry_7_is_unlimited.allows(true)) : std::nullopt;
+  if (!limit || now_.silent_rewinds <= *limit) return;
+  if (now_.timer_may_adapt)
+    return ledger_->lacks(Rule::kRetryLimit, "a timer may be adaptive, and the profile gives no total_timeout_ms");
+  report(wire::counted(*limit, "resend") + " (retry_cnt)", fmt::format("resend number {}", now_.silent_rewinds));
 }
 
 void LaneCheck::check_rnr_resend(const wire::Segment& packet, const Request& earlier) {

@@ -25,12 +25,18 @@ struct Link {
     std::uint64_t xoff = 64 << 10;
     std::uint64_t xon = 32 << 10;
   };
+  // Each packet takes a path of its own.
+  struct Spray {
+    Picoseconds delay = 10 * nic::kMicrosecond;  // The most that a path adds.
+    bool source_ports = false;                   // The sender chooses the path, by a source port for each packet.
+  };
 
   std::optional<double> rate;  // The host's by default.
   Picoseconds delay = nic::kMicrosecond;
   std::uint64_t queue = UINT64_MAX;
   std::optional<Ecn> ecn;
   std::optional<Pfc> pfc;
+  std::optional<Spray> spray;
 };
 
 struct Host {

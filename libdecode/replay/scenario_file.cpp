@@ -151,7 +151,7 @@ class Reader {
   }
 
   void read_link(const Yaml& map) {
-    map.allow_keys({"to", "rate", "delay", "queue", "ecn", "pfc"});
+    map.allow_keys({"to", "rate", "delay", "queue", "ecn", "pfc", "spray"});
     for (std::size_t host = 0; host < scenario_.hosts.size(); ++host) {
       if (host_named(map, "to", host) != host) continue;
       Link& link = scenario_.hosts[host].link;
@@ -173,6 +173,12 @@ class Reader {
         link.pfc->xon = link.pfc->xoff / 2;
         read_quantity(*pfc, "xon", link.pfc->xon, Quantity::kSize);
         if (link.pfc->xon > link.pfc->xoff) pfc->fail("pfc's xon exceeds its xoff");
+      }
+      if (const auto spray = map.find("spray")) {
+        spray->allow_keys({"delay", "source_ports"});
+        link.spray = Link::Spray{};
+        read_quantity(*spray, "delay", link.spray->delay, Quantity::kTime);
+        if (const auto ports = spray->find("source_ports")) link.spray->source_ports = ports->flag();
       }
     }
   }

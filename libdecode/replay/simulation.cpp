@@ -15,6 +15,8 @@ constexpr Picoseconds kEndOfTime = kNever / 2;
 // Timers that each connection may see fire, while nothing anywhere is delivered, before the run counts as endless.
 constexpr std::uint64_t kMostFruitlessWaits = 64;
 constexpr std::size_t kLosslessPriority = 3;
+constexpr std::uint64_t kPathSeed = 1ULL << 32;  // So that the paths do not follow the faults' dice.
+constexpr std::uint16_t kLowestSourcePort = 0xC000;
 
 struct Event {
   enum class Kind : std::uint8_t {
@@ -76,7 +78,11 @@ site::QpSettings settings_of(const End& end) {
 class Simulation::World {
  public:
   World(const Scenario& scenario, Sinks sinks)
-      : scenario_(scenario), sinks_(std::move(sinks)), faults_(scenario.faults, scenario.seed), marks_(~scenario.seed) {
+      : scenario_(scenario),
+        sinks_(std::move(sinks)),
+        faults_(scenario.faults, scenario.seed),
+        marks_(~scenario.seed),
+        paths_(scenario.seed + kPathSeed) {
     outcome_.hosts.resize(scenario.hosts.size());
     outcome_.connections = scenario.connections.size();
     for (const Host& host : scenario.hosts) add_station(host);
@@ -245,7 +251,9 @@ class Simulation::World {
     std::uint64_t waits = 0;
     for (std::size_t host = 0; host < stations_.size(); ++host) {
       progress += outcome_.hosts[host].successes + nic(host).counters().delivered_bytes;
-      waits += nic(host).counters().timeouts + nic(host).counters().rnr_waits;
+      const site::Profile& profile = scenario_.hosts[host].profile;
+      const bool timeouts_end = profile.adaptive_retransmission.usual() && profile.total_timeout_ms != 0;
+      waits += (timeouts_end ? 0 : nic(host).counters().timeouts) + nic(host).counters().rnr_waits;
     }
     const bool change_ahead = pending_actions_ > 0 || scenario_.until != kNever ||
                               std::ranges::any_of(scenario_.faults, [&](const Fault& fault) {
@@ -301,9 +309,10 @@ class Simulation::World {
 
   void leave(std::size_t slot) {
     auto& [packet, sender] = *in_flight_[slot];
-    tap(sender, packet);
     const std::size_t host = by_address_.at(packet.destination);
     const Link& link = scenario_.hosts[host].link;
+    const Picoseconds detour = link.spray ? choose_path(*link.spray, packet) : 0;
+    tap(sender, packet);
     nic(host).prefetch(packet.dest_qp);
     const double queued = queued_bytes(host);
     if (queued > static_cast<double>(link.queue)) {
@@ -316,7 +325,13 @@ class Simulation::World {
       push(now_ + link.delay, Kind::kPause, sender, host);
     Picoseconds& empty_at = stations_[host].queue_empty_at;
     empty_at = std::max(empty_at, now_) + nic::time_to_send(nic::bytes_on_link(packet), link_rate(host));
-    pass(Fault::Place::kLink, slot, empty_at + link.delay, Kind::kArrive, host);
+    pass(Fault::Place::kLink, slot, empty_at + link.delay + detour, Kind::kArrive, host);
+  }
+
+  // Returns what the path adds to the link's delay.
+  Picoseconds choose_path(const Link::Spray& spray, nic::Packet& packet) {
+    if (spray.source_ports) packet.source_port = static_cast<std::uint16_t>(kLowestSourcePort | paths_.next());
+    return static_cast<Picoseconds>(paths_.below(static_cast<std::uint64_t>(spray.delay) + 1));
   }
 
   bool is_marked(const Link::Ecn& ecn, double queued) {
@@ -389,6 +404,7 @@ class Simulation::World {
   Sinks sinks_;
   FaultInjector faults_;
   Random marks_;
+  Random paths_;
   std::vector<Station> stations_;
   std::map<wire::Address, std::size_t> by_address_;
   std::map<std::pair<std::size_t, std::uint32_t>, const Connection*> recoverable_;

@@ -26,8 +26,10 @@ queue_pair: {mtu: 1024, max_dest_rd_atomic: 16}
 pkey: 0xFFFF
 mig_req: false
 reserved_bits_zero: true
+ack_request_on_every_message: true
 retry_7_is_unlimited: false
 adaptive_retransmission: false
+out_of_order_placement: false
 timer_tolerance_percent: 10
 msn_counts_writes: true
 enforces_read_limit: true
@@ -42,9 +44,11 @@ logs_ibv_prefix: false
 mig_req: false
 reserved_bits_zero: true
 ack_request_interval: 66
+ack_request_on_every_message: true
 retry_7_is_unlimited: true
 adaptive_retransmission: false
 selective_repeat: false
+out_of_order_placement: false
 read_gap_is_implied_nak: false
 trusts_any_ack: true
 bad_lkey_status: LOC_QP_OP_ERR
@@ -89,11 +93,13 @@ constexpr std::array<Field<bool>, 9> kFlags{{
     {"duplicates_count_against_read_limit", &Profile::duplicates_count_against_read_limit},
     {"logs_ibv_prefix", &Profile::logs_ibv_prefix},
 }};
-constexpr std::array<Field<OneOf<bool>>, 9> kTraits{{
+constexpr std::array<Field<OneOf<bool>>, 11> kTraits{{
     {"mig_req", &Profile::mig_req},
+    {"ack_request_on_every_message", &Profile::ack_request_on_every_message},
     {"retry_7_is_unlimited", &Profile::retry_7_is_unlimited},
     {"adaptive_retransmission", &Profile::adaptive_retransmission},
     {"selective_repeat", &Profile::selective_repeat},
+    {"out_of_order_placement", &Profile::out_of_order_placement},
     {"msn_counts_writes", &Profile::msn_counts_writes},
     {"sequence_nak_after_rnr", &Profile::sequence_nak_after_rnr},
     {"resumed_read_starts_with_first", &Profile::resumed_read_starts_with_first},
@@ -105,8 +111,10 @@ constexpr std::array<Field<OneOf<std::uint8_t>>, 3> kNaks{{
     {"qp_access_nak", &Profile::qp_access_nak},
     {"send_too_long_nak", &Profile::send_too_long_nak},
 }};
-constexpr std::array<Field<std::uint32_t>, 3> kNumbers{{
+constexpr std::array<Field<std::uint32_t>, 5> kNumbers{{
     {"ack_request_interval", &Profile::ack_request_interval, 1 << 16},
+    {"first_adaptive_timeout", &Profile::first_adaptive_timeout, 31},
+    {"total_timeout_ms", &Profile::total_timeout_ms, 600'000},
     {"timeout_floor", &Profile::timeout_floor, 31},
     {"timer_tolerance_percent", &Profile::timer_tolerance_percent, 100},
 }};

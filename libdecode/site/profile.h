@@ -35,9 +35,13 @@ struct Profile {
   bool reserved_bits_zero = false;
 
   std::uint32_t ack_request_interval = 16;
+  OneOf<bool> ack_request_on_every_message{{true, false}};
   OneOf<bool> retry_7_is_unlimited{{false, true}};
   OneOf<bool> adaptive_retransmission{{false, true}};
+  std::uint32_t first_adaptive_timeout = 10;  // A code, like a QP's timeout.
+  std::uint32_t total_timeout_ms = 0;         // 0 if none is configured.
   OneOf<bool> selective_repeat{{false, true}};
+  OneOf<bool> out_of_order_placement{{false, true}};
   bool read_gap_is_implied_nak = true;
   bool trusts_any_ack = false;
   std::uint32_t timeout_floor = 0;

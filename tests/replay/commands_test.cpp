@@ -168,7 +168,7 @@ TEST_F(Commands, CheckReportsInJsonAndJunit) {
   EXPECT_EQ(report.at_pointer("/captures/0/violations/0/rule"), "reserved_syndrome");
   EXPECT_EQ(report.at_pointer("/captures/0/violations/0/wrapper"), "responder_frontend");
   EXPECT_EQ(report.at_pointer("/captures/0/violations/0/frame"), load(capture).size());
-  EXPECT_EQ(report.at_pointer("/captures/0/not_checked/0/rule"), "psn_skipped");
+  EXPECT_EQ(report.at_pointer("/captures/0/not_checked/0/rule"), "ack_request");
   EXPECT_TRUE(report.at_pointer("/captures/1/error").is_string());
   const std::string junit = rocescope({"check", capture, "--format", "junit"}).out;
   EXPECT_THAT(junit, testing::AllOf(HasSubstr("a&lt;&amp;\\x01.pcap"), HasSubstr(R"(failures="1")"),

@@ -244,7 +244,10 @@ class Generator {
     truth = {.kind = std::string(info_of(rule).name), .rule = rule};
     const wire::Psn psn = add_victim(rule == Rule::kReadResponseLength ? Operation::kRead : Operation::kWrite, 3);
     switch (rule) {
-      case Rule::kAckRequest: corrupt_request(psn + 2, kAckRequest, 1).count = 1; break;
+      case Rule::kAckRequest:
+        scenario.hosts[0].profile.ack_request_on_every_message = {{true}};
+        corrupt_request(psn + 2, kAckRequest, 1).count = 1;
+        break;
       case Rule::kPkey: corrupt_request(psn + below(3), kPkey, 1 + below(0x7FFE)).count = 1; break;
       case Rule::kPayloadLength: corrupt_request(psn + 1, kPayloadLength, 4); break;
       case Rule::kOpcodeOrder: corrupt_request(psn + 1, kOpcode, wire::kWriteMiddle ^ wire::kSendMiddle); break;

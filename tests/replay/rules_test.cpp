@@ -177,7 +177,7 @@ std::vector<Mutation> header_mutations() {
        [](Subject& s) { return s.change_bth(s.with(wire::kAcknowledge), 8, 0x01); }},
       {"TVer 1", Rule::kFixedField, kByRequester, mixed,
        [](Subject& s) { return s.change_bth(s.with(wire::kWriteMiddle), 1, 0x01); }},
-      {"no AckReq on a LAST", Rule::kAckRequest, kByRequester, mixed,
+      {"no AckReq on a LAST", Rule::kAckRequest, kByRequester, healthy,
        [](Subject& s) { return s.change_bth(s.with(wire::kWriteLast), 8, 0x80); }},
       {"the reference card's NAK", Rule::kReservedSyndrome, kByResponder, [] { return Subject::real("s8-rkey"); },
        [](Subject& s) { return s.change(s.nak(), [](Packet& p) { p.syndrome = 0x84; }); }},
@@ -503,7 +503,7 @@ TEST(Checker, ReportsAsItGoesAndGivesItsStateAtAnyFrame) {
   Subject subject = Subject::simulated(kOneLoss);
   const FrameNumber broken = subject.change_bth(subject.request(101), 8, 0x80);
   std::vector<FrameNumber> reported;
-  replay::Checker checker({.context = &subject.context},
+  replay::Checker checker({.profile = subject.options.profile, .context = &subject.context},
                           [&](const replay::Violation& violation) { reported.push_back(violation.frame); });
   for (FrameNumber frame = 1; frame <= subject.request(102, 1); ++frame) checker.add(subject.packet(frame));
   EXPECT_EQ(reported, std::vector{broken});
