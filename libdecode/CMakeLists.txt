@@ -7,4 +7,4 @@ target_include_directories(rocescope_decode PUBLIC $<BUILD_INTERFACE:${PROJECT_S
 target_compile_features(rocescope_decode PUBLIC cxx_std_20)
 target_link_libraries(rocescope_decode
   PUBLIC Boost::headers fmt::fmt Threads::Threads
-  PRIVATE Boost::json PkgConfig::YAML PkgConfig::PCAP PkgConfig::ISAL PkgConfig::ARCHIVE)
+  PRIVATE Boost::json PkgConfig::YAML PkgConfig::PCAP PkgConfig::ISAL PkgConfig::CODECS BZip2::BZip2)

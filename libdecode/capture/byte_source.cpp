@@ -1,6 +1,5 @@
 #include "libdecode/capture/byte_source.h"
 
-#include <archive.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,7 +7,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <system_error>
-#include <utility>
 
 #include "libdecode/capture/error.h"
 
@@ -60,89 +58,8 @@ class FileSource final : public ByteSource {
   std::uint64_t consumed_ = 0;
 };
 
-class ArchiveSource final : public ByteSource {
- public:
-  ArchiveSource(std::unique_ptr<ByteSource> source, std::vector<std::uint8_t> already_read)
-      : source_(std::move(source)), input_(std::move(already_read)), unread_(input_.size()) {
-    // Named one by one, because "all" includes filters that run external programs.
-    for (const auto support :
-         {archive_read_support_filter_gzip, archive_read_support_filter_zstd, archive_read_support_filter_lz4,
-          archive_read_support_filter_xz, archive_read_support_filter_bzip2, archive_read_support_format_raw,
-          archive_read_support_format_empty}) {
-      support(archive_.get());
-    }
-    archive_entry* entry = nullptr;
-    int status = archive_read_open(archive_.get(), this, nullptr, supply, nullptr);
-    if (status == ARCHIVE_OK) status = archive_read_next_header(archive_.get(), &entry);
-    finished_ = status != ARCHIVE_OK;
-    if (status < ARCHIVE_OK) throw ReadError(failure());
-  }
-
-  std::size_t read(std::span<std::uint8_t> into) override {
-    while (block_.empty() && !finished_) next_block();
-    const std::size_t count = std::min(into.size(), block_.size());
-    std::copy_n(block_.begin(), count, into.begin());
-    block_ = block_.subspan(count);
-    return count;
-  }
-
-  std::optional<double> progress() const override { return source_->progress(); }
-  bool ended_early() const override { return ended_early_; }
-
- private:
-  static constexpr std::size_t kInputSize = 128 << 10;
-
-  static la_ssize_t supply(archive* handle, void* context, const void** data) {
-    auto& self = *static_cast<ArchiveSource*>(context);
-    try {
-      if (self.unread_ == 0) {
-        self.input_.resize(kInputSize);
-        self.unread_ = self.source_->read(self.input_);
-      }
-    } catch (const std::exception& error) {
-      archive_set_error(handle, EIO, "%s", error.what());
-      return -1;
-    }
-    *data = self.input_.data();
-    self.input_ended_ = self.unread_ == 0;
-    return static_cast<la_ssize_t>(std::exchange(self.unread_, 0));
-  }
-
-  void next_block() {
-    const void* data = nullptr;
-    std::size_t size = 0;
-    la_int64_t offset = 0;
-    const int status = archive_read_data_block(archive_.get(), &data, &size, &offset);
-    finished_ = status != ARCHIVE_OK;
-    if (!finished_) block_ = {static_cast<const std::uint8_t*>(data), size};
-    if (status >= ARCHIVE_OK) return;
-    if (!input_ended_) throw ReadError(failure());
-    ended_early_ = true;
-  }
-
-  std::string failure() const {
-    const char* cause = archive_error_string(archive_.get());
-    const la_int64_t offset = archive_filter_count(archive_.get()) > 0 ? archive_filter_bytes(archive_.get(), -1) : 0;
-    return "damaged compressed data near offset " + std::to_string(offset) + ": " +
-           (cause != nullptr ? cause : "the stream ends early");
-  }
-
-  std::unique_ptr<ByteSource> source_;
-  std::vector<std::uint8_t> input_;
-  std::size_t unread_;
-  std::unique_ptr<archive, decltype(&archive_read_free)> archive_{archive_read_new(), archive_read_free};
-  std::span<const std::uint8_t> block_;
-  bool finished_ = false;
-  bool input_ended_ = false;
-  bool ended_early_ = false;
-};
-
 }  // namespace
 
 std::unique_ptr<ByteSource> open_bytes(const std::string& path) { return std::make_unique<FileSource>(path); }
-
-std::unique_ptr<ByteSource> decompress(std::unique_ptr<ByteSource> source, std::vector<std::uint8_t> already_read) {
-  return std::make_unique<ArchiveSource>(std::move(source), std::move(already_read));
-}
 
 }  // namespace rocescope::capture

@@ -27,6 +27,7 @@ class ByteSource {
 std::unique_ptr<ByteSource> open_bytes(const std::string& path);
 
 // The content of a gzip, zstd, lz4, xz or bzip2 stream; any other stream passes unchanged.
+// A stream that is cut gives all that can be decoded of it.
 // `already_read` are bytes that the caller took from the start of `source`.
 std::unique_ptr<ByteSource> decompress(std::unique_ptr<ByteSource> source, std::vector<std::uint8_t> already_read = {});
 

@@ -23,6 +23,7 @@ class Reader final : public FrameSource {
     if (format_) return;
     bytes_ = decompress(std::move(bytes_), std::exchange(carried_, {}));
     recognise();
+    if (!format_ && bytes_->ended_early()) throw ReadError("the compressed data is cut short before any content");
     if (!format_)
       throw NotACapture(
           "not a pcap or pcapng capture: no magic number at offset 0 (editcap converts other capture formats)");
@@ -42,7 +43,10 @@ class Reader final : public FrameSource {
 
   SourceNotes notes() const override {
     SourceNotes notes{.dropped = format_->dropped()};
-    if (ended_ && (!carried_.empty() || bytes_->ended_early())) {
+    if (ended_ && bytes_->ended_early()) {
+      notes.warnings.push_back(fmt::format(
+          "the compressed data is cut short; any frames after offset {} of its content are missing", offset_));
+    } else if (ended_ && !carried_.empty()) {
       notes.warnings.push_back(
           fmt::format("the file ends in the middle of a record, at offset {}; everything before it was read", offset_));
     }

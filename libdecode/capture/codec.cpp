@@ -1,0 +1,142 @@
+#include "libdecode/capture/codec.h"
+
+#define ZLIB_CONST
+#include <bzlib.h>
+#include <lz4frame.h>
+#include <lzma.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include <new>
+
+// Each library is called directly, because libarchive drops the block that it is filling when the input ends early.
+namespace rocescope::capture {
+namespace {
+
+using Output = std::span<std::uint8_t>;
+
+// With these fixed arguments, only a lack of memory fails a library's set-up.
+void require(bool set_up) {
+  if (!set_up) throw std::bad_alloc();
+}
+
+class Gzip final : public Codec {
+ public:
+  Gzip() { require(inflateInit2(&stream_, 16 + MAX_WBITS) == Z_OK); }
+  ~Gzip() override { inflateEnd(&stream_); }
+
+  Step step(wire::Bytes input, Output output) override {
+    stream_.next_in = input.data();
+    stream_.avail_in = static_cast<uInt>(input.size());
+    stream_.next_out = output.data();
+    stream_.avail_out = static_cast<uInt>(output.size());
+    const int status = inflate(&stream_, Z_NO_FLUSH);
+    Step step{input.size() - stream_.avail_in, output.size() - stream_.avail_out, status == Z_STREAM_END};
+    if (status < 0 && status != Z_BUF_ERROR) step.damage = stream_.msg != nullptr ? stream_.msg : zError(status);
+    if (step.stream_ended) inflateReset(&stream_);
+    return step;
+  }
+
+ private:
+  z_stream stream_{};
+};
+
+class Zstd final : public Codec {
+ public:
+  Zstd() { require(context_ != nullptr); }
+  ~Zstd() override { ZSTD_freeDCtx(context_); }
+
+  Step step(wire::Bytes input, Output output) override {
+    ZSTD_inBuffer in{input.data(), input.size(), 0};
+    ZSTD_outBuffer out{output.data(), output.size(), 0};
+    const std::size_t status = ZSTD_decompressStream(context_, &out, &in);
+    return {in.pos, out.pos, status == 0, ZSTD_isError(status) != 0 ? ZSTD_getErrorName(status) : nullptr};
+  }
+
+ private:
+  ZSTD_DCtx* context_ = ZSTD_createDCtx();
+};
+
+class Lz4 final : public Codec {
+ public:
+  Lz4() { require(LZ4F_isError(LZ4F_createDecompressionContext(&context_, LZ4F_VERSION)) == 0); }
+  ~Lz4() override { LZ4F_freeDecompressionContext(context_); }
+
+  Step step(wire::Bytes input, Output output) override {
+    Step step{input.size(), output.size()};
+    const std::size_t status =
+        LZ4F_decompress(context_, output.data(), &step.produced, input.data(), &step.consumed, nullptr);
+    step.stream_ended = status == 0;
+    return LZ4F_isError(status) != 0 ? Step{.damage = LZ4F_getErrorName(status)} : step;
+  }
+
+ private:
+  LZ4F_dctx* context_ = nullptr;
+};
+
+class Xz final : public Codec {
+ public:
+  Xz() { begin(); }
+  ~Xz() override { lzma_end(&stream_); }
+
+  Step step(wire::Bytes input, Output output) override {
+    stream_.next_in = input.data();
+    stream_.avail_in = input.size();
+    stream_.next_out = output.data();
+    stream_.avail_out = output.size();
+    const lzma_ret status = lzma_code(&stream_, LZMA_RUN);
+    require(status != LZMA_MEM_ERROR);
+    Step step{input.size() - stream_.avail_in, output.size() - stream_.avail_out, status == LZMA_STREAM_END};
+    if (status != LZMA_OK && status != LZMA_BUF_ERROR && !step.stream_ended) step.damage = "invalid xz data";
+    if (step.stream_ended) begin();
+    return step;
+  }
+
+ private:
+  void begin() { require(lzma_stream_decoder(&stream_, UINT64_MAX, 0) == LZMA_OK); }
+
+  lzma_stream stream_{};
+};
+
+class Bzip2 final : public Codec {
+ public:
+  Bzip2() { begin(); }
+  ~Bzip2() override { BZ2_bzDecompressEnd(&stream_); }
+
+  Step step(wire::Bytes input, Output output) override {
+    stream_.next_in = const_cast<char*>(reinterpret_cast<const char*>(input.data()));  // It only reads.
+    stream_.avail_in = static_cast<unsigned>(input.size());
+    stream_.next_out = reinterpret_cast<char*>(output.data());
+    stream_.avail_out = static_cast<unsigned>(output.size());
+    const int status = BZ2_bzDecompress(&stream_);
+    require(status != BZ_MEM_ERROR);
+    const Step step{input.size() - stream_.avail_in, output.size() - stream_.avail_out, status == BZ_STREAM_END,
+                    status < 0 ? "invalid bzip2 data" : nullptr};
+    if (step.stream_ended) {
+      BZ2_bzDecompressEnd(&stream_);
+      begin();
+    }
+    return step;
+  }
+
+ private:
+  void begin() { require(BZ2_bzDecompressInit(&stream_, 0, 0) == BZ_OK); }
+
+  bz_stream stream_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Codec> codec_for(wire::Bytes start) {
+  if (start.size() < Codec::kMagicSize) return nullptr;
+  const std::uint32_t magic = wire::load_be32(start, 0);
+  const bool skippable_frame = (magic & 0xF0FFFFFF) == 0x502A4D18;  // pzstd starts with one.
+  if (magic >> 8 == 0x1F8B08) return std::make_unique<Gzip>();
+  if (magic == 0x28B52FFD || skippable_frame) return std::make_unique<Zstd>();
+  if (magic == 0x04224D18) return std::make_unique<Lz4>();
+  if (magic == 0xFD377A58) return std::make_unique<Xz>();
+  if (magic >= 0x425A6831 && magic <= 0x425A6839) return std::make_unique<Bzip2>();  // "BZh1" to "BZh9"
+  return nullptr;
+}
+
+}  // namespace rocescope::capture
