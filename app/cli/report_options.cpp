@@ -1,7 +1,10 @@
 #include "app/cli/report_options.h"
 
+#include <fmt/core.h>
+
 #include "app/cli/analysis_options.h"
 #include "app/cli/terminal.h"
+#include "libdecode/diagnose/content_notes.h"
 #include "libdecode/report/csv.h"
 #include "libdecode/report/html.h"
 #include "libdecode/report/json.h"
@@ -24,7 +27,12 @@ ExitStatus ReportSettings::deliver(const diagnose::Part& part, const diagnose::A
   ExitStatus status = kDone;
   for (const diagnose::CaptureReport& capture : part.report.captures) {
     status = std::max(status, report_problems(capture));
+    // Hidden NAKs weigh as an inconclusive connection does. Where the report would not tell of them, stderr does.
+    const diagnose::Finding* hidden = diagnose::hidden_syndromes(capture);
+    if (hidden != nullptr && format_ == "csv")
+      complain(fmt::format("warning: {}: {}", report::capture_name(capture), hidden->summary));
     const bool fails =
+        (hidden != nullptr && State::kInconclusive >= failing_) ||
         std::ranges::any_of(capture.findings, diagnose::is_failure_of_its_own) ||
         std::ranges::any_of(capture.connections, [&](const auto& each) { return each.state >= failing_; });
     if (may_fail_ && fails) status = std::max(status, kMatched);

@@ -11,7 +11,7 @@ inline constexpr Option kFormatOption{"format,f", "FORMAT", "text (default), jso
 inline constexpr Option kAllOption{"all,a", "", "in text, list every connection, with its traffic and latency"};
 inline constexpr Option kFailOnOption{
     "fail-on", "STATE",
-    "exit with 1 if a connection, or an attempt at one, 'failed'; with 'recovered', if any is not healthy"};
+    "exit with 1 if a connection, or an attempt at one, 'failed'; with 'recovered', if any is not shown to be healthy"};
 
 class ReportSettings {
  public:

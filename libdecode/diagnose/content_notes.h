@@ -3,11 +3,17 @@
 #include <vector>
 
 #include "libdecode/diagnose/result.h"
-#include "libdecode/flow/tracker.h"
+
+namespace rocescope::flow {
+struct Census;
+}
 
 namespace rocescope::diagnose {
 
 // Accounts for what the capture holds and the verdicts could not use.
 void add_content_notes(const flow::Census& census, const CaptureReport& report, std::vector<Finding>& notes);
+
+// The warning that the snap length may hide NAKs, so that `healthy` proves little; null if there is none.
+const Finding* hidden_syndromes(const CaptureReport& capture);
 
 }  // namespace rocescope::diagnose

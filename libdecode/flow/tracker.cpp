@@ -78,6 +78,8 @@ inline void Tracker::take(const wire::Packet& packet, Half* guess) {
   census_.last_time = std::max(census_.last_time, packet.time);
   const auto kind = static_cast<std::size_t>(packet.kind);
   if (census_.by_kind[kind]++ == 0) census_.first_of_kind[kind] = packet.frame;
+  if (!packet.extensions_captured) [[unlikely]]
+    census_.cuts.note(packet);
   if (packet.kind == wire::Kind::kRdma && is_connected(packet.info())) [[likely]] {
     add_connected(packet, guess);
   } else {
@@ -257,7 +259,7 @@ void Tracker::forget_agreements(Nanoseconds before) {
 [[gnu::noinline]] void Tracker::add_other(const wire::Packet& packet) {
   if (packet.kind != wire::Kind::kRdma) {
     using enum wire::Kind;
-    constexpr std::array kClues{kPause, kArp, kIcmp, kTcp, kUdp};
+    constexpr std::array kClues{kPause, kArp, kIcmp, kTcp, kUdp, kMrc, kSflow};
     if (std::ranges::count(kClues, packet.kind) > 0) surroundings_.on_packet(packet, roce_port_);
     return;
   }

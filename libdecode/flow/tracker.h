@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "libdecode/flow/cm_tracker.h"
+#include "libdecode/flow/cuts.h"
 #include "libdecode/flow/echo_filter.h"
 #include "libdecode/flow/half_index.h"
 #include "libdecode/flow/pairing.h"
@@ -42,6 +43,7 @@ struct Census {
   std::uint64_t management = 0;                        // To QP 0 or 1.
   std::uint64_t cnps = 0;
   std::uint64_t beyond_limit = 0;  // Packets of connections past Tracker::kMostHalves.
+  Cuts cuts;
   Nanoseconds first_time = 0;
   Nanoseconds last_time = 0;
 

@@ -76,7 +76,9 @@ class TreeBuilder {
   void traffic_class(std::size_t offset, std::size_t size) {
     constexpr std::array kEcn{"not ECN-capable", "ECT(1)", "ECT(0)", "CE (congestion experienced)"};
     field("DSCP", decimal(packet_.dscp()), offset, size);
-    field("ECN", kEcn.at(packet_.traffic_class & 3), 1, 1);
+    const int own = frame_.bytes[packet_.network_offset + 1U] >> (packet_.network == Network::kIpv4 ? 0 : 4) & 3;
+    const bool inherited = own != (packet_.traffic_class & 3);
+    field("ECN", std::string(kEcn.at(own)) + (inherited ? ", and CE in the tunnel's header" : ""), 1, 1);
   }
 
   void network() {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "libdecode/diagnose/content_notes.h"
 #include "libdecode/report/html_assets.h"
 #include "libdecode/report/html_figures.h"
 #include "libdecode/report/junit.h"
@@ -84,6 +85,8 @@ class Writer {
       if (rollup.all.count(state) > 0)
         out_ << fmt::format(R"( &middot; <b class="{1}">{0} {1}</b>)", rollup.all.count(state), name_of(state));
     }
+    if (std::ranges::any_of(report_.captures, diagnose::hidden_syndromes))
+      out_ << R"( &middot; <b class="inconclusive">the snap length may hide NAKs</b>)";
     if (rollup.other_failures > 0)
       out_ << fmt::format(R"( &middot; <a class="error" href="#findings">{}</a>)",
                           wire::counted(rollup.other_failures, "other failure"));
@@ -181,6 +184,7 @@ class Writer {
       const CaptureReport& capture = report_.captures[order[row]];
       std::string problems = capture.error.value_or("");
       for (const std::string& warning : capture.warnings) problems.append(" ").append(warning);
+      if (const auto* hidden = diagnose::hidden_syndromes(capture)) problems.append(" ").append(hidden->summary);
       return path_cell(capture) + number_cell(capture.packets) + number_cell(capture.rdma_packets) +
              state_cells(capture) + R"(<td class="error">)" + escaped(problems);
     };

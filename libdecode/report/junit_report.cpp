@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "libdecode/diagnose/content_notes.h"
 #include "libdecode/report/junit.h"
 #include "libdecode/report/rollup_text.h"
 #include "libdecode/report/text.h"
@@ -11,7 +12,7 @@ namespace {
 
 using Result = JunitCase::Result;
 
-JunitCase capture_case(const diagnose::CaptureReport& capture) {
+JunitCase capture_case(const diagnose::CaptureReport& capture, diagnose::State failing) {
   JunitCase result{"capture", capture.error ? Result::kError : Result::kPassed, capture.error.value_or("")};
   for (const std::string& warning : capture.warnings) result.details += warning + "\n";
   for (const diagnose::Finding& finding : capture.findings) {
@@ -19,6 +20,11 @@ JunitCase capture_case(const diagnose::CaptureReport& capture) {
     if (!diagnose::is_failure_of_its_own(finding) || result.result != Result::kPassed) continue;
     result.result = Result::kFailed;
     result.message = finding.cause;
+  }
+  const diagnose::Finding* hidden = diagnose::hidden_syndromes(capture);
+  if (hidden != nullptr && result.result == Result::kPassed) {
+    result.result = diagnose::State::kInconclusive >= failing ? Result::kFailed : Result::kSkipped;
+    result.message = hidden->cause;
   }
   return result;
 }
@@ -47,7 +53,7 @@ void write_junit_report(const diagnose::Report& report, diagnose::State failing,
   std::vector<JunitSuite> suites;
   suites.reserve(report.captures.size());
   for (const diagnose::CaptureReport& capture : report.captures) {
-    JunitSuite suite{capture_name(capture), {capture_case(capture)}};
+    JunitSuite suite{capture_name(capture), {capture_case(capture, failing)}};
     std::map<std::string, int> uses;  // QP numbers come back, and CI servers fold cases of one name.
     for (const diagnose::ConnectionReport& connection : capture.connections) {
       JunitCase& added = suite.cases.emplace_back(connection_case(capture, connection, failing));

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "libdecode/diagnose/content_notes.h"
 #include "libdecode/report/rollup_text.h"
 #include "libdecode/report/unread_text.h"
 #include "libdecode/wire/aeth.h"
@@ -28,6 +29,7 @@ constexpr std::array<std::size_t, 4> kBriefLimit{0, 3, 5, 10};
 constexpr std::size_t kEndsNamed = 3;
 // A brief report on more captures than this opens with the roll-up, and spells out no more than this.
 constexpr std::size_t kCapturesShown = 20;
+constexpr std::string_view kUnlessHidden = "unless the snap length hides a NAK";
 
 Ink ink_of(State state) {
   if (state == State::kFailed) return Ink::kRed;
@@ -117,11 +119,15 @@ void write_finding(const CaptureReport& capture, const Finding& finding, Page& p
   page.field("Next", finding.next_step);
 }
 
-std::string tally_text(const std::array<std::size_t, 4>& counts, const Page& page) {
+std::string tally_text(const std::array<std::size_t, 4>& counts, bool naks_hidden, const Page& page) {
   std::vector<std::string> parts;
   for (const State state : kWorstFirst) {
     const std::size_t count = counts.at(static_cast<std::size_t>(state));
-    if (count > 0) parts.push_back(page.inked(ink_of(state), fmt::format("{} {}", count, name_of(state))));
+    if (count > 0 && state == State::kHealthy && naks_hidden) {
+      parts.push_back(page.inked(Ink::kYellow, fmt::format("{} healthy {}", count, kUnlessHidden)));
+    } else if (count > 0) {
+      parts.push_back(page.inked(ink_of(state), fmt::format("{} {}", count, name_of(state))));
+    }
   }
   const std::string total = counted(counts[0] + counts[1] + counts[2] + counts[3], "connection");
   return parts.empty() ? total : fmt::format("{}: {}", total, joined(parts));
@@ -214,11 +220,14 @@ void write_capture(const CaptureReport& capture, Detail detail, Page& page) {
     return;
   }
   page.line(title);
+  const Finding* hidden = diagnose::hidden_syndromes(capture);
   page.line(fmt::format("{} ({} RDMA) over {}{}; {}", counted(capture.packets, "packet"), capture.rdma_packets,
                         duration_text(capture.last_time - capture.first_time), capture.error ? " up to the damage" : "",
-                        tally_text(tally(capture), page)));
+                        tally_text(tally(capture), hidden != nullptr, page)));
+  // It limits all that follows, so it comes before the errors.
+  if (hidden != nullptr) write_finding(capture, *hidden, page);
   for (const Finding& finding : capture.findings) {
-    if (finding.severity != Severity::kNote) write_finding(capture, finding, page);
+    if (finding.severity != Severity::kNote && &finding != hidden) write_finding(capture, finding, page);
   }
   write_connections(capture, detail, page);
   if (!capture.taps.empty()) write_taps(capture, page);
@@ -228,7 +237,9 @@ void write_capture(const CaptureReport& capture, Detail detail, Page& page) {
 }
 
 void write_summary(const diagnose::Report& report, const diagnose::RollUp& rollup, Page& page) {
-  std::string text = fmt::format("{}, {}", captures_text(report), tally_text(rollup.all.connections, page));
+  const bool naks_hidden = std::ranges::any_of(report.captures, diagnose::hidden_syndromes);
+  std::string text =
+      fmt::format("{}, {}", captures_text(report), tally_text(rollup.all.connections, naks_hidden, page));
   if (rollup.other_failures > 0) text += "; " + counted(rollup.other_failures, "other failure");
   if (rollup.unread > 0) text += "; " + unread_text(report);
   if (report.skipped_files > 0)
@@ -297,6 +308,8 @@ void write_connection(const CaptureReport& capture, const ConnectionReport& conn
   page.line(fmt::format("{}  {} ({})",
                         page.inked(ink_of(connection.state), wire::upper_case(name_of(connection.state))),
                         page.inked(Ink::kBold, connection_text(connection)), wire::service_name(connection.service)));
+  if (connection.state == State::kHealthy && diagnose::hidden_syndromes(capture) != nullptr)
+    page.field("Caveat", fmt::format("Healthy {}.", kUnlessHidden));
   if (const auto& verdict = connection.verdict) {
     page.field("Status", status_text(*verdict));
     page.field("Cause", cause_text(*verdict));

@@ -19,9 +19,7 @@ std::optional<IcmpError::Reason> icmp_reason(bool ipv6, std::uint8_t type, std::
 std::optional<Pause> decode_pause(const Packet& packet) {
   const Bytes body = packet.upper();
   if (packet.kind != Kind::kPause || body.size() < 4) return std::nullopt;
-  Pause pause;
-  // The source address and the EtherType stand right before the opcode.
-  if (packet.upper_offset >= 8) pause.sender_mac = load_be64(packet.bytes, packet.upper_offset - 8U) >> 16;
+  Pause pause{.sender_mac = packet.address};
   if (load_be16(body, 0) == 0x0001) {
     pause.per_priority = false;
     pause.priorities = 0xFF;

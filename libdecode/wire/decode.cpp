@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "libdecode/wire/framing.h"
 #include "libdecode/wire/icrc.h"
 #include "libdecode/wire/layers.h"
 
@@ -13,15 +14,19 @@ constexpr std::uint16_t kVxlanPort = 4789;
 constexpr std::uint16_t kLinuxVxlanPort = 8472;
 constexpr std::uint16_t kGenevePort = 6081;
 constexpr std::uint16_t kUltraEthernetPort = 4793;
+constexpr std::uint16_t kMplsPort = 6635;
+constexpr std::uint16_t kMrcPort = 4971;
+constexpr std::uint16_t kSflowPort = 6343;
 constexpr std::size_t kFurthestHeader = 0xF000;  // Offsets are kept in 16 bits.
 
 // Walks one frame inwards. Each layer consumes its header and names the next as an EtherType, or ends the walk.
 class Walk {
  public:
-  Walk(Bytes bytes, std::uint16_t roce_port, Packet& packet) : bytes_(bytes), roce_port_(roce_port), packet_(packet) {}
+  Walk(const Frame& frame, std::uint16_t roce_port, Packet& packet)
+      : frame_(frame), bytes_(frame.bytes), roce_port_(roce_port), packet_(packet) {}
 
-  void run(LinkType link) {
-    Next next = link_layer(link);
+  void run() {
+    Next next = link_layer(frame_.link);
     for (int layers = 0; next != kDone && layers < kMostLayers && at_ < kFurthestHeader; ++layers) next = layer(next);
     if (transport_length_ != kNoTransport) transport(transport_length_);
   }
@@ -36,13 +41,19 @@ class Walk {
   std::uint16_t u16(std::size_t offset) const { return load_be16(bytes_, at_ + offset); }
   std::uint32_t u32(std::size_t offset) const { return load_be32(bytes_, at_ + offset); }
 
+  bool is_snapped() const { return frame_.wire_length > frame_.bytes.size(); }
+
+  Next cut() {
+    packet_.outer_headers_cut = is_snapped();
+    return kDone;
+  }
   Next skip(std::size_t size, Next next) {
-    if (!has(size)) return kDone;
+    if (!has(size)) return cut();
     at_ += size;
     return next;
   }
   Next typed_header(std::size_t size, std::size_t type_offset) {
-    return has(size) ? skip(size, u16(type_offset)) : kDone;
+    return has(size) ? skip(size, u16(type_offset)) : cut();
   }
   Next finish(Kind kind) {
     packet_.kind = kind;
@@ -55,7 +66,7 @@ class Walk {
     return kDone;
   }
   Next ip_by_version() {
-    if (!has(1)) return kDone;
+    if (!has(1)) return cut();
     return u8(0) >> 4 == 6 ? kEtherIpv6 : kEtherIpv4;
   }
 
@@ -87,15 +98,59 @@ class Walk {
       case kEtherOldQinQ:
         if (has(kVlanSize)) packet_.vlan = u16(0);
         return typed_header(kVlanSize, 2);
+      case kEtherVnTag: return typed_header(6, 4);
+      case kEtherPortExtender: return typed_header(8, 6);
+      case kEtherArista: return arista();
+      case kEtherMpls:
+      case kEtherMplsMulticast: return mpls();
       case kEtherBridged:
-      case kEtherMellanoxMirror: packet_.vlan = 0; return typed_header(kEthernetSize, 12);
+        packet_.vlan = 0;
+        ethernet_offset_ = static_cast<std::uint16_t>(at_);
+        return typed_header(kEthernetSize, 12);
+      case kEtherMellanoxMirror: return spectrum_mirror();
       case kEtherErspan: return skip(8, kEtherBridged);
       case kEtherErspan3: return erspan3();
       case kEtherRoceV1: return roce_v1();
       case kEtherArp: return finish(Kind::kArp);
-      case kEtherMacControl: return finish(Kind::kPause);
+      case kEtherMacControl: packet_.address = sender_mac(); return finish(Kind::kPause);
       default: return finish(Kind::kOther);
     }
+  }
+
+  // A cooked header keeps the sender's address in a place of its own.
+  std::uint64_t sender_mac() const {
+    const bool has_ethernet = ethernet_offset_ != 0 || frame_.link == LinkType::kEthernet;
+    const std::size_t offset = !has_ethernet && frame_.link == LinkType::kLinuxSll2 ? 12 : ethernet_offset_ + kMacSize;
+    const bool known = has_ethernet || frame_.link == LinkType::kLinuxSll || frame_.link == LinkType::kLinuxSll2;
+    return known ? load_be64(bytes_, offset) >> 16 : 0;
+  }
+
+  // Subtype 1 is a timestamp. Its version holds the time scale, the format (64 or 48 bits) and the switch's chip.
+  Next arista() {
+    if (!has(4)) return cut();
+    const int format = u8(3) >> 4;
+    if (u16(0) != 1 || (format != 1 && format != 2)) return finish(Kind::kOther);
+    const std::size_t type_offset = format == 1 ? 12 : 10;
+    return typed_header(type_offset + 2, type_offset);
+  }
+
+  // Nothing names what the last label carries: IP, or a pseudowire's frame with or without a control word.
+  Next mpls() {
+    if (!has(5)) return cut();
+    const bool last_label = (u8(2) & 1) != 0;
+    at_ += 4;
+    if (!last_label) return kEtherMpls;
+    if (looks_like_ethernet(bytes_, at_)) return kEtherBridged;
+    const int version = u8(0) >> 4;
+    if (version == 4 || version == 6) return ip_by_version();
+    return skip(version == 0 ? 4 : 0, kEtherBridged);
+  }
+
+  // The metadata has no mark of its own, and a frame that comes without it is taken too.
+  Next spectrum_mirror() {
+    constexpr std::size_t kMetadata = 22;
+    const bool bare = !looks_like_ethernet(bytes_, at_ + kMetadata) && looks_like_ethernet(bytes_, at_);
+    return skip(bare ? 0 : kMetadata, kEtherBridged);
   }
 
   Next erf() {
@@ -125,7 +180,8 @@ class Walk {
   }
 
   Next ipv4() {
-    if (!has(kIpv4Size) || u8(0) >> 4 != 4 || (u8(0) & 0x0F) < 5) return kDone;
+    if (!has(kIpv4Size)) return cut();
+    if (u8(0) >> 4 != 4 || (u8(0) & 0x0F) < 5) return kDone;
     start_network(Network::kIpv4, u16(2));
     packet_.traffic_class = u8(1);
     packet_.ip_id = u16(4);
@@ -151,7 +207,8 @@ class Walk {
   }
 
   Next ipv6() {
-    if (!has(kIpv6Size) || u8(0) >> 4 != 6) return kDone;
+    if (!has(kIpv6Size)) return cut();
+    if (u8(0) >> 4 != 6) return kDone;
     std::uint8_t protocol = ipv6_shaped_header(Network::kIpv6);
     while (protocol == kIpHopByHop || protocol == kIpRouting || protocol == kIpDestinationOptions) {
       if (!has(8) || at_ >= kFurthestHeader) return finish(Kind::kOtherIp);
@@ -168,9 +225,13 @@ class Walk {
     return reach_transport(length);
   }
 
+  // The end of a tunnel copies CE inwards (RFC 6040).
+  void note_outer_ce() { outer_ce_ = outer_ce_ || packet_.congestion_experienced(); }
+
   Next ip_payload(std::uint8_t protocol) {
     if (protocol == kIpUdp) [[likely]]
       return udp();
+    note_outer_ce();
     switch (protocol) {
       case kIpGre: return gre();
       case kIpInIp: return kEtherIpv4;
@@ -183,7 +244,10 @@ class Walk {
   }
 
   Next udp() {
-    if (!has(kUdpSize)) return finish(Kind::kUdp);
+    if (!has(kUdpSize)) {
+      cut();
+      return finish(Kind::kUdp);
+    }
     const std::uint16_t port = u16(2);
     if (port == kRocePort || port == roce_port_) [[likely]] {
       packet_.source_port = u16(0);
@@ -191,14 +255,30 @@ class Walk {
       at_ += kUdpSize;
       return reach_transport(length);
     }
-    if ((port == kVxlanPort || port == kLinuxVxlanPort) && has(kUdpSize + 8)) return skip(kUdpSize + 8, kEtherBridged);
-    if (port == kGenevePort && has(kUdpSize + 8))
-      return skip(kUdpSize + 8 + 4U * (u8(kUdpSize) & 0x3FU), u16(kUdpSize + 2));
-    return finish(port == kUltraEthernetPort ? Kind::kUltraEthernet : Kind::kUdp);
+    note_outer_ce();
+    if (port == kMplsPort) return skip(kUdpSize, kEtherMpls);
+    if (port != kVxlanPort && port != kLinuxVxlanPort && port != kGenevePort) return finish(kind_of_udp(port));
+    if (!has(kUdpSize + 8)) {
+      cut();
+      return finish(Kind::kUdp);
+    }
+    if (port != kGenevePort) return skip(kUdpSize + 8, kEtherBridged);
+    return skip(kUdpSize + 8 + 4U * (u8(kUdpSize) & 0x3FU), u16(kUdpSize + 2));
+  }
+
+  Kind kind_of_udp(std::uint16_t port) const {
+    if (port == kUltraEthernetPort) return Kind::kUltraEthernet;
+    if (port == kMrcPort && (!has(kUdpSize + 1) || opcode_info(u8(kUdpSize)).service == Service::kVendor))
+      return Kind::kMrc;
+    // Collectors listen on other ports too. Version 5 is followed by the type of the agent's address, 1 or 2.
+    const bool sflow_header = has(kUdpSize + 8) && u32(kUdpSize) == 5 && u32(kUdpSize + 4) - 1 < 2;
+    return port == kSflowPort || sflow_header ? Kind::kSflow : Kind::kUdp;
   }
 
   Next gre() {
     if (!has(4)) return finish(Kind::kOtherIp);
+    // Congestion on a copy's way to the capture is not the packet's.
+    if (u16(2) == kEtherErspan || u16(2) == kEtherErspan3 || u16(2) == kEtherMellanoxMirror) outer_ce_ = false;
     const bool checksum = (u8(0) & 0x80) != 0;
     const bool key = (u8(0) & 0x20) != 0;
     const bool sequence = (u8(0) & 0x10) != 0;
@@ -208,7 +288,7 @@ class Walk {
   }
 
   Next erspan3() {
-    if (!has(12)) return kDone;
+    if (!has(12)) return cut();
     const int frame_type = u8(10) >> 2 & 0x1F;
     at_ += (u8(11) & 1) != 0 ? 20 : 12;
     if (frame_type == 0) return kEtherBridged;
@@ -225,6 +305,13 @@ class Walk {
 
   void transport(std::ptrdiff_t length) {
     finish(Kind::kRdma);
+    // A packet that is not ECN-capable cannot take the mark.
+    if (outer_ce_ && (packet_.traffic_class & 3) != 0) [[unlikely]]
+      packet_.traffic_class |= 3;
+    // A mirror that cut the frame may have put a new FCS where a header's fields would be.
+    if (!is_snapped() && !has(kLongestHeaders + kFcsSize) && !has(static_cast<std::size_t>(length)) &&
+        ends_in_fcs(bytes_, ethernet_offset_)) [[unlikely]]
+      bytes_ = bytes_.first(bytes_.size() - kFcsSize);
     if (length < static_cast<std::ptrdiff_t>(kBthSize + kIcrcSize) || !has(kBthSize)) [[unlikely]] {
       packet_.kind = length < static_cast<std::ptrdiff_t>(kBthSize + kIcrcSize) ? Kind::kMalformed : Kind::kCutShort;
       return;
@@ -247,9 +334,12 @@ class Walk {
     if (has(static_cast<std::size_t>(length))) {
       const std::size_t icrc_at = at_ + static_cast<std::size_t>(length) - kIcrcSize;
       const Bytes covered = bytes_.subspan(packet_.network_offset, icrc_at - packet_.network_offset);
-      const bool good = compute_icrc(covered, at_ - packet_.network_offset, packet_.network) ==
-                        load_native<std::uint32_t>(bytes_, icrc_at);
-      packet_.icrc = good ? Icrc::kGood : Icrc::kBad;
+      const std::uint32_t right = compute_icrc(covered, at_ - packet_.network_offset, packet_.network);
+      if (right == load_native<std::uint32_t>(bytes_, icrc_at)) [[likely]] {
+        packet_.icrc = Icrc::kGood;
+      } else if (!fcs_replaces_icrc(bytes_, ethernet_offset_, icrc_at, right)) {
+        packet_.icrc = Icrc::kBad;
+      }
     }
   }
 
@@ -266,8 +356,11 @@ class Walk {
     if (info.has(kImmDt | kIeth)) packet_.immediate = u32(kBthSize + info.header_bytes - 4);
   }
 
+  const Frame& frame_;
   Bytes bytes_;
   std::size_t at_ = 0;
+  std::uint16_t ethernet_offset_ = 0;  // Of the innermost frame; 0 also if there is none.
+  bool outer_ce_ = false;
   std::ptrdiff_t transport_length_ = kNoTransport;
   std::uint16_t roce_port_;
   Packet& packet_;
@@ -281,7 +374,7 @@ class Walk {
   packet.frame = frame.number;
   packet.time = frame.time;
   packet.bytes = frame.bytes;
-  Walk(frame.bytes, options.udp_port, packet).run(frame.link);
+  Walk(frame, options.udp_port, packet).run();
 }
 
 }  // namespace rocescope::wire

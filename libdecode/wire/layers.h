@@ -6,6 +6,7 @@
 // Sizes and numbers of the layers below the BTH.
 namespace rocescope::wire {
 
+inline constexpr std::size_t kMacSize = 6;
 inline constexpr std::size_t kEthernetSize = 14;
 inline constexpr std::size_t kVlanSize = 4;
 inline constexpr std::size_t kIpv4Size = 20;
@@ -21,11 +22,16 @@ enum EtherType : std::uint16_t {
   kEtherVlan = 0x8100,
   kEtherIpv6 = 0x86DD,
   kEtherMacControl = 0x8808,
+  kEtherMpls = 0x8847,
+  kEtherMplsMulticast = 0x8848,
   kEtherQinQ = 0x88A8,
   kEtherErspan = 0x88BE,
   kEtherRoceV1 = 0x8915,
+  kEtherVnTag = 0x8926,
+  kEtherPortExtender = 0x893F,
   kEtherMellanoxMirror = 0x8949,
   kEtherOldQinQ = 0x9100,
+  kEtherArista = 0xD28B,
 };
 
 enum IpProtocol : std::uint8_t {

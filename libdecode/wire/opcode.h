@@ -129,6 +129,15 @@ enum Opcode : std::uint8_t {
 inline constexpr std::uint8_t kNativeCnpOpcode = 0x80;
 inline constexpr std::uint8_t kCnpOpcode = 0x81;
 
+// The BTH and the extension headers of an XRC atomic, which has the longest of all that are followed.
+inline constexpr std::size_t kLongestHeaders = kBthSize + 32;
+
+// The vendor opcodes that Multipath RC uses.
+constexpr bool is_mrc_opcode(std::uint8_t opcode) {
+  return (opcode >= 0xC6 && opcode <= 0xCB) || opcode == 0xD1 || opcode == 0xD8 || opcode == 0xD9 ||
+         (opcode >= 0xDC && opcode <= 0xDE);
+}
+
 constexpr std::uint8_t opcode_for(Service service, Opcode operation) {
   return static_cast<std::uint8_t>(static_cast<unsigned>(service) << 5 | operation);
 }

@@ -6,10 +6,21 @@
 namespace rocescope::wire {
 
 std::string_view name_of(Kind kind) {
-  constexpr std::array<std::string_view, kKindCount> kNames{
-      "RDMA",     "malformed RDMA", "RDMA cut inside the BTH", "pause", "ARP",
-      "ICMP",     "iWARP",          "Ultra Ethernet",          "TCP",   "UDP",
-      "other IP", "other",          "unsupported link type"};
+  constexpr std::array<std::string_view, kKindCount> kNames{"RDMA",
+                                                            "malformed RDMA",
+                                                            "RDMA cut inside the BTH",
+                                                            "pause",
+                                                            "ARP",
+                                                            "ICMP",
+                                                            "iWARP",
+                                                            "Ultra Ethernet",
+                                                            "MRC",
+                                                            "sFlow",
+                                                            "TCP",
+                                                            "UDP",
+                                                            "other IP",
+                                                            "other",
+                                                            "unsupported link type"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

@@ -20,6 +20,8 @@ enum class Kind : std::uint8_t {
   kIcmp,
   kIwarp,
   kUltraEthernet,
+  kMrc,  // Multipath RC on its own port.
+  kSflow,
   kTcp,
   kUdp,
   kOtherIp,
@@ -41,7 +43,7 @@ inline constexpr std::uint32_t kManagementQpn = 1;
 struct Segment {
   FrameNumber frame = 0;
   Nanoseconds time = 0;
-  std::uint64_t address = 0;     // RETH or AtomicETH.
+  std::uint64_t address = 0;     // RETH or AtomicETH. Of a pause frame, its sender's MAC.
   std::uint32_t rkey = 0;        // RETH or AtomicETH.
   std::uint32_t dma_length = 0;  // RETH; 8 for an atomic.
   Psn psn;
@@ -52,7 +54,7 @@ struct Segment {
   std::uint16_t network_length = 0;  // From the IP header, GRH or LRH through the ICRC.
   std::uint8_t opcode = 0;
   std::uint8_t syndrome = 0;
-  std::uint8_t traffic_class = 0;  // DSCP and ECN.
+  std::uint8_t traffic_class = 0;  // DSCP and ECN, as they will be when the packet has left its tunnels.
   bool ack_request = false;
   bool extensions_captured = false;  // If not, the snap length cut them off and their fields are 0.
   Icrc icrc = Icrc::kNotChecked;
@@ -75,6 +77,7 @@ struct Packet : Segment {
   Kind kind = Kind::kOther;
   Network network = Network::kIpv4;
   std::uint8_t hop_limit = 0;
+  bool outer_headers_cut = false;  // The frame ends before it shows whether it carries RDMA.
 
   Bytes upper() const { return bytes.subspan(upper_offset); }
 };

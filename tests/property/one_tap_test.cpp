@@ -152,8 +152,14 @@ TEST(OneTap, CuttingTo128BytesChangesOnlyWhatRestedOnTheLostBytes) {
 
 TEST(HealthyCapture, StaysHealthyAtAnySnapLength) {
   for_each_healthy_tap([](const LabCase&, const Recording& recording) {
-    for (const std::size_t length : {54, 56, 58, 64, 74, 80, 96})
-      EXPECT_EQ(alarms_of(analyze(snapped(recording, length))), "") << length << " bytes";
+    for (const std::size_t length : {54, 56, 58, 64, 74, 80, 96}) {
+      auto report = analyze(snapped(recording, length));
+      // These warn of the capture, not of its traffic.
+      std::erase_if(report.findings, [](const diagnose::Finding& finding) {
+        return finding.cause == "syndromes_hidden" || finding.cause == "snap_length_too_short";
+      });
+      EXPECT_EQ(alarms_of(report), "") << length << " bytes";
+    }
   });
 }
 

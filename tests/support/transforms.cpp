@@ -7,7 +7,6 @@
 #include "libdecode/wire/layers.h"
 
 namespace rocescope::test {
-namespace {
 
 Recording tunnelled(Recording recording, std::uint8_t protocol, const std::string& header) {
   for (Recorded& recorded : recording) {
@@ -22,8 +21,6 @@ Recording tunnelled(Recording recording, std::uint8_t protocol, const std::strin
   }
   return recording;
 }
-
-}  // namespace
 
 std::string bytes_of(std::initializer_list<int> values) { return {values.begin(), values.end()}; }
 

@@ -8,6 +8,8 @@
 // What capture set-ups do to frames.
 namespace rocescope::test {
 
+// Each frame behind an Ethernet header, an IPv4 header of this protocol, and `header`.
+Recording tunnelled(Recording recording, std::uint8_t protocol, const std::string& header);
 Recording in_vxlan(Recording recording);
 Recording in_geneve(Recording recording);  // With an option.
 Recording in_erspan(Recording recording, int type);
