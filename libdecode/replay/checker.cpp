@@ -145,7 +145,7 @@ class Checker::Replay final : public flow::Observer {
     for (const auto& [key, headers] : loose_)
       headers.finish(party({key.first, std::nullopt}, nullptr), key.second, false, false, ledger_);
     if (unverified_icrcs_) ledger_.lacks(Rule::kIcrc, "the snap length cuts off some ICRCs");
-    return ledger_.finish();
+    return ledger_.finish(kFaithful);
   }
 
   std::optional<ModelState> state() const {
@@ -267,7 +267,8 @@ class Checker::Replay final : public flow::Observer {
                                 direction.lane.responder().end, packet,
                                 fmt::format("far less than the earlier {}, after {} CNPs in a row",
                                             wire::rate_text(paces->before), PaceCheck::kCnpsInRun),
-                                wire::rate_text(paces->after)));
+                                wire::rate_text(paces->after)),
+                   kFaithful);
   }
 
   // A packet that the tracker gives to no connection: management, malformed, or with an opcode that it cannot follow.

@@ -46,9 +46,14 @@ Violation LaneCheck::blame(Rule rule, Side side, const wire::Segment& packet, st
                       packet, std::move(expected), std::move(actual));
 }
 
-void LaneCheck::suspect(Violation violation, Position position, const wire::Segment& packet) {
+// Given time, the QPs may have been connected again between two packets, and only a faithful capture must show that.
+Needs LaneCheck::to_compare(const wire::Segment& packet, Nanoseconds earlier) {
+  return std::abs(packet.time - earlier) > kSlack ? kFaithful : kNothing;
+}
+
+void LaneCheck::suspect(Violation violation, Position position, const wire::Segment& packet, Needs needs) {
   if (suspicion(violation.rule) == nullptr)
-    now_.suspicions.push_back({std::move(violation), position, packet.time, packet.msn, &packet.info()});
+    now_.suspicions.push_back({std::move(violation), position, packet.time, packet.msn, &packet.info(), needs});
 }
 
 LaneCheck::Suspicion* LaneCheck::suspicion(Rule rule) {
@@ -65,12 +70,7 @@ void LaneCheck::dismiss(Rule rule) {
 void LaneCheck::confirm(Rule rule) {
   Suspicion* held = suspicion(rule);
   if (held == nullptr) return;
-  if (rule == Rule::kResendStart || rule == Rule::kReadDepth || rule == Rule::kWrongNak || rule == Rule::kNakMissing ||
-      rule == Rule::kNakPsn || (rule == Rule::kMsn && !now_.msn_was_too_low)) {
-    ledger_->report_unless_capture_is_lossy(std::move(held->violation));
-  } else {
-    ledger_->report(std::move(held->violation));
-  }
+  ledger_->report(std::move(held->violation), held->needs);
   dismiss(rule);
 }
 
@@ -166,19 +166,18 @@ void LaneCheck::settle_at_end(bool sender_has_good_icrcs) {
     switch (held.violation.rule) {
       case Rule::kWriteLength:
       case Rule::kPsnReused:
-      case Rule::kTrafficAfterFatalNak: ledger_->report(std::move(held.violation)); break;
+      case Rule::kTrafficAfterFatalNak: ledger_->report(std::move(held.violation), held.needs); break;
       case Rule::kIcrc:
-        if (sender_has_good_icrcs && held.position < now_.acked)
-          ledger_->report_unless_capture_is_lossy(std::move(held.violation));
+        if (sender_has_good_icrcs && held.position < now_.acked) ledger_->report(std::move(held.violation), kFaithful);
         break;
       case Rule::kAckPsn:
         if (held.info->operation != Operation::kAck
                 ? held.position >= now_.next
                 : now_.open == Operation::kUnknown &&
                       now_.msn.is_too_low(held.msn, {now_.count.all + 1, now_.count.writes}))
-          ledger_->report_unless_capture_is_lossy(std::move(held.violation));
+          ledger_->report(std::move(held.violation), kFaithful);
         break;
-      case Rule::kMsn: ledger_->report_unless_capture_is_lossy(std::move(held.violation)); break;
+      case Rule::kMsn: ledger_->report(std::move(held.violation), kFaithful); break;
       default: break;
     }
   }

@@ -96,6 +96,7 @@ class LaneCheck {
     Nanoseconds time;
     std::uint32_t msn;
     const wire::OpcodeInfo* info;
+    Needs needs;
     Nanoseconds wait = 0;  // Of a READ too many: since the oldest one left.
   };
 
@@ -137,6 +138,7 @@ class LaneCheck {
     Seen last_progress;
     MsnCheck msn;
     std::optional<std::uint32_t> last_msn;
+    Nanoseconds last_msn_time = 0;
     FrameNumber last_frame = 0;
     std::uint32_t rewinds_since_progress = 0;
     std::uint32_t rnr_resends = 0;  // That certainly followed an RNR NAK.
@@ -182,7 +184,8 @@ class LaneCheck {
   void note_deafness() const;
   void list_missing_inputs() const;
   Violation blame(Rule rule, Side side, const wire::Segment& packet, std::string expected, std::string actual) const;
-  void suspect(Violation violation, Position position, const wire::Segment& packet);
+  static Needs to_compare(const wire::Segment& packet, Nanoseconds earlier);
+  void suspect(Violation violation, Position position, const wire::Segment& packet, Needs needs);
   Suspicion* suspicion(Rule rule);
   void dismiss(Rule rule);
   void confirm(Rule rule);
@@ -203,7 +206,7 @@ class LaneCheck {
   bool check_sequence(const wire::Segment& packet, Position position);
   void settle_by_request(const wire::Segment& packet, Position position);
   void check_read_depth(const wire::Segment& packet);
-  void suspect_or_report(Violation violation, Position position, const wire::Segment& packet);
+  void suspect_or_report(Violation violation, Position position, const wire::Segment& packet, Needs needs);
   Request record(const wire::Segment& packet, Position position, bool flawed) const;
 
   // lane_check_resends.cpp

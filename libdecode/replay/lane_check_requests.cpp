@@ -55,7 +55,7 @@ void LaneCheck::on_damaged_request(const wire::Segment& packet) {
   if (!requester_.at_tap && (now_.next < now_.maybe_sent || now_.requests.back().transmissions > 1)) return;
   suspect(blame(Rule::kIcrc, Side::kRequester, packet, "a right ICRC, or else that the responder drops the packet",
                 "a wrong ICRC, and the packet was acknowledged without a resend"),
-          now_.next, packet);
+          now_.next, packet, kFaithful);
 }
 
 bool LaneCheck::check_payload(const wire::Segment& packet) {
@@ -112,19 +112,21 @@ void LaneCheck::take_gap(const wire::Segment& packet) {
 
 // A box on the path may have changed a length and made the ICRC right again. If the responder refuses the request,
 // that cannot be ruled out.
-void LaneCheck::suspect_or_report(Violation violation, Position position, const wire::Segment& packet) {
-  if (requester_.at_tap || !packet.info().is_reliable()) return ledger_->report(std::move(violation));
-  suspect(std::move(violation), position, packet);
+void LaneCheck::suspect_or_report(Violation violation, Position position, const wire::Segment& packet, Needs needs) {
+  if (requester_.at_tap || !packet.info().is_reliable()) return ledger_->report(std::move(violation), needs);
+  suspect(std::move(violation), position, packet, needs);
   if (now_.fatal.frame != 0) excuse_refused_lengths();
 }
 
 bool LaneCheck::check_sequence(const wire::Segment& packet, Position position) {
   const wire::OpcodeInfo& info = packet.info();
+  const Needs needs = now_.requests.empty() ? kNothing : to_compare(packet, now_.requests.back().time);
   if (now_.open && !nic::may_follow(*now_.open, info)) [[unlikely]] {
     const std::string expected = now_.open == Operation::kUnknown
                                      ? "a FIRST or ONLY packet, since no message is open"
                                      : fmt::format("the open {}'s MIDDLE or LAST", operation_name(*now_.open));
-    ledger_->report(blame(Rule::kOpcodeOrder, Side::kRequester, packet, expected, wire::opcode_name(packet.opcode)));
+    ledger_->report(blame(Rule::kOpcodeOrder, Side::kRequester, packet, expected, wire::opcode_name(packet.opcode)),
+                    needs);
     return false;
   }
   if (info.operation != Operation::kWrite) return true;
@@ -139,7 +141,7 @@ bool LaneCheck::check_sequence(const wire::Segment& packet, Position position) {
       blame(Rule::kWriteLength, Side::kRequester, packet,
             fmt::format("{} more, by the WRITE's DMA length", wire::counted(remaining, "byte")),
             fmt::format("{} with {}", wire::opcode_name(packet.opcode), wire::counted(packet.payload_length, "byte"))),
-      position, packet);
+      position, packet, needs);
   return false;
 }
 
@@ -175,7 +177,7 @@ void LaneCheck::check_read_depth(const wire::Segment& packet) {
                 fmt::format("at most {} outstanding ({})", wire::counted(*limit, "READ or atomic", "READs and atomics"),
                             stated ? "max_rd_atomic" : "the responder's max_dest_rd_atomic"),
                 fmt::format("{}", now_.reads_outstanding)),
-          oldest.position + span_of(oldest), packet);
+          oldest.position + span_of(oldest), packet, kFaithful);
   suspicion(Rule::kReadDepth)->wait = packet.time - oldest.time;
 }
 

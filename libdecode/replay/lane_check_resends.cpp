@@ -80,7 +80,7 @@ void LaneCheck::fill_gap(const wire::Segment& packet, Position position, bool fl
       wire::Segment ahead{.frame = now_.gap.frame, .psn = packet.psn};
       suspect(blame(Rule::kNakMissing, Side::kResponder, ahead, fmt::format("NAK 0x60 for PSN {}", packet.psn.value()),
                     fmt::format("none, until the resend {} later", duration_text(packet.time - now_.gap.time))),
-              position, packet);
+              position, packet, kFaithful);
     }
     now_.gap = {};
   }
@@ -107,7 +107,8 @@ bool LaneCheck::continues_read(const wire::Segment& packet, Position position, R
   if (offset != done || packet.dma_length > read.dma_length - done) {
     ledger_->report(blame(Rule::kResumedRead, Side::kRequester, packet,
                           fmt::format("{} bytes at {:#x}", read.dma_length - done, read.address + done),
-                          fmt::format("{} bytes at {:#x}", packet.dma_length, packet.address)));
+                          fmt::format("{} bytes at {:#x}", packet.dma_length, packet.address)),
+                    to_compare(packet, read.time));
   }
   read.whole = offset == done && packet.dma_length == read.dma_length - done;
   return true;
@@ -134,9 +135,9 @@ void LaneCheck::take_reuse(const wire::Segment& packet, Position position, Reque
   Violation violation = blame(Rule::kPsnReused, Side::kRequester, packet, expected,
                               fmt::format("PSN {} on {}", packet.psn.value(), request_text(packet)));
   if (inside_read && now_.acked <= earlier.position) {
-    suspect_or_report(std::move(violation), earlier.position, packet);
+    suspect_or_report(std::move(violation), earlier.position, packet, to_compare(packet, earlier.time));
   } else {
-    ledger_->report(std::move(violation));
+    ledger_->report(std::move(violation), to_compare(packet, earlier.time));
   }
   earlier.whole = false;
   earlier.must_be_refused = false;
@@ -196,7 +197,7 @@ void LaneCheck::check_resend_start(const wire::Segment& packet, Position positio
             fmt::format("PSN {}, which the NAK in frame {} asks for", nic::psn_at(wanted).value(), now_.nak.frame),
             fmt::format("PSN {}", packet.psn.value()));
   if (position > wanted) {
-    suspect(std::move(violation), wanted, packet);
+    suspect(std::move(violation), wanted, packet, kFaithful);
     now_.late_resend_frame = packet.frame;
     // A capture may miss the first packet of one resend, but hardly of several.
     if (++now_.late_resends >= (requester_.at_tap ? 1 : kLateResendsOfProof)) confirm(Rule::kResendStart);
@@ -212,7 +213,7 @@ void LaneCheck::check_resend_start(const wire::Segment& packet, Position positio
   const bool restarts_message = packet.info().place == wire::kFirst && !missing->info().starts_message();
   // The capture may have missed the READ that the resend began with.
   const bool may_ask_again = packet.info().needs_response() || (!requester_.at_tap && now_.may_lack_response);
-  if (is_prompt && !may_ask_again && !restarts_message) ledger_->report_unless_capture_is_lossy(std::move(violation));
+  if (is_prompt && !may_ask_again && !restarts_message) ledger_->report(std::move(violation), kFaithful);
 }
 
 void LaneCheck::check_timeout(const wire::Segment& packet, Position position, const Request* earlier) {
@@ -241,11 +242,12 @@ void LaneCheck::check_timeout(const wire::Segment& packet, Position position, co
       position == now_.rnr.position;
   if (!adaptive && interval < shortest && !may_be_prompted) {
     const auto code = static_cast<std::uint8_t>(*settings.timeout);
-    ledger_->report_unless_capture_is_lossy(
+    ledger_->report(
         blame(Rule::kTimeoutEarly, Side::kRequester, packet,
               code == 0 ? "no resend (timeout 0)"
                         : fmt::format("a resend after {} (timeout {})", duration_text(wire::ack_timeout(code)), code),
-              fmt::format("one after {}", duration_text(interval))));
+              fmt::format("one after {}", duration_text(interval))),
+        kFaithful);
   }
   if (position != now_.rnr.position) check_retry_limit(packet);
 }
@@ -254,8 +256,9 @@ void LaneCheck::check_timeout(const wire::Segment& packet, Position position, co
 void LaneCheck::check_retry_limit(const wire::Segment& packet) {
   const site::Profile& profile = *requester_.profile;
   const auto report = [&](const std::string& budget, std::string actual) {
-    ledger_->report_unless_capture_is_lossy(
-        blame(Rule::kRetryLimit, Side::kRequester, packet, "IBV_WC_RETRY_EXC_ERR after " + budget, std::move(actual)));
+    ledger_->report(
+        blame(Rule::kRetryLimit, Side::kRequester, packet, "IBV_WC_RETRY_EXC_ERR after " + budget, std::move(actual)),
+        kFaithful);
   };
   if (const Nanoseconds total = nic::configured_total_timeout(profile); total != 0 && now_.timer_may_adapt) {
     const Nanoseconds spent = packet.time - now_.silent_since;
@@ -284,14 +287,16 @@ void LaneCheck::check_rnr_resend(const wire::Segment& packet, const Request& ear
     return ledger_->report(
         blame(Rule::kRnrWait, Side::kRequester, packet,
               fmt::format("a wait of {} after the RNR NAK in frame {}", duration_text(wait), now_.rnr.frame),
-              fmt::format("a resend after {}", duration_text(waited))));
+              fmt::format("a resend after {}", duration_text(waited))),
+        kOrdered);
   }
   if (!was_sent_after(now_.last_request, packet, requester_)) return;
   const auto& count = requester_.settings.rnr_retry;
   if (const auto limit = count ? nic::resend_limit(*count, true) : std::nullopt; limit && ++now_.rnr_resends > *limit) {
     ledger_->report(blame(Rule::kRnrRetryLimit, Side::kRequester, packet,
                           fmt::format("IBV_WC_RNR_RETRY_EXC_ERR after {} (rnr_retry)", wire::counted(*limit, "resend")),
-                          fmt::format("resend number {}", now_.rnr_resends)));
+                          fmt::format("resend number {}", now_.rnr_resends)),
+                    kOrdered);
   }
 }
 
@@ -301,7 +306,7 @@ void LaneCheck::check_request_after_fatal(const wire::Segment& packet, Position 
     return;
   suspect(blame(Rule::kTrafficAfterFatalNak, Side::kRequester, packet,
                 fmt::format("silence after the NAK in frame {}", now_.fatal.frame), wire::opcode_name(packet.opcode)),
-          position, packet);
+          position, packet, kFaithful);
 }
 
 }  // namespace rocescope::replay

@@ -42,6 +42,7 @@ void LaneCheck::on_response(const wire::Segment& packet, std::uint64_t original_
     now_.last_msn = packet.msn;
     if (request != nullptr && request->epoch == now_.epoch && position >= now_.acked && now_.next >= now_.maybe_sent)
       check_msn(packet, *request, !is_nak && !request->info().needs_response());
+    now_.last_msn_time = packet.time;
   }
   if (is_nak) [[unlikely]] {
     return packet.syndrome == wire::kNakSequence ? take_sequence_nak(packet, position)
@@ -77,7 +78,8 @@ void LaneCheck::take_response_after_fatal(const wire::Segment& packet, Position 
       (may_be_earlier && !was_sent_after(now_.fatal, packet, responder_)))
     return;
   ledger_->report(blame(Rule::kTrafficAfterFatalNak, Side::kResponder, packet,
-                        fmt::format("silence after its NAK in frame {}", now_.fatal.frame), response_text(packet)));
+                        fmt::format("silence after its NAK in frame {}", now_.fatal.frame), response_text(packet)),
+                  to_compare(packet, now_.fatal.time) | (may_be_earlier ? kOrdered : kNothing));
 }
 
 // The capture may have missed the request, or have put it after its response.
@@ -99,10 +101,12 @@ void LaneCheck::take_response_ahead(const wire::Segment& packet, Position positi
   Violation violation = blame(Rule::kAckPsn, Side::kResponder, packet,
                               fmt::format("a PSN that was sent, at most {}", nic::psn_at(now_.next - 1).value()),
                               fmt::format("{} for PSN {}", response_text(packet), packet.psn.value()));
-  if (!is_far) return suspect(std::move(violation), position, packet);
   // A responder that was reset starts its MSN again.
-  if (packet.msn - now_.last_msn.value_or(packet.msn) <= now_.requests.size())
-    ledger_->report_unless_capture_is_lossy(std::move(violation));
+  const bool msn_goes_on = packet.msn - now_.last_msn.value_or(packet.msn) <= now_.requests.size();
+  // The fault itself looks like disorder, so order is asked for only to rule out a reset.
+  const Needs needs = to_compare(packet, now_.last_msn_time) & (msn_goes_on ? kComplete : kFaithful);
+  if (!is_far) return suspect(std::move(violation), position, packet, needs);
+  if (msn_goes_on) ledger_->report(std::move(violation), kFaithful);
 }
 
 // A READ may be counted when it is accepted or when its last response leaves.
@@ -123,7 +127,8 @@ void LaneCheck::check_msn(const wire::Segment& packet, const Request& request, b
   // It may count requests that the capture missed, which the next request will show.
   suspect(blame(Rule::kMsn, Side::kResponder, packet, fmt::format("{} for PSN {}", expected, packet.psn.value()),
                 fmt::format("{}", packet.msn)),
-          request.position, packet);
+          request.position, packet,
+          now_.msn_was_too_low ? kOrdered | to_compare(packet, now_.last_msn_time) : kFaithful);
   // A QP that timed out may have been reset.
   if (now_.silent_rewinds > 1) dismiss(Rule::kMsn);
 }
@@ -137,7 +142,7 @@ void LaneCheck::check_data(const wire::Segment& packet, Position position, const
         std::move(actual));
   };
   const auto report = [&](Rule rule, const std::string& expected, std::string actual) {
-    ledger_->report(violation(rule, expected, std::move(actual)));
+    ledger_->report(violation(rule, expected, std::move(actual)), to_compare(packet, request.time));
   };
   if (now_.lost_track) return;
   if (!request.info().needs_response()) return report(Rule::kResponseOpcode, "an ACK", response_text(packet));
@@ -184,9 +189,10 @@ void LaneCheck::check_atomic_result(const wire::Segment& packet, Position positi
   }
   const auto saved = std::ranges::find(results, position, &std::pair<Position, std::uint64_t>::first);
   if (saved == results.end() || saved->second == original_value) return;
-  ledger_->report(blame(Rule::kAtomicReplay, Side::kResponder, packet,
-                        fmt::format("the saved original value {:#x}", saved->second),
-                        fmt::format("{:#x}, as if the atomic had been executed again", original_value)));
+  ledger_->report(
+      blame(Rule::kAtomicReplay, Side::kResponder, packet, fmt::format("the saved original value {:#x}", saved->second),
+            fmt::format("{:#x}, as if the atomic had been executed again", original_value)),
+      to_compare(packet, now_.last_progress.time));
 }
 
 void LaneCheck::take_sequence_nak(const wire::Segment& packet, Position position) {
@@ -204,7 +210,8 @@ void LaneCheck::take_sequence_nak(const wire::Segment& packet, Position position
   if (position < now_.acked) {
     if (!now_.lost_track && was_sent_after(now_.last_progress, packet, responder_))
       ledger_->report(
-          wrong_psn(now_.acked, fmt::format("frame {} acknowledged all before it", now_.last_progress.frame)));
+          wrong_psn(now_.acked, fmt::format("frame {} acknowledged all before it", now_.last_progress.frame)),
+          kOrdered | to_compare(packet, now_.last_progress.time));
     now_.gap = {};
     return;
   }
@@ -214,7 +221,8 @@ void LaneCheck::take_sequence_nak(const wire::Segment& packet, Position position
                              covering(position)->frame == now_.gap.frame &&
                              (responder_.at_tap || position + 1 == now_.next);
   if (names_arrival) {
-    suspect(wrong_psn(now_.gap.position, "the first missing PSN, not the one that arrived"), position, packet);
+    suspect(wrong_psn(now_.gap.position, "the first missing PSN, not the one that arrived"), position, packet,
+            kFaithful);
     // The rest of an open message was right behind. If it comes only as a resend, the capture missed it.
     if (responder_.at_tap || covering(position)->info().ends_message()) confirm(Rule::kNakPsn);
     // If the gap is acknowledged and never filled, the capture missed those packets after all.
@@ -224,9 +232,9 @@ void LaneCheck::take_sequence_nak(const wire::Segment& packet, Position position
   }
   if (position == now_.gap.position && requester_.at_tap) {
     const wire::Segment after{.frame = now_.gap.frame, .psn = packet.psn};
-    ledger_->report_unless_capture_is_lossy(
-        blame(Rule::kPsnSkipped, Side::kRequester, after, fmt::format("PSN {}", packet.psn.value()),
-              fmt::format("a later one; the NAK in frame {} confirms the hole", packet.frame)));
+    ledger_->report(blame(Rule::kPsnSkipped, Side::kRequester, after, fmt::format("PSN {}", packet.psn.value()),
+                          fmt::format("a later one; the NAK in frame {} confirms the hole", packet.frame)),
+                    kFaithful);
   }
   // The device may have dropped the packet inside. But then it cannot acknowledge it without a resend.
   const Request* named = covering(position);
@@ -236,7 +244,7 @@ void LaneCheck::take_sequence_nak(const wire::Segment& packet, Position position
                   fmt::format("no NAK: PSN {} arrived in order in frame {}, and is acknowledged without a resend",
                               packet.psn.value(), named->frame),
                   response_text(packet)),
-            position, packet);
+            position, packet, kFaithful);
   }
   if (position != now_.nak.position) {
     now_.naks_for_it = 1;
@@ -244,10 +252,11 @@ void LaneCheck::take_sequence_nak(const wire::Segment& packet, Position position
   } else if (was_sent_after(now_.nak, packet, responder_) &&
              ++now_.naks_for_it > 1 + now_.rewinds - now_.rewinds_at_nak && position != now_.rnr.position) {
     // Some devices NAK again for each round of resends.
-    ledger_->report_unless_capture_is_lossy(blame(
-        Rule::kNakRepeated, Side::kResponder, packet,
-        fmt::format("silence until PSN {} arrives, after the NAK in frame {}", packet.psn.value(), now_.nak.frame),
-        "another NAK 0x60"));
+    ledger_->report(blame(Rule::kNakRepeated, Side::kResponder, packet,
+                          fmt::format("silence until PSN {} arrives, after the NAK in frame {}", packet.psn.value(),
+                                      now_.nak.frame),
+                          "another NAK 0x60"),
+                    kFaithful);
   }
   now_.nak = Seen::of(packet, position);
   now_.nak_was_obeyed = false;
@@ -277,7 +286,8 @@ void LaneCheck::take_refusal(const wire::Segment& packet, Position position, con
         blame(Rule::kWrongNak, Side::kResponder, packet,
               fmt::format("{} for the {} in frame {}{}{}", answers.text(), wire::opcode_name(request->opcode),
                           request->frame, answers.reason.empty() ? "" : ": ", answers.reason),
-              response_text(packet)));
+              response_text(packet)),
+        to_compare(packet, request->time));
   }
   const auto rkey = request != nullptr && request->rkey != 0 ? std::optional(request->rkey) : std::nullopt;
   acknowledge(packet, position);
@@ -328,7 +338,8 @@ void LaneCheck::report_unrefused(const wire::Segment& packet, const Request& req
                                           operation_name(request.info().operation), request.frame, answers.reason),
                               response_text(packet));
   if (answers.usual != wire::kNakRemoteAccess) violation.wrapper = nic::Wrapper::kResponderFrontend;
-  if (request.info().is_atomic() && request.address % 8 != 0) return ledger_->report(std::move(violation));
+  if (request.info().is_atomic() && request.address % 8 != 0)
+    return ledger_->report(std::move(violation), to_compare(packet, request.time));
   using enum Ledger::Key;
   const bool is_listed = answers.usual == wire::kNakRemoteAccess && answers.flag != wire::ResponderFlag::kRkey;
   const Ledger::Key listed = requester_.at_tap || responder_.at_tap ? kListed : kListedAndMayBeRefusedUnseen;

@@ -27,8 +27,8 @@ Violation violation_of(Rule rule, Side side, const wire::Endpoint& guilty, const
           std::move(actual)};
 }
 
-void Ledger::report(Violation violation) {
-  const std::tuple key{violation.rule, violation.guilty.host, violation.peer};
+void Ledger::list(Violation violation) {
+  const SeriesKey key = series_of(violation);
   if (const auto found = series_.find(key); found != series_.end()) {
     Series& series = found->second;
     // A late pairing makes the checker follow packets a second time.
@@ -36,7 +36,7 @@ void Ledger::report(Violation violation) {
     series.last_frame = violation.frame;
     Violation& latest = findings_.violations[series.index];
     if (info_of(violation.rule).systematic || latest.psn == violation.psn || series.listed == kMostOfOneKind) {
-      ++latest.repeats;
+      latest.repeats += 1 + violation.repeats;
       return;
     }
   }
@@ -50,19 +50,35 @@ void Ledger::report(Violation violation) {
   if (on_violation_) on_violation_(findings_.violations.back());
 }
 
-void Ledger::report_unless_capture_is_lossy(Violation violation) {
-  if (fragile_.size() < kMostViolations) fragile_.push_back(std::move(violation));
+void Ledger::report(Violation violation, Needs needs) {
+  const SeriesKey key = series_of(violation);
+  const auto earlier = held_series_.find(key);
+  if (earlier != held_series_.end() && info_of(violation.rule).systematic) {
+    Series& series = earlier->second;
+    if (violation.frame <= std::exchange(series.last_frame, std::max(series.last_frame, violation.frame))) return;
+    // So that a fault in every packet does not crowd out the others.
+    if (Held& latest = held_[series.index]; (latest.needs & ~needs) == 0) {
+      ++latest.violation.repeats;
+      return;
+    }
+  }
+  const bool has_room = held_.size() < kMostViolations;
+  // A series stays in order, so none overtakes one that waits.
+  if (needs == kNothing && (earlier == held_series_.end() || !has_room)) return list(std::move(violation));
+  if (!has_room) return;
+  held_series_[key] = {.index = held_.size(), .last_frame = violation.frame};
+  held_.push_back({std::move(violation), needs});
 }
 
 void Ledger::report_if_repeated(Violation violation) {
   if (first_times_.size() == kMostViolations) return;
-  const auto [entry, is_new] = first_times_.try_emplace({violation.rule, violation.guilty.host, violation.peer});
+  const auto [entry, is_new] = first_times_.try_emplace(series_of(violation));
   std::optional<Violation>& first = entry->second;
   if (is_new) {
     first = std::move(violation);
   } else if (!first || first->frame < violation.frame) {
-    if (first) report_unless_capture_is_lossy(*std::exchange(first, std::nullopt));
-    report_unless_capture_is_lossy(std::move(violation));
+    if (first) report(*std::exchange(first, std::nullopt), kFaithful);
+    report(std::move(violation), kFaithful);
   }
 }
 
@@ -110,9 +126,25 @@ void Ledger::lacks(Rule rule, std::string_view reason) {
   if (known.empty()) known = reason;
 }
 
-Findings Ledger::finish() {
+void Ledger::release(Held held, Needs given) {
+  const Violation& violation = held.violation;
+  const auto broke = [&](Rule rule) { return series_.contains({rule, violation.guilty.host, violation.peer}); };
+  // The packet was not left out but unreadable, which is one fault and not two.
+  if (violation.rule == Rule::kPsnSkipped &&
+      std::ranges::any_of(std::array{Rule::kIcrc, Rule::kOpcode, Rule::kHeaderLength, Rule::kFixedField}, broke))
+    return;
+  const Needs lacking = held.needs & ~given;
+  if (lacking == kNothing) return list(std::move(held.violation));
+  // This says more than any missing input.
+  lacking_.at(static_cast<std::size_t>(violation.rule)) =
+      (lacking & kComplete) != 0 ? "the capture missed packets, which may explain an apparent violation"
+                                 : "the capture's packets are out of order, which may explain an apparent violation";
+}
+
+Findings Ledger::finish(Needs given) {
+  if (capture_is_lossy_) given &= ~kComplete;
   for (const auto& [key, once] : first_times_) {
-    if (!once || series_.contains(key)) continue;
+    if (!once || series_.contains(key) || held_series_.contains(key)) continue;
     note(fmt::format("unconfirmed_{}", info_of(once->rule).name), once->frame,
          fmt::format("Expected: {}. Actual: {}. It happened once, and a frame that the capture missed would explain "
                      "it; a complete capture at the {} (--at) decides.",
@@ -121,7 +153,7 @@ Findings Ledger::finish() {
   for (auto& [key, access] : accesses_) {
     if (access.key != Key::kListedAndMayBeRefusedUnseen || access.violation.repeats == 0 ||
         lawful_keys_.contains(key)) {
-      fragile_.push_back(std::move(access.violation));
+      release({std::move(access.violation), kComplete}, given);
       continue;
     }
     note("region_contradicted", access.violation.frame,
@@ -131,18 +163,7 @@ Findings Ledger::finish() {
                      key.second),
          access.violation.repeats + 1);
   }
-  for (Violation& violation : fragile_) {
-    const auto broke = [&](Rule rule) { return series_.contains({rule, violation.guilty.host, violation.peer}); };
-    // The packet was not left out but unreadable, which is one fault and not two.
-    if (violation.rule == Rule::kPsnSkipped &&
-        std::ranges::any_of(std::array{Rule::kIcrc, Rule::kOpcode, Rule::kHeaderLength, Rule::kFixedField}, broke))
-      continue;
-    if (capture_is_lossy_) {
-      lacks(violation.rule, "the capture missed packets");
-    } else {
-      report(std::move(violation));
-    }
-  }
+  for (Held& held : held_) release(std::move(held), given);
 
   std::ranges::stable_sort(findings_.violations, {}, &Violation::frame);
   for (std::size_t rule = 0; rule < kRuleCount; ++rule) {

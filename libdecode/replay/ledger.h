@@ -29,6 +29,13 @@ struct Findings {
   std::vector<NotChecked> not_checked;
 };
 
+// What a violation takes for granted about the capture, as bits.
+using Needs = unsigned;
+inline constexpr Needs kNothing = 0;
+inline constexpr Needs kComplete = 1;  // It rests on a packet's absence.
+inline constexpr Needs kOrdered = 2;   // It rests on which packet came first, or when.
+inline constexpr Needs kFaithful = kComplete | kOrdered;
+
 // Collects what the rules find in one capture, and holds back what later packets may yet excuse.
 class Ledger {
  public:
@@ -36,9 +43,8 @@ class Ledger {
 
   explicit Ledger(std::function<void(const Violation&)> on_violation) : on_violation_(std::move(on_violation)) {}
 
-  void report(Violation violation);
-  // For a violation that rests on a packet's absence.
-  void report_unless_capture_is_lossy(Violation violation);
+  // One that needs something waits for finish(), since only the whole capture shows what it is worth.
+  void report(Violation violation, Needs needs = kNothing);
   // For one that a single missed frame explains, though nothing else in the capture would show that it is missing.
   // It is a note until the same QP does it again.
   void report_if_repeated(Violation violation);
@@ -56,7 +62,8 @@ class Ledger {
   void note(std::string_view cause, FrameNumber frame, std::string_view summary, std::uint64_t count = 1);
   void lacks(Rule rule, std::string_view reason);
 
-  Findings finish();
+  // `given`: what the capture has turned out to be.
+  Findings finish(Needs given);
 
  private:
   struct Access {
@@ -71,11 +78,23 @@ class Ledger {
     FrameNumber last_frame = 0;
   };
 
+  struct Held {
+    Violation violation;
+    Needs needs;
+  };
+
+  static SeriesKey series_of(const Violation& violation) {
+    return {violation.rule, violation.guilty.host, violation.peer};
+  }
+  void list(Violation violation);
+  void release(Held held, Needs given);
+
   std::function<void(const Violation&)> on_violation_;
   Findings findings_;
   std::map<SeriesKey, Series> series_;
   std::map<SeriesKey, std::optional<Violation>> first_times_;  // Empty once it was repeated.
-  std::vector<Violation> fragile_;
+  std::vector<Held> held_;
+  std::map<SeriesKey, Series> held_series_;
   std::map<std::pair<wire::Address, std::uint32_t>, Access> accesses_;
   std::map<std::pair<wire::Address, std::uint32_t>, FrameNumber> invalidated_;
   std::set<std::pair<wire::Address, std::uint32_t>> lawful_keys_;
