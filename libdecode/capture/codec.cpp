@@ -2,11 +2,13 @@
 
 #define ZLIB_CONST
 #include <bzlib.h>
+#include <isa-l/crc.h>
 #include <lz4frame.h>
 #include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
 
+#include <algorithm>
 #include <new>
 
 // Each library is called directly, because libarchive drops the block that it is filling when the input ends early.
@@ -22,7 +24,8 @@ void require(bool set_up) {
 
 class Gzip final : public Codec {
  public:
-  Gzip() { require(inflateInit2(&stream_, 16 + MAX_WBITS) == Z_OK); }
+  // zlib's own CRC would add a tenth to the time, so ISA-L computes it.
+  Gzip() { require(inflateInit2(&stream_, 16 + MAX_WBITS) == Z_OK && inflateValidate(&stream_, 0) == Z_OK); }
   ~Gzip() override { inflateEnd(&stream_); }
 
   Step step(wire::Bytes input, Output output) override {
@@ -33,12 +36,20 @@ class Gzip final : public Codec {
     const int status = inflate(&stream_, Z_NO_FLUSH);
     Step step{input.size() - stream_.avail_in, output.size() - stream_.avail_out, status == Z_STREAM_END};
     if (status < 0 && status != Z_BUF_ERROR) step.damage = stream_.msg != nullptr ? stream_.msg : zError(status);
-    if (step.stream_ended) inflateReset(&stream_);
+    crc_ = crc32_gzip_refl(crc_, output.data(), step.produced);
+    for (const std::uint8_t byte : input.first(step.consumed).last(std::min(step.consumed, sizeof trailer_)))
+      trailer_ = trailer_ >> 8 | std::uint64_t{byte} << 56;
+    if (!step.stream_ended) return step;
+    if (trailer_ != (std::uint64_t{stream_.total_out} << 32 | crc_)) step.damage = "incorrect data check";
+    crc_ = 0;
+    inflateReset(&stream_);
     return step;
   }
 
  private:
   z_stream stream_{};
+  std::uint32_t crc_ = 0;
+  std::uint64_t trailer_ = 0;  // The last bytes consumed. A stream ends with its CRC and its length.
 };
 
 class Zstd final : public Codec {

@@ -370,7 +370,12 @@ class Walk {
 
 [[gnu::flatten]] void decode(const Frame& frame, const DecodeOptions& options, Packet& packet) {
   static constexpr Packet kBlank{};
-  packet = kBlank;
+  // In one piece, GCC clears it with `rep stos`, which is slow to start.
+  constexpr std::size_t kPiece = 64;
+  auto* const to = reinterpret_cast<std::byte*>(&packet);
+  const auto* const from = reinterpret_cast<const std::byte*>(&kBlank);
+  std::memcpy(to, from, kPiece);
+  std::memcpy(to + kPiece, from + kPiece, sizeof(Packet) - kPiece);
   packet.frame = frame.number;
   packet.time = frame.time;
   packet.bytes = frame.bytes;

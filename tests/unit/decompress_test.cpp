@@ -77,6 +77,9 @@ TEST_P(Decompress, ReadsStreamsThatAreJoinedPaddedOrNested) {
 TEST_P(Decompress, DamageIsAnError) {
   std::string bytes = packed(sample_content());
   EXPECT_THROW(unpacked(bytes + "this is not another stream"), capture::ReadError);
+  std::string wrong_trailer = bytes;
+  wrong_trailer[bytes.size() - (GetParam() == std::string("gzip") ? 6 : 2)] ^= 1;
+  EXPECT_THROW(unpacked(wrong_trailer), capture::ReadError);
   bytes.replace(bytes.size() / 2, 8, "damaged!");
   EXPECT_THROW(unpacked(bytes), capture::ReadError);
 }

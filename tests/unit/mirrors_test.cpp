@@ -139,11 +139,12 @@ TEST(Mirrors, APauseFrameNamesItsSenderOnEveryLink) {
   const std::string type = bytes_of({0x88, 0x08});
   const std::string pause = bytes_of({0, 1, 0xFF, 0xFF});
   const std::string macs = bytes_of({1, 0x80, 0xC2, 0, 0, 1}) + mac;
-  for (const Recorded& each :
-       {frame_of(macs + bytes_of({0x81, 0, 0, 5}) + type + pause), in_spectrum_mirror(frame_of(macs + type + pause)),
-        frame_of(bytes_of({0, 2, 0, 1, 0, 6}) + mac + bytes_of({0, 0}) + type + pause, wire::LinkType::kLinuxSll),
-        frame_of(type + bytes_of({0, 0, 0, 0, 0, 9, 0, 1, 2, 6}) + mac + bytes_of({0, 0}) + pause,
-                 wire::LinkType::kLinuxSll2)})
+  const Recording frames{
+      frame_of(macs + bytes_of({0x81, 0, 0, 5}) + type + pause), in_spectrum_mirror(frame_of(macs + type + pause)),
+      frame_of(bytes_of({0, 2, 0, 1, 0, 6}) + mac + bytes_of({0, 0}) + type + pause, wire::LinkType::kLinuxSll),
+      frame_of(type + bytes_of({0, 0, 0, 0, 0, 9, 0, 1, 2, 6}) + mac + bytes_of({0, 0}) + pause,
+               wire::LinkType::kLinuxSll2)};
+  for (const Recorded& each : frames)
     EXPECT_EQ(wire::decode_pause(each.packet()).value_or(wire::Pause{}).sender_mac, 0x020304050607U);
 }
 
