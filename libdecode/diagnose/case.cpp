@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "libdecode/diagnose/cause.h"
+#include "libdecode/diagnose/timer.h"
+#include "libdecode/wire/aeth.h"
 #include "libdecode/wire/text.h"
 
 namespace rocescope::diagnose {
@@ -32,6 +34,17 @@ Case::Case(const Setting& around, const flow::Connection& of, std::size_t end)
       responses(of.halves[1 - end]),
       requester_settings(settings_of(around, requester, requests)),
       responder_settings(settings_of(around, responder, responses)) {}
+
+bool Case::retries_for_ever() const {
+  return requester_settings.retry_cnt == wire::kMostRetries && setting.context != nullptr &&
+         setting.context->retry_7_is_unlimited;
+}
+
+std::optional<Nanoseconds> Case::retry_time() const {
+  const std::uint32_t timeout = requester_settings.timeout.value_or(0);
+  if (timeout == 0 || !requester_settings.retry_cnt || retries_for_ever()) return std::nullopt;
+  return wire::ack_timeout(static_cast<std::uint8_t>(timeout)) * (*requester_settings.retry_cnt + 1);
+}
 
 bool Case::answers_are_damaged(const flow::Episode& episode) const {
   return episode.answer_damaged && episode.resends > 0 && !setting.neighbours.icrcs_are_rewritten(responder.host);
@@ -71,6 +84,10 @@ std::string resends_text(const flow::Episode& episode) {
   if (episode.timeouts == 0) return times_text(episode.resends);
   const bool even =
       episode.timeouts == episode.resends && episode.longest_wait < episode.shortest_wait + episode.shortest_wait / 2;
+  if (Timer::of(episode).is_adaptive) {
+    return fmt::format("{}, with waits that grew from {} to {}", times_text(episode.resends),
+                       wire::duration_text(episode.shortest_wait), wire::duration_text(episode.longest_wait));
+  }
   if (even) return fmt::format("{}, {} apart", times_text(episode.resends), wire::duration_text(episode.longest_wait));
   return fmt::format("{}, up to {} apart", times_text(episode.resends), wire::duration_text(episode.longest_wait));
 }

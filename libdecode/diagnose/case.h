@@ -14,6 +14,7 @@ struct Setting {
   const flow::Tracker& tracker;
   const Neighbours& neighbours;
   const site::Context* context;
+  flow::Quality quality = tracker.quality();
 };
 
 // One lane of one connection, and all that is known around it: the input of every rule.
@@ -36,6 +37,9 @@ struct Case {
 
   const PathFacts& forward() const { return setting.neighbours.path(requester.host, responder.host); }
   const PathFacts& backward() const { return setting.neighbours.path(responder.host, requester.host); }
+  // How long the requester tries before it gives up, if its timeout and retry_cnt are known and set a limit.
+  std::optional<Nanoseconds> retry_time() const;
+  bool retries_for_ever() const;
   // Whether the requester discards the answers to this episode for their ICRC.
   bool answers_are_damaged(const flow::Episode& episode) const;
 };

@@ -13,7 +13,7 @@ CaptureReport diagnose(const flow::Tracker& tracker, const site::Context* contex
                        const Paths* earlier) {
   const flow::Connections connections = tracker.connections();
   const Neighbours neighbours(connections.all, earlier != nullptr ? *earlier : Paths{});
-  const Setting setting{tracker, neighbours, context};
+  const Setting setting{tracker, neighbours, context, tracker.quality(dropped)};
   CaptureReport report = describe(tracker.census());
   flow::reserve_on_huge_pages(report.connections, connections.all.size());
   for (const flow::Connection& connection : connections.all) {

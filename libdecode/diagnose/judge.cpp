@@ -4,6 +4,8 @@
 
 #include "libdecode/diagnose/rules.h"
 #include "libdecode/diagnose/statistics.h"
+#include "libdecode/diagnose/timer.h"
+#include "libdecode/wire/aeth.h"
 
 namespace rocescope::diagnose {
 namespace {
@@ -41,11 +43,38 @@ Request request_of(const flow::Episode& episode) {
   return request;
 }
 
+// Requests after the last episode that nothing answered.
+std::optional<LaneVerdict> judge_tail(const Case& c) {
+  auto tail = c.crossing != nullptr && c.lane.episodes().empty() ? judge_vanished_tail(c) : std::nullopt;
+  if (!tail) tail = judge_unanswered(c);
+  return tail ? std::optional(verdict_of(c, tail->first, tail->second)) : std::nullopt;
+}
+
 std::optional<LaneVerdict> judge_without_episodes(const Case& c) {
-  if (const auto tail = c.crossing != nullptr ? judge_vanished_tail(c) : std::nullopt)
-    return verdict_of(c, tail->first, tail->second);
+  if (auto tail = judge_tail(c)) return tail;
   const auto duplicates = judge_duplicates(c);
   return duplicates ? std::optional(verdict_of(c, *duplicates, {.status = wire::WcStatus::kSuccess})) : std::nullopt;
+}
+
+// An episode that is known to be mere delay also explains others that took up to half as long again.
+Nanoseconds explained_delay(const flow::Episode& episode) {
+  return episode.every_copy_was_answered() ? (episode.first_answer.time - episode.began) / 2 * 3 : 0;
+}
+
+// The capture ends sooner than answers have been taking.
+bool answer_is_not_due(const Case& c, const flow::Episode& latest) {
+  const Nanoseconds waited = c.setting.tracker.census().last_time - latest.began;
+  return !latest.is_over() && !latest.first_nak &&
+         std::ranges::any_of(c.lane.episodes().kept(),
+                             [&](const flow::Episode& each) { return waited < explained_delay(each); });
+}
+
+// The later NAKs of a reordering are its aftermath.
+const flow::Episode& most_telling(std::span<const flow::Episode> episodes) {
+  return *std::ranges::max_element(episodes, {}, [](const flow::Episode& each) {
+    return std::pair(each.timeouts > 0 || each.rnr_naks > 0 || each.overtaken_frame != 0,
+                     std::max(each.cost(), explained_delay(each)));
+  });
 }
 
 }  // namespace
@@ -56,13 +85,14 @@ std::optional<LaneVerdict> judge_lane(const Case& c) {
   const flow::Episode* episode = c.lane.episodes().latest();
   if (episode == nullptr) return judge_without_episodes(c);
   Outcome outcome = outcome_of(c, *episode);
-  if (outcome.state == State::kRecovered) {
-    // The later NAKs of a reordering are its aftermath.
-    episode = &*std::ranges::max_element(c.lane.episodes().kept(), {}, [](const flow::Episode& each) {
-      return std::pair(each.timeouts == 0 && each.rnr_naks == 0 && each.overtaken_frame == 0 ? 0 : 1, each.cost());
-    });
-    if (episode != c.lane.episodes().latest()) outcome = recovery_of(*episode);
+  const bool is_waiting = answer_is_not_due(c, *episode);
+  if (outcome.state == State::kRecovered || is_waiting) {
+    if (auto tail = is_waiting ? std::nullopt : judge_tail(c)) return tail;
+    const std::span<const flow::Episode> kept = c.lane.episodes().kept();
+    episode = &most_telling(kept.first(kept.size() - (is_waiting ? 1 : 0)));
+    if (episode != &kept.back()) outcome = recovery_of(*episode);
   }
+
   Judgement judgement = episode->fatal_syndrome != 0 ? judge_refusal(c, *episode) : judge_stall(c, *episode);
   if (c.crossing != nullptr) compare_taps(c, *episode, judgement);
   find_root_cause(c, *episode, judgement);
@@ -71,7 +101,10 @@ std::optional<LaneVerdict> judge_lane(const Case& c) {
   result.cost = episode->cost();
   result.verdict.request = request_of(*episode);
   result.verdict.time = episode->began;
-  if (outcome.status == wire::WcStatus::kRetryExcErr) result.retries = episode->resends - episode->rnr_resends;
+  const std::uint32_t retries = episode->resends - episode->rnr_resends;
+  if (outcome.status == wire::WcStatus::kRetryExcErr && !Timer::of(*episode).is_adaptive &&
+      retries <= wire::kMostRetries && (retries == wire::kMostRetries || c.setting.quality.is_complete()))
+    result.retries = retries;
   return result;
 }
 

@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 
 #include "libdecode/diagnose/rules.h"
+#include "libdecode/diagnose/timer.h"
 #include "libdecode/wire/aeth.h"
+#include "libdecode/wire/capped.h"
 #include "libdecode/wire/text.h"
 
 namespace rocescope::diagnose {
@@ -10,6 +12,10 @@ namespace {
 using flow::Episode;
 using wire::WcStatus;
 
+constexpr std::string_view kTooIncomplete = "The capture misses too many packets to show how it ended.";
+// A timer's next wait is at most twice its last, and a device may take twice that.
+constexpr int kWaitsOfSilence = 4;
+
 Outcome failed(WcStatus status) {
   return {State::kFailed, status, StatusBasis::kInferred, std::string(kUnlessRecovered)};
 }
@@ -17,13 +23,59 @@ Outcome open_ended(std::string remark) {
   return {State::kInconclusive, std::nullopt, StatusBasis::kInferred, std::move(remark)};
 }
 
+// The capture went on for longer than another resend would have taken.
+bool fell_silent(const Case& c, const Episode& episode) {
+  const Nanoseconds quiet = c.setting.tracker.census().last_time - episode.last_resend.time;
+  const auto stated = static_cast<std::uint8_t>(c.requester_settings.timeout.value_or(0));
+  const Nanoseconds wait =
+      std::max(wire::capped(episode.longest_wait), episode.timeouts == 0 ? wire::ack_timeout(stated) : 0);
+  return quiet > std::max(kWaitsOfSilence * wait, flow::kLatestArrival);
+}
+
+// Why the requester may not have given up yet; empty if nothing says so.
+std::string unspent_budget(const Case& c, const Episode& episode) {
+  const auto count = c.requester_settings.retry_cnt;
+  const std::optional<Nanoseconds> time = c.retry_time();
+  const std::uint32_t spent = episode.resends - episode.rnr_resends;
+  const Nanoseconds elapsed = episode.last_resend.time - episode.began;
+  const Timer timer = Timer::of(episode);
+  const auto stated = static_cast<std::uint8_t>(c.requester_settings.timeout.value_or(0));
+  const bool is_early = episode.timeouts > 0 && episode.longest_wait < wire::ack_timeout(stated) / 2;
+  if (timer.is_adaptive || is_early) {
+    // The NIC gives up one timeout before a counting one does.
+    const bool time_is_up = time ? elapsed + 2 * wire::ack_timeout(stated) >= *time : timer.period.has_value();
+    if (time_is_up || fell_silent(c, episode)) return {};
+    if (!time)
+      return "The timer is adaptive, so the count of resends sets no limit, and the capture ends while it runs.";
+    return fmt::format(
+        "The NIC resends before its timeout and gives up by time: the capture ends with {} of about {} spent.",
+        wire::duration_text(elapsed), wire::duration_text(*time));
+  }
+  if (count && spent < *count) {
+    const bool time_is_up = time && c.setting.tracker.census().last_time - episode.began > kWaitsOfSilence * *time;
+    return time_is_up ? "" : fmt::format("The capture ends with {} of {} retries spent.", spent, *count);
+  }
+  const bool may_be_adaptive = episode.timeouts > 0 && episode.longest_wait < flow::kLatestArrival && stated == 0;
+  if (may_be_adaptive && spent != count.value_or(wire::kMostRetries) && !fell_silent(c, episode))
+    return "The capture ends while it is still resending, and a timer this short may go on for far longer.";
+  return {};
+}
+
+// The answers to a SEND may have been RNR NAKs that the capture lacks, and then the status is another.
+bool may_hide_rnr_naks(const Case& c, const Episode& episode) {
+  if (episode.first_nak || (episode.message && !episode.message->needs_receive && episode.message->complete))
+    return false;
+  const bool lacks_answers = c.lane.traffic().responses == 0 && episode.rewound_to > c.lane.first();
+  return lacks_answers ? episode.longest_wait < flow::kLatestArrival
+                       : !c.setting.quality.proves_absence(episode.resends);
+}
+
 Outcome after_resends(const Case& c, const Episode& episode) {
   const auto budget = c.requester_settings.retry_cnt;
   const std::uint32_t spent = episode.resends - episode.rnr_resends;
-  if (budget == wire::kMostRetries && c.setting.context != nullptr && c.setting.context->retry_7_is_unlimited)
+  if (c.retries_for_ever())
     return open_ended("This device takes retry_cnt 7 as unlimited, so the job hangs instead of failing.");
-  if (budget && spent < *budget)
-    return open_ended(fmt::format("The capture ends with {} of {} retries spent.", spent, *budget));
+  if (std::string unspent = unspent_budget(c, episode); !unspent.empty()) return open_ended(std::move(unspent));
   if (c.lane.traffic().responses == 0 && episode.sent_more && episode.timeouts == 0) return recovery_of(episode);
   // One resend, or two that NAKs prompted, are routine; and the capture may end before their answer, or miss it.
   const bool persists = episode.resends >= (episode.timeouts > 0 ? 2 : 3) &&
@@ -33,6 +85,9 @@ Outcome after_resends(const Case& c, const Episode& episode) {
   if (one_way)
     return open_ended(
         "The capture holds only this direction, so it cannot show whether the last attempt was answered.");
+  const bool used_all = spent >= budget.value_or(wire::kMostRetries);
+  if (may_hide_rnr_naks(c, episode) || (!used_all && !c.setting.quality.proves_absence(episode.resends)))
+    return open_ended(std::string(kTooIncomplete));
   return failed(WcStatus::kRetryExcErr);
 }
 
@@ -46,15 +101,19 @@ Outcome after_rnr(const Case& c, const Episode& episode) {
   const auto budget = c.requester_settings.rnr_retry;
   if (budget == wire::kMostRetries)
     return open_ended("With rnr_retry 7 it waits for ever, and it was still waiting when the capture ended.");
-  if (budget && episode.rnr_naks <= *budget)
+  // Each resend at the pace of the waits shows a NAK, seen or not.
+  const std::uint32_t naks = std::max(episode.rnr_naks, episode.rnr_resends);
+  if (budget && naks <= *budget)
     return open_ended(fmt::format("The capture ends with {} of {} RNR retries spent.", heard - 1, *budget));
-  if (!budget && episode.rnr_naks == 1)
+  if (!budget && naks == 1)
     return open_ended("The capture shows no retry: either it ends first, or rnr_retry is 0 and the QP failed.");
   // No finite rnr_retry allows this many, though progress inside a message can refill it once.
   if (!budget && episode.rnr_resends > 2 * wire::kMostRetries) {
     return open_ended(
         "So many retries mean rnr_retry 7: it waits for ever, and it was still waiting when the capture ended.");
   }
+  if (!budget && naks < wire::kMostRetries && !c.setting.quality.proves_absence(naks))
+    return open_ended(std::string(kTooIncomplete));
   return failed(WcStatus::kRnrRetryExcErr);
 }
 

@@ -131,8 +131,9 @@ struct TimeLost {
   Nanoseconds rnr_waits = 0;
   Nanoseconds go_back_n = 0;
   Nanoseconds pauses = 0;
+  Nanoseconds selective_repeats = 0;
 
-  Nanoseconds total() const { return timeouts + rnr_waits + go_back_n + pauses; }
+  Nanoseconds total() const { return timeouts + rnr_waits + go_back_n + pauses + selective_repeats; }
 };
 
 struct EpisodeReport {

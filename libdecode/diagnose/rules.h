@@ -29,6 +29,8 @@ void compare_taps(const Case& c, const flow::Episode& episode, Judgement& judgem
 bool recovered_after_this_tap(const Case& c, const flow::Episode& episode);
 // With several taps: requests that were lost and never sent again.
 std::optional<std::pair<Judgement, Outcome>> judge_vanished_tail(const Case& c);
+// A request that stays unanswered for long, with no resend in the capture.
+std::optional<std::pair<Judgement, Outcome>> judge_unanswered(const Case& c);
 // Names why packets were lost, where the clues around the flow show it.
 void find_root_cause(const Case& c, const flow::Episode& episode, Judgement& judgement);
 

@@ -87,6 +87,19 @@ void judge_ignored_answers(const Case& c, const Episode& episode, Judgement& jud
                                       request_text(episode), resends_text(episode));
   judgement.conclude({kResponseLoss}, kLikely,
                      "The answer passed this tap and did not reach the requester, or came too late for its timer.");
+  const flow::Quality& quality = c.setting.quality;
+  if (quality.doubt() > 0 && episode.longest_ignored <= quality.doubt()) {
+    judgement.conclude({kResponseLoss, kRequestLoss}, kAmbiguous,
+                       fmt::format("But this capture's order is uncertain by {}, so the answer may be the resend's.",
+                                   wire::duration_text(quality.doubt())));
+    return;
+  }
+  if (c.lane.may_have_restarted() && episode.resends == 1 && !quality.is_complete() && episode.answers == 0) {
+    judgement.conclude({kResponseLoss, kRequestLoss}, kAmbiguous,
+                       "Either the answer did not reach the requester, or a new connection began on these QP numbers. "
+                       "The capture misses the packets that would tell.");
+    return;
+  }
   if (!is_read(episode)) return;
   const auto limit = c.responder_settings.max_dest_rd_atomic;
   const bool forgotten = episode.unanswered_resends >= 2 && (!limit || c.lane.facts().most_reads_outstanding > *limit);
@@ -100,19 +113,33 @@ void judge_ignored_answers(const Case& c, const Episode& episode, Judgement& jud
   }
 }
 
-void judge_sequence_nak(const Episode& episode, Judgement& judgement) {
-  const bool over = episode.answered || episode.moved_on;
+void judge_early_resend(const Episode& episode, Judgement& judgement) {
+  judgement.observation =
+      fmt::format("The answer to {} took {}, and meanwhile the requester sent it again {}.", request_text(episode),
+                  wire::duration_text(episode.first_answer.time - episode.began), resends_text(episode));
+  judgement.frames.push_back(episode.first_answer.frame);
+  judgement.name_cause("resent_too_early", kLikely, "Every copy was answered, so nothing was lost.");
+}
+
+// In every attempt later PSNs passed the tap without it, too often for the capture to have missed it.
+bool never_passes(const Case& c, const Episode& episode) {
+  return episode.attempts_without >= 2 && episode.attempts_with == 0 &&
+         c.setting.quality.proves_absence(episode.attempts_without);
+}
+
+void judge_sequence_nak(const Case& c, const Episode& episode, Judgement& judgement) {
+  const bool over = episode.is_over();
   judgement.observation = fmt::format(
       "The responder reported {} missing{}{}.", request_text(episode),
       episode.sequence_naks > 1 ? fmt::format(" in {} sequence NAKs", episode.sequence_naks) : " with a sequence NAK",
       resent_clause(episode));
-  if (episode.overtaken_frame != 0) {
+  if (episode.overtaken_frame != 0 && c.setting.quality.skew == 0) {
     judgement.candidates = {kRequestLoss, kPsnHole};
     judgement.name_cause("reordering", kAmbiguous,
                          "It had not been lost: it arrived after later packets, and go-back-N treats that as loss.");
-  } else if (!over && episode.attempts_without >= 2 && episode.attempts_with == 0) {
+  } else if (!over && never_passes(c, episode)) {
     judgement.conclude(
-        {kPsnHole}, kCertain,
+        {kPsnHole}, c.setting.quality.is_complete() ? kCertain : kLikely,
         fmt::format("In all {} attempts later PSNs passed this tap and this one did not.", episode.attempts_without));
   } else if (!over && episode.sequence_naks >= 2 && episode.attempts_with >= 2 && needs_receive(episode)) {
     judgement.conclude({kRnrOrNakLoss, kPsnHole, kRequestLoss}, kAmbiguous,
@@ -139,8 +166,10 @@ void judge_sequence_nak(const Episode& episode, Judgement& judgement) {
 }
 
 void judge_silence(const Case& c, const Episode& episode, Judgement& judgement) {
-  if (episode.attempts_without > 0 && episode.ignored_answers == 0) {
-    const bool persistent = episode.attempts_without >= 2 && episode.attempts_with == 0;
+  // A gap that draws no NAK may be the capture's own.
+  const bool persistent = never_passes(c, episode) && c.setting.quality.is_complete();
+  const bool was_filled = episode.is_over() && episode.attempts_without > 0 && c.setting.quality.is_complete();
+  if ((persistent || was_filled) && episode.ignored_answers == 0) {
     judgement.observation = fmt::format("Later packets passed this tap before {} did, and the requester went back {}.",
                                         request_text(episode), resends_text(episode));
     judgement.conclude(persistent ? std::vector{kPsnHole, kRequestLoss} : std::vector{kRequestLoss, kPsnHole}, kLikely,
@@ -157,9 +186,10 @@ void judge_silence(const Case& c, const Episode& episode, Judgement& judgement) 
     judgement.reasoning =
         "It came too soon for the usual timeouts, so the capture probably missed the NAK that prompted it.";
     judgement.candidates.push_back(kPsnHole);
-  } else if (needs_receive(episode) || episode.rnr_naks > 0) {
-    judgement.candidates.push_back(kRnrOrNakLoss);
+    return;
   }
+  if (episode.attempts_without > 0 && episode.attempts_with == 0) judgement.candidates.push_back(kPsnHole);
+  if (needs_receive(episode) || episode.rnr_naks > 0) judgement.candidates.push_back(kRnrOrNakLoss);
 }
 
 }  // namespace
@@ -184,7 +214,9 @@ Judgement judge_stall(const Case& c, const Episode& episode) {
   } else if (episode.ignored_answers > 0 && (episode.sequence_naks == 0 || episode.ignored_answers >= 2)) {
     judge_ignored_answers(c, episode, judgement);
   } else if (episode.sequence_naks > 0 && episode.rnr_naks == 0) {
-    judge_sequence_nak(episode, judgement);
+    judge_sequence_nak(c, episode, judgement);
+  } else if (episode.every_copy_was_answered()) {
+    judge_early_resend(episode, judgement);
   } else {
     judge_silence(c, episode, judgement);
   }
@@ -192,13 +224,15 @@ Judgement judge_stall(const Case& c, const Episode& episode) {
 }
 
 std::optional<Judgement> judge_duplicates(const Case& c) {
+  const flow::Quality& quality = c.setting.quality;
   const flow::Lane::Incidents& counters = c.lane.incidents();
   const flow::Echoes* copies = c.requests != nullptr ? c.requests->network_copies() : nullptr;
   Judgement judgement;
   if (copies != nullptr && copies->of_requests > 0) {
     const flow::Echoes& echoes = *copies;
     // A mirror port's copy never reaches the responder, and is never far behind its original.
-    if (counters.repeated_acks + counters.replayed_responses == 0 && !echoes.late) return std::nullopt;
+    const bool is_late = echoes.late && !quality.is_mirrored && quality.is_ordered();
+    if (counters.repeated_acks + counters.replayed_responses == 0 && !is_late) return std::nullopt;
     const wire::Operation operation = wire::opcode_info(echoes.first_opcode).operation;
     judgement.observation = fmt::format(
         "The {} at PSN {} passed this tap twice without being sent twice{}.", wire::operation_name(operation),
@@ -218,6 +252,12 @@ std::optional<Judgement> judge_duplicates(const Case& c) {
       return judgement;
     }
     judgement.candidates = {kReadDuplicate};
+    if (!quality.proves_absence(1)) {
+      judgement.conclude(
+          {kResponseLoss, kReadDuplicate}, kAmbiguous,
+          "Either the requester asked again and the capture missed that, or the network duplicated the request.");
+      return judgement;
+    }
   } else {
     return std::nullopt;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "libdecode/diagnose/timer.h"
 #include "libdecode/wire/aeth.h"
 
 namespace rocescope::diagnose {
@@ -13,13 +14,13 @@ using wire::Operation;
 void add_half(const flow::Half& half, ConnectionReport& report) {
   if (half.packets > 0) {
     const bool first = report.first_frame == 0 || half.first.frame < report.first_frame;
+    report.first_time = report.first_frame == 0 ? half.first.time : std::min(report.first_time, half.first.time);
     if (first) report.first_frame = half.first.frame;
-    if (first) report.first_time = half.first.time;
     report.last_time = std::max(report.last_time, half.last_time);
   }
   report.counters.packets += half.packets;
   if (!half.extras) return;
-  report.counters.duplicate_frames += half.extras->echoes.count;
+  report.counters.duplicate_frames += half.extras->copy_count();
   report.counters.bad_icrcs += half.extras->bad_icrcs;
   report.counters.ce_marks += half.extras->congestion.marks;
   const flow::Congestion& congestion = half.extras->congestion;
@@ -35,13 +36,14 @@ void add_episodes(const flow::EpisodeLog& log, ConnectionReport& report) {
   report.time_lost.timeouts += lost(Trouble::kTimeout) + lost(Trouble::kRefusal) + lost(Trouble::kPsnDisagreement);
   report.time_lost.rnr_waits += lost(Trouble::kRnrWait);
   report.time_lost.go_back_n += lost(Trouble::kGoBackN) + lost(Trouble::kImpliedNak);
+  report.time_lost.selective_repeats += lost(Trouble::kSelectiveRepeat);
   for (const flow::Episode& episode : log.kept()) {
     report.episodes.push_back({episode.trouble(), episode.answered || episode.moved_on, flow::psn_at(episode.stuck),
                                episode.first_frame(), episode.cost(), episode.resends, episode.resent_bytes,
                                episode.began, episode.sequence_naks + episode.rnr_naks, episode.after_progress});
-    if (episode.timeouts == 0) continue;
-    // The first wait is measured from a packet, the later ones from timer to timer.
-    const std::uint8_t code = wire::timeout_code_for(episode.shortest_wait);
+    const std::optional<Nanoseconds> period = Timer::of(episode).period;
+    if (!period) continue;
+    const std::uint8_t code = wire::timeout_code_for(*period);
     report.implied.timeout = std::min(report.implied.timeout.value_or(code), code);
   }
 }

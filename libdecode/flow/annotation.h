@@ -24,7 +24,8 @@ enum Mark : std::uint16_t {
   kCnp = 1 << 9,
   kCongestion = 1 << 10,  // ECN CE.
   kBadIcrc = 1 << 11,
-  kStray = 1 << 12,  // A response to nothing that was sent.
+  kStray = 1 << 12,         // A response to nothing that was sent.
+  kMayStartAnew = 1 << 13,  // With kRetransmission: it may as well belong to a new connection on the same QPs.
 };
 
 struct Annotation {

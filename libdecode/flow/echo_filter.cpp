@@ -1,6 +1,9 @@
 #include "libdecode/flow/echo_filter.h"
 
+#include <algorithm>
+
 #include "libdecode/flow/pairing.h"
+#include "libdecode/wire/aeth.h"
 
 namespace rocescope::flow {
 namespace {
@@ -8,12 +11,21 @@ namespace {
 // How long after its original an identical packet is still a copy. A resend has a new IPv4 identification where
 // the sender counts them; elsewhere it differs in nothing, and only time tells the two apart.
 constexpr Nanoseconds kWindowWithIds = 30 * wire::kMillisecond;
-constexpr Nanoseconds kWindowWithFreeIds = wire::kSecond;  // They demonstrably do not follow the PSN.
-constexpr Nanoseconds kMirrorWindow = 500 * wire::kMicrosecond;
-constexpr Nanoseconds kShortestTimeout = 8 * wire::kMicrosecond;
+constexpr Nanoseconds kWindowWithFreeIds = wire::kSecond;        // They demonstrably do not follow the PSN.
+constexpr Nanoseconds kMergeWindow = 10 * wire::kMillisecond;    // Two hosts' clocks, as NTP keeps them.
+constexpr Nanoseconds kMirrorWindow = 500 * wire::kMicrosecond;  // A switch's queue.
+constexpr Nanoseconds kShortestTimeout = wire::ack_timeout(1);
 // Until a half has shown this many packets without a copy, it may be behind a mirror port.
 constexpr std::uint64_t kYoungHalf = 4;
-constexpr int kLongestSearch = 256;
+// Until the capture has shown this many copies, it is not known how many it makes of a frame.
+constexpr std::uint64_t kCopiesToLearnFrom = 64;
+constexpr int kLongestWalk = 16;
+constexpr int kLongestBucket = 64;
+constexpr std::uint32_t kShortRing = 4096;  // Stays in the processor's cache.
+// Copies are the rule once eight have come with at most one in four frames left uncopied.
+constexpr std::uint32_t kCreditForCopy = 4;
+constexpr std::uint32_t kCreditOfRule = 6 * kCreditForCopy;
+constexpr std::uint32_t kMostCredit = 1 << 16;
 
 void count_echo(Echoes& echoes, const Lane* lane, const wire::Segment& segment, FrameNumber original) {
   const bool request = segment.info().is_request();
@@ -39,40 +51,164 @@ FrameNumber last_reason_to_repeat(const Half& half, const Lane* lane, bool reque
 
 }  // namespace
 
-bool EchoFilter::matches_recent(Half& half, const Lane* lane, const wire::Segment& segment, std::uint32_t tag) {
-  const bool by_id = half.ip_ids_vary && segment.ip_id != static_cast<std::uint16_t>(segment.psn.value());
-  const bool ids_run_free = static_cast<std::uint16_t>(half.last_ip_id - segment.ip_id) !=
-                            static_cast<std::uint16_t>(segment.psn.distance_to(half.last_psn));
-  const Nanoseconds id_window = ids_run_free ? kWindowWithFreeIds : kWindowWithIds;
-  const bool has_copies = half.extras && half.extras->echoes.count > 0;
-  const bool may_be_mirrored = half.packets <= kYoungHalf || echoes_ * 4 >= sequence_;
-  const FrameNumber reason = last_reason_to_repeat(half, lane, segment.info().is_request(), by_id);
-  const auto frame_of = [&](const Entry& entry) {
-    return segment.frame - static_cast<std::uint32_t>(segment.frame - entry.frame);
-  };
-
-  // An original that still lacks its mirror copy comes first; failing that, any that is near enough.
-  Entry* original = nullptr;
-  int steps = 0;
-  for (Entry* entry = entry_at(half.echo_chain); entry != nullptr && steps++ < kLongestSearch;
-       entry = entry_at(entry->previous)) {
-    const Nanoseconds age = segment.time - entry->time;
-    const bool prompted = frame_of(*entry) < reason;
-    if (age > (by_id ? id_window : kMirrorWindow) || (prompted && !has_copies && !may_be_mirrored)) break;
-    if (entry->tag != tag) continue;
-    const Entry* before = entry_at(entry->previous);
-    const bool doubled = half.is_mirrored() || (before != nullptr ? before->copies > 0 : !prompted);
-    if (entry->copies == 0 && (doubled || (may_be_mirrored && !prompted))) {
-      original = entry;
-      break;
-    }
-    if (original == nullptr && (by_id || (!prompted && age <= kShortestTimeout))) original = entry;
+// Looks for the original of one packet among identical ones, from the latest back.
+class EchoFilter::Search {
+ public:
+  Search(EchoFilter& filter, const Half& half, const Lane* lane, const wire::Packet& packet)
+      : filter_(filter),
+        half_(half),
+        packet_(packet),
+        by_id_(half.ip_ids_vary && packet.ip_id != static_cast<std::uint16_t>(packet.psn.value())),
+        is_answered_(!packet.info().is_request() ||
+                     (lane != nullptr && lane->was_answered() && lane->position_of(packet.psn) < lane->acked())),
+        is_mirrored_(filter.copies_are_the_rule() || half.is_mirrored()),
+        may_have_copies_(is_mirrored_ || half.packets <= kYoungHalf || (half.extras && half.extras->copy_count() > 0)),
+        reason_(last_reason_to_repeat(half, lane, packet.info().is_request(), by_id_)) {
+    const bool ids_run_free = static_cast<std::uint16_t>(half.last_ip_id - packet.ip_id) !=
+                              static_cast<std::uint16_t>(packet.psn.distance_to(half.last_psn));
+    window_ = !by_id_ ? kMergeWindow : ids_run_free ? kWindowWithFreeIds : kWindowWithIds;
   }
-  if (original == nullptr) return false;
-  ++echoes_;
-  count_echo(half.more().echoes, lane, segment, frame_of(*original));
-  // Behind a mirror port, the second and third copies are one duplicate.
-  if (++original->copies % 2 == 0) count_echo(half.more().further_echoes, lane, segment, frame_of(*original));
+
+  FrameNumber frame_of(const Entry& entry) const {
+    return packet_.frame - static_cast<std::uint32_t>(packet_.frame - entry.frame);
+  }
+  Nanoseconds age_of(const Entry& entry) const { return std::abs(packet_.time - entry.time); }
+  bool ends_at(const Entry& entry) const {
+    return packet_.time - entry.time > window_ || (is_prompted(entry) && !may_have_copies_);
+  }
+
+  // An original that still lacks the capture's copy comes first; failing that, any that is near enough.
+  // True if the search is over.
+  bool consider(Entry& entry) {
+    if (age_of(entry) > window_) return false;
+    // A resend takes the way of its original.
+    const bool certain = by_id_ || entry.hop_limit != packet_.hop_limit || entry.vlan != packet_.vlan;
+    const bool expected = expects_copy(entry);
+    if (expected || (original == nullptr && (certain || (!is_prompted(entry) && age_of(entry) <= kShortestTimeout)))) {
+      original = &entry;
+      is_certain = certain || (is_answered_ && !is_prompted(entry));
+    } else if (is_answered_ && !is_prompted(entry) && entry.copies == 0) {
+      suspect = &entry;
+    }
+    return expected;
+  }
+
+  Entry* original = nullptr;
+  bool is_certain = false;
+  const Entry* suspect = nullptr;  // Repeated for no reason that the tap saw, yet not shown to be copied.
+
+ private:
+  bool is_prompted(const Entry& entry) const { return frame_of(entry) < reason_; }
+
+  bool expects_copy(const Entry& entry) const {
+    const Quality& quality = filter_.quality_;
+    const bool unprovoked = is_answered_ && !is_prompted(entry);
+    Nanoseconds lag = by_id_ ? window_ : std::max({kMirrorWindow, 2 * quality.copy_lag, quality.tick});
+    // The capture copies in order, so the packet before this one has had its copy.
+    const Entry* before = filter_.entry_at(entry.previous);
+    const bool is_next = before != nullptr ? before->copies > entry.copies : entry.previous == 0 && !is_prompted(entry);
+    if (is_next && unprovoked) lag = window_;
+    if (age_of(entry) > lag || entry.copies >= kMostCaptureCopies) return false;
+    const bool learning = quality.copied[0] < kCopiesToLearnFrom;
+    if (entry.copies > 0)
+      return entry.copies < quality.own_copies() || (before != nullptr && is_next) || (learning && unprovoked);
+    return is_mirrored_ || is_next || (half_.packets <= kYoungHalf && !is_prompted(entry));
+  }
+
+  EchoFilter& filter_;
+  const Half& half_;
+  const wire::Packet& packet_;
+  bool by_id_;
+  bool is_answered_;
+  bool is_mirrored_;
+  bool may_have_copies_;
+  FrameNumber reason_;
+  Nanoseconds window_;
+};
+
+// At each turn of the ring. It spans the merge window while copies are, or may yet be, found that far back.
+void EchoFilter::fit_ring(Nanoseconds now) {
+  const std::size_t size = ring_.size();
+  const bool may_be_long = wants_long_ring_ || quality_.is_mirrored || sequence_ <= kLargestRing;
+  if (size < kShortRing || (may_be_long && size < kLargestRing && now - ring_.front().time < kMergeWindow)) {
+    ring_.resize(2 * size);
+    std::copy_n(ring_.begin(), size, ring_.begin() + static_cast<std::ptrdiff_t>(size));
+    dropped_ = sequence_ - std::min<std::uint32_t>(sequence_, size);
+  } else if (!may_be_long && size > kShortRing) {
+    ring_ = std::vector(ring_.end() - kShortRing, ring_.end());
+  } else {
+    wants_long_ring_ = false;
+    // Sequence numbers wrap, so only differences may be kept.
+    if (sequence_ - dropped_ > size) dropped_ = sequence_ - size;
+    return;
+  }
+  mask_ = static_cast<std::uint32_t>(ring_.size() - 1);
+  latest_in_bucket_.clear();
+}
+
+void EchoFilter::index_ring() {
+  const std::uint32_t held = std::min(sequence_ - dropped_, mask_ + 1);
+  if (latest_in_bucket_.empty() || sequence_ - indexed_ > held) indexed_ = sequence_ - held;
+  latest_in_bucket_.resize(ring_.size());
+  earlier_in_bucket_.resize(ring_.size());
+  for (; indexed_ != sequence_; ++indexed_) {
+    const std::uint32_t place = indexed_ & mask_;
+    earlier_in_bucket_[place] = std::exchange(latest_in_bucket_[ring_[place].tag & mask_], indexed_ + 1);
+  }
+}
+
+bool EchoFilter::copies_are_the_rule() const {
+  return credit_ >= kCreditOfRule + std::uint64_t{sequence_ - credited_at_};
+}
+
+void EchoFilter::add_credit() {
+  credit_ = std::min(credit_ - std::min(credit_, sequence_ - credited_at_) + kCreditForCopy, kMostCredit);
+  credited_at_ = sequence_;
+  quality_.is_mirrored = quality_.is_mirrored || copies_are_the_rule();
+}
+
+bool EchoFilter::matches_recent(Half& half, const Lane* lane, const wire::Packet& packet, std::uint32_t tag) {
+  if (lane != nullptr && packet.info().is_request() && lane->request_gaps().find(lane->position_of(packet.psn)))
+    return false;
+  Search search(*this, half, lane, packet);
+  std::uint32_t sequence = half.echo_chain;
+  bool over = false;
+  for (int step = 0; step < kLongestWalk && !over && entry_at(sequence) != nullptr; ++step) {
+    Entry& entry = *entry_at(sequence);
+    over = search.ends_at(entry) || (entry.tag == tag && search.consider(entry));
+    sequence = entry.previous;
+  }
+  if (!over && entry_at(sequence) != nullptr) {
+    index_ring();
+    sequence = latest_in_bucket_[tag & mask_];
+    for (int step = 0; step < kLongestBucket && !over && entry_at(sequence) != nullptr; ++step) {
+      Entry& entry = *entry_at(sequence);
+      over = entry.tag == tag && (search.ends_at(entry) || search.consider(entry));
+      sequence = earlier_in_bucket_[(sequence - 1) & mask_];
+    }
+  } else if (!over && sequence != 0 && packet.time - half.last_time < kMergeWindow) {
+    wants_long_ring_ = true;
+  }
+  if (search.original == nullptr) {
+    // A second capture may be merged in from any moment on. Then one QP after another seems to repeat itself.
+    if (search.suspect != nullptr && std::exchange(last_suspect_, &half) != &half) {
+      add_credit();
+      if (copies_are_the_rule()) quality_.copy_lag = std::max(quality_.copy_lag, search.age_of(*search.suspect));
+    }
+    return false;
+  }
+  Entry& original = *search.original;
+  add_credit();
+  if (search.is_certain)
+    quality_.copy_lag = std::max(quality_.copy_lag, std::min(search.age_of(original), kMergeWindow));
+  const std::size_t nth = original.copies;
+  if (nth < kMostCaptureCopies) ++quality_.copied[nth];
+  if (nth <= kMostCaptureCopies) {
+    ++original.copies;
+  }
+  HalfExtras& extras = half.more();
+  extras.quality = &quality_;
+  count_echo(extras.echoes[std::min(nth, kMostCaptureCopies)], lane, packet, search.frame_of(original));
   return true;
 }
 

@@ -3,61 +3,85 @@
 #include <vector>
 
 #include "libdecode/flow/half.h"
+#include "libdecode/flow/quality.h"
+#include "libdecode/wire/hash.h"
+#include "libdecode/wire/prefetch.h"
 
 namespace rocescope::flow {
 
-// Tells a copy of a frame (from a mirror port or the network) from a resend. It remembers the capture's latest
+// Tells a copy of a frame (from the capture or the network) from a resend. It remembers the capture's latest
 // packets in one ring, chained by half, and searches it only for a PSN that is not new.
 class EchoFilter {
  public:
+  explicit EchoFilter(Quality& quality) : quality_(quality) {}
+
   // `lane` is the one that would follow the packet. A copy is counted in the half.
-  bool is_echo(Half& half, const Lane* lane, const wire::Segment& segment, bool is_request) {
+  bool is_echo(Half& half, const Lane* lane, const wire::Packet& packet, bool is_request) {
     wire::Psn& highest = is_request ? half.highest_request : half.highest_response;
-    const std::uint32_t tag = tag_of(segment);
-    if (highest.distance_to(segment.psn) <= 0) [[unlikely]] {
-      if (matches_recent(half, lane, segment, tag)) return true;
-      if (highest.distance_to(segment.psn) < -kDeepestEcho) highest = segment.psn;
+    const std::uint32_t tag = tag_of(half, packet);
+    if (highest.distance_to(packet.psn) <= 0) [[unlikely]] {
+      if (matches_recent(half, lane, packet, tag)) return true;
+      if (highest.distance_to(packet.psn) < -kLargestRing) highest = packet.psn;
     } else {
-      highest = segment.psn;
+      highest = packet.psn;
     }
-    half.ip_ids_vary = half.packets > 1 && segment.ip_id != half.last_ip_id;
-    half.last_ip_id = segment.ip_id;
-    half.last_psn = segment.psn;
-    if (++sequence_ > ring_.size() && ring_.size() < kRingSize) [[unlikely]]
-      ring_.resize(std::max<std::size_t>(64, 2 * ring_.size()));
-    ring_[(sequence_ - 1) % kRingSize] = {segment.time, static_cast<std::uint32_t>(segment.frame), tag, half.echo_chain,
-                                          0};
-    wire::prefetch(ring_.data(), 1, static_cast<std::ptrdiff_t>((sequence_ + 4) % kRingSize * sizeof(Entry)));
+    half.ip_ids_vary = half.packets > 1 && packet.ip_id != half.last_ip_id;
+    half.last_ip_id = packet.ip_id;
+    half.last_psn = packet.psn;
+    if ((sequence_ & mask_) == 0) [[unlikely]]
+      fit_ring(packet.time);
+    ring_[sequence_++ & mask_] = {
+        packet.time, static_cast<std::uint32_t>(packet.frame), tag, half.echo_chain, packet.vlan, packet.hop_limit};
+    wire::prefetch(ring_.data(), 1, static_cast<std::ptrdiff_t>(((sequence_ + 4) & mask_) * sizeof(Entry)));
     half.echo_chain = sequence_;
     return false;
   }
 
  private:
-  static constexpr std::size_t kRingSize = 4096;
-  static constexpr int kDeepestEcho = 1 << 12;
+  static constexpr int kLargestRing = 1 << 17;
 
   struct Entry {
     Nanoseconds time;
     std::uint32_t frame;  // Its low bits.
     std::uint32_t tag;
-    std::uint32_t previous;
-    std::uint32_t copies;
+    std::uint32_t previous;  // Of the same half.
+    std::uint16_t vlan;
+    std::uint8_t hop_limit;
+    std::uint8_t copies = 0;
   };
+  class Search;
 
-  static std::uint32_t tag_of(const wire::Segment& segment) {
+  static std::uint32_t tag_of(const Half& half, const wire::Segment& segment) {
     const std::uint64_t identity =
         std::uint64_t{segment.psn.value()} << 40 | std::uint64_t{segment.ip_id} << 24 | segment.msn;
-    return static_cast<std::uint32_t>(
-        wire::mix(identity, segment.payload_length << 16 | segment.syndrome << 8 | segment.opcode));
+    return static_cast<std::uint32_t>(wire::mix(identity, half.first.frame << 32 |
+                                                              std::uint64_t{segment.payload_length} << 16 |
+                                                              segment.syndrome << 8 | segment.opcode));
   }
   Entry* entry_at(std::uint32_t sequence) {
-    return sequence != 0 && sequence_ - sequence < ring_.size() ? &ring_[(sequence - 1) % kRingSize] : nullptr;
+    const bool is_held = sequence != 0 && sequence_ - sequence < std::min(sequence_ - dropped_, mask_ + 1);
+    return is_held ? &ring_[(sequence - 1) & mask_] : nullptr;
   }
-  bool matches_recent(Half& half, const Lane* lane, const wire::Segment& segment, std::uint32_t tag);
+  void fit_ring(Nanoseconds now);
+  void index_ring();
+  bool matches_recent(Half& half, const Lane* lane, const wire::Packet& packet, std::uint32_t tag);
+  bool copies_are_the_rule() const;
+  void add_credit();
 
-  std::vector<Entry> ring_;
-  std::uint32_t sequence_ = 0;  // From 1.
-  std::uint64_t echoes_ = 0;
+  Quality& quality_;
+  std::vector<Entry> ring_{1};
+  std::uint32_t mask_ = 0;
+  std::uint32_t sequence_ = 0;  // Of the latest entry, from 1.
+  std::uint32_t dropped_ = 0;   // The latest entry that was overwritten before the ring last grew.
+  bool wants_long_ring_ = false;
+  // By tag, for a half too busy to be searched along its chain. Built only when one is.
+  std::vector<std::uint32_t> latest_in_bucket_;
+  std::vector<std::uint32_t> earlier_in_bucket_;
+  std::uint32_t indexed_ = 0;
+  // Each copy adds to the credit, and each other frame takes one off.
+  std::uint32_t credit_ = 0;
+  std::uint32_t credited_at_ = 0;
+  const Half* last_suspect_ = nullptr;  // Only compared.
 };
 
 }  // namespace rocescope::flow

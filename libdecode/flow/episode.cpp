@@ -7,8 +7,8 @@
 namespace rocescope::flow {
 
 std::string_view name_of(Trouble trouble) {
-  constexpr std::array<std::string_view, kTroubleCount> kNames{"timeout",     "rnr_wait", "go_back_n",
-                                                               "implied_nak", "refusal",  "psn_disagreement"};
+  constexpr std::array<std::string_view, kTroubleCount> kNames{
+      "timeout", "rnr_wait", "go_back_n", "implied_nak", "refusal", "psn_disagreement", "selective_repeat"};
   return kNames.at(static_cast<std::size_t>(trouble));
 }
 
@@ -25,7 +25,25 @@ Trouble Episode::trouble() const {
   if (psn_reused || stray_frame != 0) return Trouble::kPsnDisagreement;
   if (rnr_naks > 0 && timeouts <= rnr_resends) return Trouble::kRnrWait;
   if (timeouts > 0) return Trouble::kTimeout;
-  return response_lost ? Trouble::kImpliedNak : Trouble::kGoBackN;
+  if (response_lost) return Trouble::kImpliedNak;
+  return selective ? Trouble::kSelectiveRepeat : Trouble::kGoBackN;
+}
+
+void Episode::add_timeout(Nanoseconds wait) {
+  // A timer's jitter stays within a quarter, and an adaptive one doubles.
+  const bool is_steady = std::abs(wait - latest_wait) <= latest_wait / 4;
+  steady_waits = is_steady ? steady_waits + 1 : 1;
+  waits_shrank = waits_shrank || (!is_steady && wait < latest_wait);
+  longest_wait = std::max(longest_wait, wait);
+  shortest_wait = timeouts++ == 0 ? wait : std::min(shortest_wait, wait);
+  latest_wait = wait;
+}
+
+bool Episode::every_copy_was_answered() const {
+  if (resends == 0 || first_nak || response_lost || ignored_answers > 0 || !original_seen) return false;
+  // Some responders answer every duplicate, whether it asks or not.
+  return answers > resent_packets ||
+         (resent_asking > 0 && answers != resent_packets && answers == resent_asking + resent_asking / resends);
 }
 
 void EpisodeLog::Totals::add(const Episode& episode) {

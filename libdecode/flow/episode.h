@@ -12,8 +12,16 @@
 namespace rocescope::flow {
 
 // What an episode's time was lost to.
-enum class Trouble : std::uint8_t { kTimeout, kRnrWait, kGoBackN, kImpliedNak, kRefusal, kPsnDisagreement };
-inline constexpr std::size_t kTroubleCount = 6;
+enum class Trouble : std::uint8_t {
+  kTimeout,
+  kRnrWait,
+  kGoBackN,
+  kImpliedNak,
+  kRefusal,
+  kPsnDisagreement,
+  kSelectiveRepeat
+};
+inline constexpr std::size_t kTroubleCount = 7;
 std::string_view name_of(Trouble trouble);
 
 // One spell of trouble: everything that happened while one PSN would not get through.
@@ -27,6 +35,9 @@ struct Episode {
   Nanoseconds ended = 0;
   Nanoseconds longest_wait = 0;  // Before a resend that a timeout prompted.
   Nanoseconds shortest_wait = 0;
+  Nanoseconds latest_wait = 0;
+  Nanoseconds longest_ignored = 0;  // From an answer to the resend that followed it.
+  Stamp first_answer;
   Stamp first_nak, last_nak;  // Of any kind.
   Stamp first_resend, last_resend;
   FrameNumber hole_frame = 0;       // Showed that `stuck`, or its response, was missing.
@@ -50,6 +61,9 @@ struct Episode {
   std::uint32_t attempts_with = 0;       // Transmissions in which `stuck` passed the tap.
   std::uint32_t attempts_without = 0;    // Transmissions in which only later PSNs did.
   std::uint32_t later_responses = 0;     // Responses beyond `stuck` after the first resend.
+  std::uint32_t steady_waits = 0;        // The latest timeouts, as far as they took equally long.
+  std::uint32_t resent_asking = 0;       // Resent packets that ask for an answer.
+  std::uint32_t answers = 0;             // Since the first resend, to the PSNs that were resent.
 
   std::uint16_t stuck_length = 0;  // Of the stuck packet, from its IP header on; 0 if unknown.
   std::uint8_t rnr_syndrome = 0;
@@ -64,8 +78,13 @@ struct Episode {
   bool answered = false;          // Since the latest resend.
   bool moved_on = false;          // The requester has demonstrably gone past it.
   bool sent_more = false;         // New PSNs followed the latest resend.
+  bool waits_shrank = false;      // A timeout came much sooner than the one before.
   bool selective = false;         // A resend skipped PSNs that had arrived: not go-back-N.
 
+  bool is_over() const { return answered || moved_on; }
+  void add_timeout(Nanoseconds wait);
+  // The responder answered the original too, and not only the resends: it had them all.
+  bool every_copy_was_answered() const;
   Nanoseconds cost() const { return std::max<Nanoseconds>(0, ended - began); }
   FrameNumber first_frame() const;
   Trouble trouble() const;
@@ -88,6 +107,8 @@ class EpisodeLog {
   bool empty() const { return kept_.empty(); }
   std::span<const Episode> kept() const { return kept_; }  // Oldest first.
   Episode* latest() { return kept_.empty() ? nullptr : &kept_.back(); }
+  // The one before the latest; null if that is no longer kept.
+  Episode* previous() { return kept_.size() < 2 ? nullptr : &kept_.end()[-2]; }
   const Episode* latest() const { return kept_.empty() ? nullptr : &kept_.back(); }
   Totals totals() const;
 

@@ -2,37 +2,56 @@
 
 #include <algorithm>
 
+#include "libdecode/flow/quality.h"
+
 namespace rocescope::flow {
+
+std::span<const Gap> Gaps::beyond(Position position) const {
+  return {std::ranges::upper_bound(gaps_, position, {}, &Gap::to), gaps_.end()};
+}
 
 const Gap* Gaps::find(Position position) const { return first_within(position, position + 1); }
 
 const Gap* Gaps::first_within(Position from, Position to) const {
-  const auto gap = std::ranges::upper_bound(gaps_, from, {}, &Gap::to);
-  return gap != gaps_.end() && gap->from < to ? &*gap : nullptr;
+  const std::span<const Gap> rest = beyond(from);
+  return !rest.empty() && rest.front().from < to ? rest.data() : nullptr;
 }
 
-void Gaps::add(Position from, Position to, FrameNumber frame) {
-  if (from >= to || first_within(from, to) != nullptr) return;
-  gaps_.insert(std::ranges::upper_bound(gaps_, from, {}, &Gap::to), Gap{from, to, frame});
-  trim();
+bool Gaps::may_have_dropped(Position position, Nanoseconds time) const {
+  return missed_earlier_ > 0 && position < dropped_to_ && time - dropped_time_ < kLatestArrival;
 }
 
-bool Gaps::fill(Position position, Position span) {
-  const auto gap = std::ranges::upper_bound(gaps_, position, {}, &Gap::to);
-  if (gap == gaps_.end() || gap->from > position) return false;
-  Gap before = *gap;
-  before.to = position;
-  gap->from = position + span;
-  const auto place = gap->from >= gap->to ? gaps_.erase(gap) : gap;
-  if (before.from < before.to) {
-    gaps_.insert(place, before);
-    trim();
+void Gaps::add(const Gap& gap) {
+  if (gap.from >= gap.to) return;
+  if (gaps_.empty() || gaps_.back().to <= gap.from) {
+    gaps_.push_back(gap);
+  } else if (first_within(gap.from, gap.to) == nullptr) {
+    gaps_.insert(std::ranges::upper_bound(gaps_, gap.from, {}, &Gap::to), gap);
   }
-  return true;
+  trim(gap.time);
+}
+
+std::optional<Gap> Gaps::fill(Position position, Position span, bool mid_message) {
+  const auto gap = std::ranges::upper_bound(gaps_, position, {}, &Gap::to);
+  if (gap == gaps_.end() || gap->from > position) return std::nullopt;
+  const Gap whole = *gap;
+  Gap before = whole;
+  before.to = position;
+  before.mid_message = mid_message;
+  gap->from = position + span;
+  if (before.from == before.to) {
+    if (gap->from >= gap->to) gaps_.erase(gap);
+  } else if (gap->from >= gap->to) {
+    *gap = before;
+  } else {
+    gaps_.insert(gap, before);
+    trim(whole.time);
+  }
+  return whole;
 }
 
 void Gaps::mark_lost_from(Position position) {
-  for (Gap& gap : gaps_) gap.lost = gap.lost || gap.to > position;
+  for (Gap& gap : std::span(gaps_).last(beyond(position).size())) gap.lost = true;
 }
 
 std::uint64_t Gaps::missed() const {
@@ -47,14 +66,20 @@ FrameNumber Gaps::first_missed_frame() const {
   return gap == gaps_.end() ? 0 : gap->frame;
 }
 
-void Gaps::trim() {
-  if (gaps_.size() <= kMostKept) return;
-  const Gap& oldest = gaps_.front();
-  if (!oldest.lost) {
-    missed_earlier_ += static_cast<std::uint64_t>(oldest.to - oldest.from);
-    if (first_missed_frame_ == 0) first_missed_frame_ = oldest.frame;
+// Many at a time, so that each gap is moved only a few times.
+void Gaps::trim(Nanoseconds now) {
+  if (gaps_.size() < trim_at_) return;
+  auto kept = gaps_.begin();
+  for (std::size_t left = gaps_.size(); left > kLeastKept; --left, ++kept) {
+    if (left <= kMostKept / 2 && now - kept->time < kLatestArrival) break;
+    if (kept->lost) continue;
+    missed_earlier_ += static_cast<std::uint64_t>(kept->to - kept->from);
+    if (first_missed_frame_ == 0) first_missed_frame_ = kept->frame;
+    dropped_to_ = kept->to;
+    dropped_time_ = kept->time;
   }
-  gaps_.erase(gaps_.begin());
+  gaps_.erase(gaps_.begin(), kept);
+  trim_at_ = 2 * gaps_.size();
 }
 
 }  // namespace rocescope::flow

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -12,23 +13,33 @@ struct Gap {
   Position from = 0;
   Position to = 0;        // One past the last.
   FrameNumber frame = 0;  // The packet that revealed it.
-  bool lost = false;      // A NAK or a resend showed that the peer lacked them too.
+  Nanoseconds time = 0;
+  std::uint16_t id_before = 0;  // The IPv4 identifications of the packets around it.
+  std::uint16_t id_after = 0;
+  bool lost = false;         // A NAK or a resend showed that the peer lacked them too.
+  bool mid_message = false;  // The packet at `to` starts no message.
 };
 
-// The most recent gaps, in PSN order. Older ones live on in the count.
+// A receive window: the gaps that a late packet may still fill, and the most recent before them, in PSN order.
+// Older ones live on in the count.
 class Gaps {
  public:
-  static constexpr std::size_t kMostKept = 32;
+  static constexpr std::size_t kLeastKept = 32;
+  static constexpr std::size_t kMostKept = 4096;
 
   bool empty() const { return gaps_.empty(); }
   std::span<const Gap> all() const { return gaps_; }
+  std::span<const Gap> beyond(Position position) const;  // Those that end after it.
   const Gap* find(Position position) const;
   // The first gap that reaches into [from, to).
   const Gap* first_within(Position from, Position to) const;
+  // Whether a packet at this time may be late for a gap that was dropped while it was still young.
+  bool may_have_dropped(Position position, Nanoseconds time) const;
 
-  void add(Position from, Position to, FrameNumber frame);
-  // Takes [position, position + span) out. False if `position` was in no gap.
-  bool fill(Position position, Position span);
+  void add(const Gap& gap);
+  // Takes [position, position + span) out, and returns the gap as it was. Empty if `position` was in none.
+  std::optional<Gap> fill(Position position, Position span, bool mid_message = false);
+  void fill_dropped() { --missed_earlier_; }
   void mark_lost_from(Position position);
 
   // The PSNs that only the capture lacks.
@@ -36,11 +47,14 @@ class Gaps {
   FrameNumber first_missed_frame() const;
 
  private:
-  void trim();
+  void trim(Nanoseconds now);
 
   std::vector<Gap> gaps_;
+  std::size_t trim_at_ = 2 * kLeastKept;
   std::uint64_t missed_earlier_ = 0;
   FrameNumber first_missed_frame_ = 0;
+  Position dropped_to_ = INT64_MIN;
+  Nanoseconds dropped_time_ = 0;
 };
 
 }  // namespace rocescope::flow

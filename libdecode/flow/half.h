@@ -1,11 +1,14 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "libdecode/flow/congestion.h"
+#include "libdecode/flow/hindsight.h"
 #include "libdecode/flow/lane.h"
 #include "libdecode/flow/paired_by.h"
 #include "libdecode/site/context.h"
@@ -49,14 +52,20 @@ struct Echoes {
 
 // What few halves have.
 struct HalfExtras {
-  Echoes echoes;
-  Echoes further_echoes;  // Those among them that follow both a frame and a mirror port's copy of it.
+  std::array<Echoes, kMostCaptureCopies + 1> echoes;  // The first copies of frames, the second, and so on.
+  const Quality* quality = nullptr;                   // The capture's, once there is a copy.
+
   Congestion congestion;
   std::uint64_t bad_icrcs = 0;
   FrameNumber first_bad_icrc = 0;
   std::string icrc_mistake;
   FrameNumber disconnect_frame = 0;
   std::optional<site::QpSettings> agreed;  // The sender's, from the CM exchange.
+
+  std::uint64_t copy_count() const {
+    return std::transform_reduce(echoes.begin(), echoes.end(), std::uint64_t{0}, std::plus(),
+                                 std::mem_fn(&Echoes::count));
+  }
 };
 
 // The packets of a half that waits for its partner, kept so that both can be followed again together.
@@ -87,6 +96,7 @@ struct alignas(64) Half : Pooled<Half> {
   std::uint16_t last_ip_id = 0;
   HalfId id = 0;
   std::uint8_t traffic_class = 0;  // Of the first packet, without CE.
+  std::uint8_t timeout = 0;        // The sender's ACK timeout as the user stated it; 0 if unknown.
   bool ip_ids_vary = false;
   bool watching_rate = false;  // A CNP was sent to its sender, whose reaction is being timed.
   bool port_varies = false;
@@ -103,6 +113,7 @@ struct alignas(64) Half : Pooled<Half> {
   std::uint16_t vlan = 0;
   std::unique_ptr<Lane> lone_responses;
   std::unique_ptr<Journal> journal;
+  std::unique_ptr<Hindsight> hindsight;  // Of `requests`, while it has a partner.
   std::unique_ptr<HalfExtras> extras;
 
   HalfExtras& more() {
@@ -116,13 +127,17 @@ struct alignas(64) Half : Pooled<Half> {
   bool sends_requests() const { return requests && requests->has_requests(); }
   bool is_reliable() const { return service == wire::Service::kRc || service == wire::Service::kXrc; }
   std::uint8_t dscp() const { return traffic_class >> 2; }
-  // Whether copies are the rule here, as behind a mirror port that takes both ingress and egress.
-  bool is_mirrored() const { return extras && extras->echoes.count > 0 && extras->echoes.count * 4 >= packets; }
-  // The copies that no mirror port explains; null if there are none.
+  // The copies that are the rule here, as behind a mirror port that takes both ingress and egress.
+  std::size_t own_copies() const {
+    if (!extras || extras->echoes[0].count == 0) return 0;
+    const std::uint64_t copied = extras->echoes[0].count;
+    const bool is_rule = copied * 3 >= packets - extras->copy_count();
+    return std::max<std::size_t>(extras->quality->own_copies(), is_rule ? 1 : 0);
+  }
+  bool is_mirrored() const { return own_copies() > 0; }
+  // The copies that the capture does not explain; null if there are none.
   const Echoes* network_copies() const {
-    if (!extras) return nullptr;
-    const Echoes& copies = is_mirrored() ? extras->further_echoes : extras->echoes;
-    return copies.count > 0 ? &copies : nullptr;
+    return extras && extras->echoes[own_copies()].count > 0 ? &extras->echoes[own_copies()] : nullptr;
   }
 };
 

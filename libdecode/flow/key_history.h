@@ -49,6 +49,10 @@ class KeyHistory {  // NOLINT(bugprone-exception-escape): moves do not throw.
 
   std::span<const KeyUse> uses() const { return {uses_.data(), uses_.size()}; }
   bool forgot_some() const { return forgot_some_; }
+  // Whether keys were accepted, and this one never was.
+  bool rules_out(std::uint32_t rkey) const {
+    return !uses_.empty() && !forgot_some_ && std::ranges::find(uses_, rkey, &KeyUse::rkey) == uses_.end();
+  }
 
  private:
   boost::container::small_vector<KeyUse, 1> uses_;

@@ -10,12 +10,14 @@
 #include "libdecode/flow/key_history.h"
 #include "libdecode/flow/message_queue.h"
 #include "libdecode/flow/pooled.h"
+#include "libdecode/flow/quality.h"
+#include "libdecode/flow/restarts.h"
 #include "libdecode/wire/boxed.h"
 
 namespace rocescope::flow {
 
 // Follows one PSN space: the requests that one QP sends, and the responses to them. It works with either
-// of the two alone. The code is split by input: lane_requests, lane_responses and lane_resends.
+// of the two alone. The code is split by input: lane_requests, lane_responses, lane_resends and lane_restarts.
 class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-escape): moves do not throw.
  public:
   static constexpr std::size_t kMostMessages = 4096;
@@ -23,16 +25,23 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   // Goes with one packet through the lane.
   struct Step {
     const wire::Segment& segment;
-    Observer* observer = nullptr;
+    Observer* observer;
+    const Quality& quality;
+    std::uint8_t timeout;  // The requester's, as the user stated it; 0 if unknown.
+    Annotation annotation;
     std::size_t message_limit = kMostMessages;
-    Annotation annotation = {};
+    bool follows_its_answer = false;
 
-    static Step of(const wire::Segment& segment, HalfId half, Observer* observer) {
+    static Step of(const wire::Segment& segment, HalfId half, Observer* observer, const Quality& quality,
+                   std::uint8_t timeout) {
       const int marks =
           (segment.congestion_experienced() ? kCongestion : 0) | (segment.icrc == wire::Icrc::kBad ? kBadIcrc : 0);
-      return {segment, observer, kMostMessages, {.half = half, .marks = static_cast<std::uint16_t>(marks)}};
+      return {segment, observer, quality, timeout, {.half = half, .marks = static_cast<std::uint16_t>(marks)}};
     }
   };
+
+  // Whose request this is, as far as the lane alone can tell: its own connection's, or a new one's on the same QPs.
+  enum class Origin : std::uint8_t { kSame, kPerhapsNew, kLikelyNew, kNew };
 
   // The first three share the lane's first cache line.
   struct Traffic {
@@ -53,6 +62,7 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
     std::uint64_t out_of_order = 0;
     std::uint64_t repeated_acks = 0;       // With no resend to explain them.
     std::uint64_t replayed_responses = 0;  // READ and atomic responses, likewise.
+    std::uint64_t overdue_acks = 0;        // Only a much later ACK covered the request, and nothing was resent.
     std::uint64_t reserved_syndromes = 0;
     std::uint64_t damaged_yet_accepted = 0;  // Acknowledged in spite of a bad ICRC.
     FrameNumber first_replay = 0;
@@ -94,17 +104,18 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   void on_response(Step& step);
   void on_datagram(Step& step);
 
-  // Whether this packet belongs to a new connection that reuses the QP numbers.
-  bool request_starts_anew(const wire::Segment& segment, bool port_changed) const {
-    return segment.psn != psn_at(next_) && segment.info().starts_message() && request_is_foreign(segment, port_changed);
+  Origin origin_of_request(const wire::Segment& segment, bool port_changed, std::uint8_t timeout) const {
+    return segment.psn == psn_at(next_) ? Origin::kSame : origin_of_unexpected(segment, port_changed, timeout);
   }
   bool response_starts_anew(const wire::Segment& segment, bool port_changed) const {
-    const Episode* episode = latest_episode();
-    return (port_changed || (episode != nullptr && episode->rewound_to <= first_)) &&
-           response_is_foreign(segment, port_changed);
+    return (port_changed || troubles_ || segment.msn < highest_msn_) && response_is_foreign(segment, port_changed);
   }
-  // Takes back the latest resend, which turned out to be the start of such a connection.
-  void forget_restart();
+  // Takes back the latest resend if it came after this silence, which ended the connection.
+  void forget_restart(Silence silence);
+  // The silence before such a resend; without one, the silence up to `time`.
+  Silence silence_before(Nanoseconds time) const;
+  bool may_have_restarted() const { return troubles().doubt.has_value(); }
+
   // Takes in a lane that followed this one's responses before the two were paired.
   void absorb(const Lane& responses);
 
@@ -156,6 +167,13 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   // What the requester still has to react to.
   enum class Owed : std::uint8_t { kNothing, kSequenceNak, kRnrNak };
 
+  // A resend that may be a new connection's start instead, and how things stood before it.
+  struct Doubt {
+    Silence silence;
+    EpisodeLog episodes;
+    Incidents incidents;
+  };
+
   // What a lane has only once something was out of the ordinary.
   struct Troubles {
     EpisodeLog episodes;
@@ -173,6 +191,8 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
     Position late_from = 0;  // The latest run of packets that filled a gap unprompted.
     Position late_to = 0;
     FrameNumber late_frame = 0;
+    Position lowest = INT64_MAX;  // Of the requests before the first one seen.
+    wire::Boxed<Doubt> doubt;
     Incidents incidents;
   };
   // What it has only once it carried a READ or an atomic.
@@ -208,21 +228,28 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   Message& start_message(const Step& step, Position position, Message& message);
   void end_message(const wire::Segment& segment, Position position, Message& message);
   Position span_of(const wire::Segment& segment) const;
-  bool request_is_foreign(const wire::Segment& segment, bool port_changed) const;
+  void take_first_sighting(Step& step, Position position);
+  void settle_answered(Step& step);
   void note_damage(Position position, FrameNumber frame);
 
   // lane_resends.cpp
   void take_old_request(Step& step, Position position);
-  bool arrives_late(const wire::Segment& segment, Position position) const;
+  bool is_first_sighting(Position position) const;
+  bool is_recent(Position position, Nanoseconds now, Nanoseconds reach) const;
+  bool lies_in_guessed_read(Position position) const;
+  bool arrives_late(const Step& step, Position position) const;
   void take_late_arrival(Step& step, Position position);
   bool reuses_read_psn(const wire::Segment& segment, Position position) const;
   void rewind(Step& step, Position position);
+  Episode* continued_episode(const Step& step, Position position);
   Episode& episode_for_rewind(const Step& step, Position position);
+  void count_late_run_as_resent(const Step& step, Episode& episode);
   void judge_prompt(Step& step, Episode& episode);
   void take_resent(Step& step, Position position);
   void note_new_request(const wire::Segment& segment, Episode& episode) const;
   Episode& open_episode(Position stuck, Nanoseconds began);
   Nanoseconds patience() const;
+  Nanoseconds patience(const Step& step) const;
 
   // lane_responses.cpp
   bool is_stray(const wire::Segment& segment, Position position) const;
@@ -231,9 +258,21 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   void take_old_answer(Step& step, Position position);
   void take_nak(Step& step, Position position);
   void confirm(Step& step, Position silent_end, Position end);
+  void accept(const Message& message);
   void retire(Step& step, const Message& message);
+  void count_answer(const wire::Segment& segment, Position position);
   void settle_damage_and_gaps(const Step& step, Position from);
   void note_answer(const wire::Segment& segment, Position position, Episode& episode);
+
+  // lane_restarts.cpp
+  static std::uint64_t fingerprint(const wire::Segment& segment);
+  bool differs_from_original(const wire::Segment& segment, Position position, Nanoseconds pause) const;
+  bool gave_up(Nanoseconds pause) const;
+  bool may_start_anew(Position position, Nanoseconds pause) const;
+  Origin origin_of_jump(Position position, Nanoseconds pause, bool port_changed) const;
+  Origin origin_of_old_request(const wire::Segment& segment, Position position, bool port_changed,
+                               std::uint8_t timeout) const;
+  Origin origin_of_unexpected(const wire::Segment& segment, bool port_changed, std::uint8_t timeout) const;
   bool response_is_foreign(const wire::Segment& segment, bool port_changed) const;
 
   // A request in order in the middle of a message touches only the first cache line.
@@ -252,6 +291,7 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   std::uint64_t data_seen_ = 0;  // Bit n: the response for PSN acked_ - 1 - n carried data, and passed the tap.
   std::uint32_t highest_msn_ = 0;
   std::uint16_t reads_outstanding_ = 0;
+  bool began_mid_message_ = false;
   wire::Boxed<Troubles> troubles_;
   wire::Boxed<Reads> reads_;
   Facts facts_;

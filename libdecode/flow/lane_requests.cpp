@@ -9,18 +9,7 @@ namespace {
 
 using wire::Operation;
 
-// A jump of this many PSNs after this much silence is a new connection rather than a gap.
-constexpr Position kSuspectJump = 4096;
-constexpr Nanoseconds kReconnectPause = 100 * wire::kMillisecond;
-constexpr Nanoseconds kRestartPause = 10 * wire::kSecond;
-// No requester goes back this far behind what was acknowledged.
-constexpr Position kDeepestRewind = 1 << 15;
 constexpr std::size_t kMostDamaged = 16;
-
-std::uint64_t fingerprint(const wire::Segment& segment) {
-  return wire::mix(segment.address ^ std::uint64_t{segment.rkey} << 32,
-                   std::uint64_t{segment.dma_length} << 32 | segment.payload_length << 8 | segment.opcode);
-}
 
 }  // namespace
 
@@ -50,6 +39,7 @@ void Lane::begin_requests(const wire::Segment& segment) {
   if (!responses_came_first || std::abs(acked_ - first_) > kFar) acked_ = first_answered_ = first_;
   facts_.first_request = {segment.frame, segment.time};
   first_fingerprint_ = fingerprint(segment);
+  began_mid_message_ = !segment.info().starts_message();
   last_request_time_ = segment.time;
 }
 
@@ -64,7 +54,14 @@ bool Lane::place_request(Step& step, Position position) {
   if (Episode* episode = latest_episode()) note_new_request(step.segment, *episode);
   if (troubles_) troubles_->resending = false;
   if (position > next_) {
-    troubled().request_gaps.add(next_, position, step.segment.frame);
+    const wire::Segment& segment = step.segment;
+    troubled().request_gaps.add({.from = next_,
+                                 .to = position,
+                                 .frame = segment.frame,
+                                 .time = segment.time,
+                                 .id_before = last_ip_id_,
+                                 .id_after = segment.ip_id,
+                                 .mid_message = !segment.info().starts_message()});
     step.annotation.marks |= position <= acked_ ? kGap | kMissedByCapture : kGap;
     if (message_open_ && !messages_.empty()) messages_.back().last = next_ - 1;
     message_open_ = false;
@@ -114,17 +111,19 @@ Position Lane::span_of(const wire::Segment& segment) const {
   if (message_open_) return;
   Message& message = messages_.back();
   end_message(segment, position, message);
-  if (info.operation != Operation::kRead) return;
-
-  next_ = message.last + 1;
-  reading().last = {position, next_, segment.address, segment.dma_length};
-  step.annotation.span = static_cast<std::uint32_t>(next_ - position);
-  if (!segment.extensions_captured) {
-    slack_ = kFar;
-  } else if (mtu() == 0) {
-    slack_ = wire::packets_for(segment.dma_length, wire::kSmallestMtu) - step.annotation.span;
+  if (info.operation == Operation::kRead) {
+    next_ = message.last + 1;
+    reading().last = {position, next_, segment.address, segment.dma_length};
+    step.annotation.span = static_cast<std::uint32_t>(next_ - position);
+    if (!segment.extensions_captured) {
+      slack_ = kFar;
+    } else if (mtu() == 0) {
+      slack_ = wire::packets_for(segment.dma_length, wire::kSmallestMtu) - step.annotation.span;
+    }
+    calm_ = calm_ && slack_ == 0;
   }
-  calm_ = calm_ && slack_ == 0;
+  if (position < acked_) [[unlikely]]
+    settle_answered(step);
 }
 
 Message& Lane::start_message(const Step& step, Position position, Message& message) {
@@ -153,6 +152,7 @@ void Lane::end_message(const wire::Segment& segment, Position position, Message&
   message.last = position + span_of(segment) - 1;
   message.last_frame = segment.frame;
   message.time = segment.time;
+  message.wants_answer = segment.ack_request || info.needs_response();
   message.complete = segment.extensions_captured || info.operation != Operation::kRead;
   message.needs_receive = info.needs_receive();
   if (info.has(wire::kIeth) && segment.extensions_captured) {
@@ -175,33 +175,40 @@ void Lane::note_damage(Position position, FrameNumber frame) {
   if (episode != nullptr && episode->stuck == position && episode->damaged_frame == 0) episode->damaged_frame = frame;
 }
 
-bool Lane::request_is_foreign(const wire::Segment& segment, bool port_changed) const {
-  if (!has_requests()) return false;
-  const Position position = position_of(segment.psn);
-  const Episode* episode = latest_episode();
-  if (episode != nullptr && !episode->answered && position == episode->stuck && position != first_) return false;
-  const bool refused = episode != nullptr && episode->fatal_syndrome != 0;
-  const bool paused = port_changed || refused || segment.time - last_request_time_ >= kReconnectPause;
+// A packet that fills a gap, or lies before all others. Each piece of a message was counted as one, until now.
+void Lane::take_first_sighting(Step& step, Position position) {
+  const wire::Segment& segment = step.segment;
+  const wire::OpcodeInfo& info = segment.info();
+  const Position span = span_of(segment);
+  Gaps& gaps = troubles_->request_gaps;
+  if (const Position lowest = std::min(first_, troubles_->lowest); position < lowest) {
+    gaps.add({.from = position,
+              .to = lowest,
+              .frame = facts_.first_request.frame,
+              .time = facts_.first_request.time,
+              .mid_message = began_mid_message_});
+    troubles_->lowest = position;
+    began_mid_message_ = !info.starts_message();
+  }
+  const std::optional<Gap> gap = gaps.fill(position, span, !info.starts_message());
+  if (!gap && gaps.may_have_dropped(position, segment.time)) gaps.fill_dropped();
+  const bool begins_piece = info.starts_message() || (gap && (position > gap->from || position == troubles_->lowest));
+  const bool joins_next = gap && gap->mid_message && position + span >= gap->to && !info.ends_message();
+  const int change = (begins_piece ? 1 : 0) - (joins_next ? 1 : 0);
+  std::uint64_t& operations =
+      traffic_.operations[static_cast<std::size_t>(info.operation) % traffic_.operations.size()];
+  if (change > 0 || operations > 0) operations += static_cast<std::uint64_t>(change);
+  traffic_.payload_bytes += segment.payload_length;
+  if (!gap || !info.starts_message() || position < acked_ || messages_.size() >= step.message_limit) return;
+  Message& message = start_message(step, position, messages_.insert(position));
+  if (info.ends_message()) end_message(segment, position, message);
+}
 
-  if (position > sent_bound()) return position - sent_bound() > (paused ? kSuspectJump : kFar);
-  if (position < next_ - 4 * kFar || position < acked_ - kDeepestRewind) return true;
-  if (paused && position < first_ - kSuspectJump) return true;
-  // Programs that start every QP at one PSN come back to it.
-  if (position == first_ && segment.icrc != wire::Icrc::kBad && fingerprint(segment) != first_fingerprint_) return true;
-  if (position > first_) return false;
-  // No timer explains a pause this long: after everything was acknowledged, or beside the timeouts seen so far.
-  const Nanoseconds pause = segment.time - last_request_time_;
-  if (acked_ >= next_ && pause >= kRestartPause &&
-      (episode == nullptr || episode->moved_on || episode->ignored_answers == 0))
-    return true;
-  if (episode != nullptr && episode->timeouts > 1 &&
-      pause > std::max(wire::kSecond, 8 * wire::capped(episode->longest_wait)))
-    return true;
-  if (position >= acked_) return false;
-  // After trouble that ended well nobody reconnects; rather, the capture missed how far back the last resend went.
-  const bool gave_up =
-      episode != nullptr && episode->timeouts > 0 && (!episode->answered || episode->ignored_answers > 0);
-  return port_changed || (gave_up && episode->rewound_to > first_);
+// The file gave the answer first.
+[[gnu::noinline]] void Lane::settle_answered(Step& step) {
+  step.follows_its_answer = was_answered();
+  for (; !messages_.empty() && messages_.front().last + slack_ < acked_; messages_.pop_front())
+    accept(messages_.front());
 }
 
 }  // namespace rocescope::flow

@@ -12,8 +12,19 @@ namespace {
 // The bounds stand in where latency is unknown, and keep the usual 67 ms timeout on the late side.
 constexpr int kPromptRoundTrips = 256;
 constexpr Nanoseconds kLeastPatience = wire::kMillisecond;
-constexpr Nanoseconds kMostPatience = 60 * wire::kMillisecond;
-constexpr int kDeepestOvertaking = 64;
+constexpr Nanoseconds kMostPatience = kLatestArrival;
+// With no NAK or missing response in sight, a wait of this many round trips is a timer's already.
+constexpr int kUnpromptedRoundTrips = 16;
+// Further apart, the IPv4 identifications around a gap may as well be random.
+constexpr std::uint16_t kWidestIdGap = 4096;
+
+// Whether its IPv4 identification shows that the packet left before the one that revealed the gap.
+bool left_in_turn(const wire::Segment& segment, const Gap& gap) {
+  const auto width = static_cast<std::uint16_t>(gap.id_after - gap.id_before);
+  const auto offset = static_cast<std::uint16_t>(segment.ip_id - gap.id_before);
+  const bool id_follows_psn = segment.ip_id == static_cast<std::uint16_t>(segment.psn.value());
+  return offset > 0 && offset < width && width <= kWidestIdGap && !id_follows_psn;
+}
 
 }  // namespace
 
@@ -21,25 +32,47 @@ Nanoseconds Lane::patience() const {
   return std::clamp(std::min(last_latency_, kMostPatience) * kPromptRoundTrips, kLeastPatience, kMostPatience);
 }
 
+Nanoseconds Lane::patience(const Step& step) const {
+  const Nanoseconds earliest_timeout = step.timeout != 0 ? wire::ack_timeout(step.timeout) / 4 * 3 : INT64_MAX;
+  return std::min(patience(), earliest_timeout) + step.quality.doubt();
+}
+
 void Lane::take_old_request(Step& step, Position position) {
   const wire::Segment& segment = step.segment;
-  const Troubles& state = troubled();
-  if (arrives_late(segment, position)) {
+  Troubles& state = troubled();
+  if (arrives_late(step, position)) {
     take_late_arrival(step, position);
     return;
   }
   const Episode* episode = latest_episode();
+  const Nanoseconds pause = segment.time - last_request_time_;
   const bool answers_nak = state.owed != Owed::kNothing && episode->resends == 0 && position == episode->stuck;
-  const bool prompt = segment.time - last_request_time_ < patience();
+  const bool prompt = pause < patience(step) || (state.doubt && pause < state.doubt->silence.length() / 2);
   const bool continues =
       state.resending && !answers_nak && (position == state.cursor || (position > state.cursor && prompt));
-  if (!continues) rewind(step, position);
+  if (!continues) {
+    state.doubt.reset();
+    if (may_start_anew(position, pause))
+      state.doubt = Doubt{{last_request_time_, segment.time}, state.episodes, state.incidents};
+    rewind(step, position);
+  }
+  if (state.doubt) step.annotation.marks |= kMayStartAnew;
   take_resent(step, position);
 }
 
-// Whether this is the first copy of its PSN, overtaken by later ones in the network or in the capture.
-bool Lane::arrives_late(const wire::Segment& segment, Position position) const {
-  // A READ sent before the MTU was known may have been given the PSN of a packet that was only late.
+bool Lane::is_first_sighting(Position position) const {
+  return position < std::min(first_, troubles().lowest) || request_gaps().find(position) != nullptr;
+}
+
+// Whether a PSN that the tap has not seen was overtaken within `reach`.
+bool Lane::is_recent(Position position, Nanoseconds now, Nanoseconds reach) const {
+  const Gap* gap = request_gaps().find(position);
+  const Nanoseconds overtaken = gap != nullptr ? gap->time : facts_.first_request.time;
+  return now - overtaken < reach || now - last_request_time_ < std::min(reach, patience());
+}
+
+// A READ sent before the MTU was known may have been given the PSN of a packet that was only late.
+bool Lane::lies_in_guessed_read(Position position) const {
   const auto beyond = [&](Position first, std::uint32_t length) {
     return position >= first + wire::packets_for(length, mtu() != 0 ? mtu() : wire::kLargestMtu);
   };
@@ -48,14 +81,26 @@ bool Lane::arrives_late(const wire::Segment& segment, Position position) const {
                             holder->has_key && beyond(holder->first, holder->length);
   const LastRead& guess = reads().guessed;
   const bool in_last_guess = position < guess.end && beyond(guess.first, guess.length);
-  const bool in_guess = (in_open_read || in_last_guess) && troubles_->last_prompt_frame == 0;
-  if (position >= first_ && !in_guess && troubles_->request_gaps.find(position) == nullptr) return false;
-  if (segment.time - last_request_time_ >= patience()) return false;
-  if (troubles_->owed == Owed::kNothing && !troubles_->resending) return true;
-  // After a NAK, only an older IPv4 identification tells the original from a resend.
-  const int age = static_cast<std::int16_t>(last_ip_id_ - segment.ip_id);
-  const bool id_follows_psn = segment.ip_id == static_cast<std::uint16_t>(segment.psn.value());
-  return age > 0 && age <= kDeepestOvertaking && !id_follows_psn;
+  return (in_open_read || in_last_guess) && troubles_->last_prompt_frame == 0;
+}
+
+// Whether this is the first transmission of its PSN, overtaken by later ones in the network or in the capture.
+bool Lane::arrives_late(const Step& step, Position position) const {
+  const wire::Segment& segment = step.segment;
+  const Gap* gap = request_gaps().find(position);
+  if (!is_first_sighting(position) && !lies_in_guessed_read(position))
+    return troubles_->last_prompt_frame == 0 && request_gaps().may_have_dropped(position, segment.time);
+  // After its timeout, a packet that was lost before the tap comes again.
+  const Nanoseconds timer = step.timeout != 0 ? wire::ack_timeout(step.timeout) / 4 * 3 : kLatestArrival;
+  const Nanoseconds reach = position < acked_ ? kLatestArrival : std::min(timer + step.quality.doubt(), kLatestArrival);
+  if (!is_recent(position, segment.time, reach)) return false;
+  if (gap != nullptr && left_in_turn(segment, *gap)) return true;
+  const Episode* episode = latest_episode();
+  const bool is_asked_for = episode != nullptr && !episode->is_over() && position == episode->stuck;
+  const bool is_next_resend = troubles_->resending && position >= troubles_->cursor;
+  // The resend's first packet may be lost again. But where packets keep coming late, so does this one.
+  const bool may_answer_nak = troubles_->owed != Owed::kNothing && troubles_->incidents.out_of_order == 0;
+  return !is_asked_for && !is_next_resend && !may_answer_nak;
 }
 
 void Lane::take_late_arrival(Step& step, Position position) {
@@ -63,9 +108,8 @@ void Lane::take_late_arrival(Step& step, Position position) {
   if (const Gap* gap = troubles_->request_gaps.find(position); gap != nullptr && step.observer != nullptr) {
     step.observer->revise(gap->frame, 0, kMissedByCapture);
   }
-  troubles_->request_gaps.fill(position, span_of(segment));
+  take_first_sighting(step, position);
   ++troubles_->incidents.out_of_order;
-  traffic_.payload_bytes += segment.payload_length;
   step.annotation.marks |= kOutOfOrder;
   if (troubles_->late_frame == 0 || position != troubles_->late_to) {
     troubles_->late_from = position;
@@ -116,29 +160,39 @@ Episode& Lane::open_episode(Position stuck, Nanoseconds began) {
   return episode;
 }
 
-// The episode that a resend from `position` belongs to: the latest one, or a new one.
-Episode& Lane::episode_for_rewind(const Step& step, Position position) {
-  const wire::Segment& segment = step.segment;
+// The episode that a resend from `position` goes on with; null if it begins a new one.
+Episode* Lane::continued_episode(const Step& step, Position position) {
   Episode* latest = latest_episode();
-  if (latest != nullptr && latest->answered && segment.time - latest->last_nak.time >= patience())
-    troubles_->owed = Owed::kNothing;
-  if (latest != nullptr && (troubles_->owed != Owed::kNothing || latest->fatal_syndrome != 0)) return *latest;
-  if (latest != nullptr && !latest->answered && !latest->moved_on) {
-    const bool never_arrives =
-        latest->first_nak || latest->stray_frame != 0 || troubles_->request_gaps.find(latest->stuck) != nullptr;
-    if (position <= latest->stuck || never_arrives) return *latest;
-  }
+  if (latest == nullptr) return nullptr;
+  if (latest->answered && step.segment.time - latest->last_nak.time >= patience(step)) troubles_->owed = Owed::kNothing;
+  if (troubles_->owed != Owed::kNothing || latest->fatal_syndrome != 0) return latest;
+  if (latest->is_over()) return nullptr;
+  if (position <= latest->stuck || latest->first_nak || latest->stray_frame != 0) return latest;
+  // Either an answer or this resend's first packets are missing. With nothing new sent, the stall is the same.
+  return !latest->sent_more && latest->timeouts > 0 && latest->stuck >= acked_ ? latest : nullptr;
+}
 
+// Those packets were the start of this resend; its NAK did not pass the tap.
+void Lane::count_late_run_as_resent(const Step& step, Episode& episode) {
+  episode.overtaken_frame = 0;
+  const auto run = std::min(troubles_->incidents.out_of_order,
+                            static_cast<std::uint64_t>(troubles_->late_to - troubles_->late_from));
+  troubles_->incidents.out_of_order -= run;
+  troubles_->incidents.retransmitted_packets += run;
+  if (step.observer != nullptr) step.observer->revise(troubles_->late_frame, kRetransmission, kOutOfOrder);
+}
+
+Episode& Lane::episode_for_rewind(const Step& step, Position position) {
+  if (Episode* continued = continued_episode(step, position)) return *continued;
+  const wire::Segment& segment = step.segment;
   // What the requester is missing: a response that did not pass the tap, one that did, or any answer at all.
   const bool awaits_response = segment.info().needs_response();
   const Position end = position + span_of(segment);
   const Gap* response_gap = awaits_response ? troubles_->response_gaps.first_within(position, end) : nullptr;
   const Message* pending = messages_.find(position);
   const bool cut_off = awaits_response && pending != nullptr && acked_ > pending->first && acked_ <= pending->last;
-  const bool follows_late_run =
-      troubles_->late_frame != 0 && position == troubles_->late_to && segment.time - last_request_time_ < patience();
-  const Gap* request_gap =
-      position > acked_ && was_answered() ? troubles_->request_gaps.first_within(acked_, position) : nullptr;
+  const bool follows_late_run = troubles_->late_frame != 0 && position == troubles_->late_to &&
+                                segment.time - last_request_time_ < patience(step);
   Position stuck = position;
   if (response_gap != nullptr) {
     stuck = std::max(position, response_gap->from);
@@ -146,24 +200,14 @@ Episode& Lane::episode_for_rewind(const Step& step, Position position) {
     stuck = std::max(position, acked_);
   } else if (follows_late_run) {
     stuck = troubles_->late_from;
-  } else if (request_gap != nullptr && !awaits_response) {
-    stuck = std::max(acked_, request_gap->from);
   }
-
+  Episode* latest = latest_episode();
   const bool again = latest != nullptr && latest->stuck == stuck;
   const Nanoseconds quiet_since = pending != nullptr && pending->complete ? pending->time : last_request_time_;
   Episode& episode =
       again ? *latest : open_episode(stuck, std::max(quiet_since, was_answered() ? facts_.last_progress.time : 0));
   episode.awaits_response = awaits_response && stuck >= position;
-  if (follows_late_run && stuck == troubles_->late_from) {
-    // Those packets were the start of this resend; its NAK did not pass the tap.
-    episode.overtaken_frame = 0;
-    const auto run = std::min(troubles_->incidents.out_of_order,
-                              static_cast<std::uint64_t>(troubles_->late_to - troubles_->late_from));
-    troubles_->incidents.out_of_order -= run;
-    troubles_->incidents.retransmitted_packets += run;
-    if (step.observer != nullptr) step.observer->revise(troubles_->late_frame, kRetransmission, kOutOfOrder);
-  }
+  if (follows_late_run && stuck == troubles_->late_from) count_late_run_as_resent(step, episode);
   troubles_->late_frame = 0;
   if (response_gap != nullptr || cut_off) {
     episode.response_lost = true;
@@ -172,6 +216,7 @@ Episode& Lane::episode_for_rewind(const Step& step, Position position) {
     episode.psn_reused = true;
   } else if (position < acked_ && position >= first_answered_ && was_answered()) {
     ++episode.ignored_answers;
+    episode.longest_ignored = std::max(episode.longest_ignored, segment.time - facts_.last_progress.time);
     if (episode.ignored_frame == 0) episode.ignored_frame = again ? episode.answer_frame : facts_.last_progress.frame;
   }
   return episode;
@@ -199,9 +244,8 @@ void Lane::rewind(Step& step, Position position) {
   for (Gaps* gaps : {&troubles_->request_gaps, &troubles_->response_gaps})
     gaps->mark_lost_from(gaps == &troubles_->request_gaps ? std::max(lacking, acked_) : lacking);
   if (step.observer != nullptr) {
-    for (const Gap& gap : troubles_->response_gaps.all()) {
-      if (gap.to > lacking) step.observer->revise(gap.frame, 0, kMissedByCapture);
-    }
+    for (const Gap& gap : troubles_->response_gaps.beyond(lacking))
+      step.observer->revise(gap.frame, 0, kMissedByCapture);
   }
   troubles_->owed = Owed::kNothing;
   troubles_->resending = true;
@@ -211,26 +255,36 @@ void Lane::rewind(Step& step, Position position) {
 // Works out from its timing what prompted this resend.
 void Lane::judge_prompt(Step& step, Episode& episode) {
   const Nanoseconds now = step.segment.time;
+  const Nanoseconds doubt = step.quality.doubt();
   const Nanoseconds since_attempt = now - (episode.last_resend ? episode.last_resend.time : episode.began);
-  bool timed_out = since_attempt >= patience();
+  const Nanoseconds rnr_wait = episode.rnr_naks > 0 ? wire::rnr_wait(episode.rnr_syndrome) : 0;
+  const Nanoseconds longest_rnr_wait = 2 * rnr_wait + kMostPatience;
+  bool timed_out = since_attempt >= patience(step);
   if (troubles_->owed != Owed::kNothing) {
+    const bool owes_wait = troubles_->owed == Owed::kRnrNak;
     const Nanoseconds since_nak = now - episode.last_nak.time;
-    const Nanoseconds asked = troubles_->owed == Owed::kRnrNak ? wire::rnr_wait(episode.rnr_syndrome) : 0;
-    timed_out = since_nak >= 2 * asked + (troubles_->owed == Owed::kRnrNak ? kMostPatience : patience());
-    if (timed_out || since_nak < asked / 2) {
+    timed_out = since_nak >= (owes_wait ? longest_rnr_wait : patience(step));
+    if (timed_out || (owes_wait && since_nak >= 0 && since_nak + doubt < rnr_wait / 2)) {
       ++episode.unheeded_naks;
-    } else if (troubles_->owed == Owed::kRnrNak) {
+    } else if (owes_wait) {
       ++episode.rnr_resends;
     }
-  } else if (!timed_out && episode.response_lost) {
-    ++troubles_->incidents.implied_naks;
-    step.annotation.marks |= kImpliedNak;
+  } else if (episode.rnr_naks > 0 && since_attempt + doubt >= rnr_wait / 2 && since_attempt < longest_rnr_wait) {
+    // It keeps the pace of the RNR waits, so the tap missed a NAK.
+    ++episode.rnr_resends;
+    episode.unanswered_resends = 0;
+    timed_out = false;
+  } else if (episode.response_lost) {
+    if (!timed_out) ++troubles_->incidents.implied_naks;
+    if (!timed_out) step.annotation.marks |= kImpliedNak;
+  } else if (episode.original_seen && !episode.first_nak) {
+    timed_out = timed_out ||
+                since_attempt >=
+                    std::max(kLeastPatience, kUnpromptedRoundTrips * std::min(last_latency_, kMostPatience)) + doubt;
   }
   if (!timed_out) return;
-  ++episode.timeouts;
+  episode.add_timeout(since_attempt);
   ++troubles_->incidents.timeouts;
-  episode.longest_wait = std::max(episode.longest_wait, since_attempt);
-  episode.shortest_wait = episode.shortest_wait == 0 ? since_attempt : std::min(episode.shortest_wait, since_attempt);
   step.annotation.marks |= kTimeout;
 }
 
@@ -245,6 +299,7 @@ void Lane::take_resent(Step& step, Position position) {
   ++troubles_->incidents.retransmitted_packets;
   troubles_->incidents.retransmitted_bytes += segment.payload_length;
   ++episode.resent_packets;
+  episode.resent_asking += segment.ack_request || info.needs_response() ? 1 : 0;
   episode.resent_bytes += segment.payload_length;
   episode.ended = std::max(episode.ended, segment.time);
   step.annotation.marks |= kRetransmission;
@@ -252,13 +307,8 @@ void Lane::take_resent(Step& step, Position position) {
   if (!troubles_->damaged.empty())
     std::erase_if(troubles_->damaged, [&](const Damaged& damaged) { return damaged.position == position; });
 
-  if (!troubles_->request_gaps.empty() && troubles_->request_gaps.fill(position, span)) {
-    traffic_.payload_bytes += segment.payload_length;
-    if (info.starts_message() && position >= acked_ && messages_.size() < step.message_limit) {
-      Message& message = start_message(step, position, messages_.insert(position));
-      if (info.ends_message()) end_message(segment, position, message);
-    }
-  }
+  if (is_first_sighting(position)) take_first_sighting(step, position);
+
   if (const Message* message = step.observer != nullptr ? messages_.find(position) : nullptr)
     step.annotation.message = message->number;
 
@@ -281,30 +331,13 @@ void Lane::take_resent(Step& step, Position position) {
 void Lane::note_new_request(const wire::Segment& segment, Episode& episode) const {
   if (episode.resends == 0) return;
   episode.sent_more = true;
-  episode.selective = episode.selective ||
-                      (troubles_->resending && episode.sequence_naks > 0 && episode.resent_packets <= episode.resends);
+
   // Had the resend gone unanswered, the timer would have fired again by now.
   const Nanoseconds deadline = std::max({4 * wire::capped(episode.longest_wait), patience(),
                                          2 * wire::rnr_wait(episode.rnr_syndrome) * (episode.rnr_naks > 0 ? 1 : 0)});
   const bool timer_known = episode.timeouts > 0 || traffic_.responses == 0;
   if (timer_known && episode.fatal_syndrome == 0 && segment.time - episode.last_resend.time > deadline)
     episode.moved_on = true;
-}
-
-void Lane::forget_restart() {
-  Episode* episode = latest_episode();
-  if (episode == nullptr || episode->resends == 0 || episode->rewound_to > first_) return;
-  troubles_->incidents.retransmitted_packets -= episode->resent_packets;
-  troubles_->incidents.retransmitted_bytes -= episode->resent_bytes;
-  troubles_->incidents.timeouts -= episode->timeouts;
-  if (episode->fatal_syndrome == 0) {
-    troubles_->episodes.drop_latest();
-    return;
-  }
-  episode->resends = episode->timeouts = episode->unanswered_resends = 0;
-  episode->resent_packets = episode->resent_bytes = 0;
-  episode->first_resend = episode->last_resend = {};
-  episode->ended = episode->last_nak.time;
 }
 
 }  // namespace rocescope::flow

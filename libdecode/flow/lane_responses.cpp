@@ -14,8 +14,6 @@ using wire::Operation;
 constexpr Position kImplausible = 1 << 16;
 
 constexpr Position kDataRemembered = 64;
-// Longer than any ACK timeout in common use.
-constexpr Nanoseconds kLongPause = 5 * wire::kSecond;
 
 bool carries_data(const wire::Segment& segment) { return segment.info().operation != Operation::kAck; }
 
@@ -88,11 +86,26 @@ void Lane::take_stray(Step& step) {
   } else {
     traffic_.payload_bytes += segment.payload_length;
     if (info.has(wire::kAeth)) highest_msn_ = segment.msn;
-    if (troubles_) troubles_->last_stray_frame = 0;
+    if (troubles_) {
+      troubles_->last_stray_frame = 0;
+      troubles_->doubt.reset();
+    }
     confirm(step, data ? position : position + 1, position + 1);
   }
-  if (Episode* episode = latest_episode(); episode != nullptr && !episode->moved_on)
-    note_answer(segment, position, *episode);
+  Episode* episode = latest_episode();
+  if (episode == nullptr) return;
+  if (info.ends_message()) count_answer(segment, position);
+  if (!episode->moved_on) note_answer(segment, position, *episode);
+}
+
+// On a long way, the answers to one episode's resends still come when the next has begun.
+void Lane::count_answer(const wire::Segment& segment, Position position) {
+  for (Episode* episode : {latest_episode(), troubles_->episodes.previous()}) {
+    if (episode == nullptr || episode->resends == 0 || position < episode->stuck || position >= episode->horizon)
+      continue;
+    if (episode->answers++ == 0) episode->first_answer = {segment.frame, segment.time};
+    return;
+  }
 }
 
 [[gnu::noinline]] void Lane::take_old_answer(Step& step, Position position) {
@@ -126,7 +139,8 @@ void Lane::confirm(Step& step, Position silent_end, Position end) {
   data_seen_ = (end - from < kDataRemembered ? data_seen_ << (end - from) : 0) | (silent_end < end ? 1 : 0);
 
   facts_.last_progress = {segment.frame, segment.time};
-  if (!has_requests() && silent_end < end && silent_end > from) troubled().response_gaps.add(from, silent_end, 0);
+  if (!has_requests() && silent_end < end && silent_end > from)
+    troubled().response_gaps.add({from, silent_end, 0, segment.time});
 
   while (!messages_.empty() && messages_.front().first < end) {
     Message& message = messages_.front();
@@ -135,7 +149,7 @@ void Lane::confirm(Step& step, Position silent_end, Position end) {
       const Position missing_from = std::max(from, message.first);
       const Position missing_to = std::min(silent_end, message.last + 1);
       if (missing_from < missing_to) [[unlikely]] {
-        troubled().response_gaps.add(missing_from, missing_to, segment.frame);
+        troubled().response_gaps.add({missing_from, missing_to, segment.frame, segment.time});
         message.responses_missing = true;
         troubles_->last_prompt_frame = segment.frame;
         step.annotation.marks |= kGap | kMissedByCapture;
@@ -162,11 +176,9 @@ void Lane::confirm(Step& step, Position silent_end, Position end) {
     settle_damage_and_gaps(step, from);
 }
 
-void Lane::retire(Step& step, const Message& message) {
-  const wire::Segment& segment = step.segment;
+void Lane::accept(const Message& message) {
   const wire::OpcodeInfo& info = message.info();
-  const bool needs_response = info.needs_response();
-  if (needs_response) --reads_outstanding_;
+  if (info.needs_response()) --reads_outstanding_;
   facts_.largest_accepted = std::max(facts_.largest_accepted, message.first_payload);
   facts_.accepted_operations |= static_cast<std::uint8_t>(1U << static_cast<unsigned>(info.operation));
   facts_.accepted_fragments = facts_.accepted_fragments || info.place != wire::kOnly;
@@ -177,15 +189,23 @@ void Lane::retire(Step& step, const Message& message) {
   } else if (message.invalidates) {
     keys_.record(message.rkey, KeyUse::kInvalidated, 0, 0, message.last_frame);
   }
+}
 
+void Lane::retire(Step& step, const Message& message) {
+  const wire::Segment& segment = step.segment;
+  accept(message);
   if (!message.complete || message.responses_missing || !wire::is_ack(segment.syndrome)) return;
   step.annotation.message = message.number;
   step.annotation.answers = message.last_frame;
   // Which copy of a resent message was answered is unknown. One that an ACK merely covers had to wait for it.
   const bool resent = last_resent_frame() > message.last_frame;
   const Nanoseconds latency = segment.time - message.time;
-  if (resent || message.last != acked_ - 1 || latency < 0) return;
-  (needs_response ? reading().latency : ack_latency_).add(latency);
+  if (resent || latency < 0) return;
+  if (message.last != acked_ - 1) {
+    if (message.wants_answer && last_latency_ > 0 && latency > patience()) ++troubled().incidents.overdue_acks;
+    return;
+  }
+  (message.info().needs_response() ? reading().latency : ack_latency_).add(latency);
   step.annotation.round_trip = last_latency_ = latency;
 }
 
@@ -193,13 +213,18 @@ void Lane::retire(Step& step, const Message& message) {
   troubles_->incidents.damaged_yet_accepted +=
       std::erase_if(troubles_->damaged, [&](const Damaged& damaged) { return damaged.position < acked_; });
   if (step.observer == nullptr) return;
-  for (const Gap& gap : troubles_->request_gaps.all()) {
-    if (!gap.lost && gap.to > from && gap.to <= acked_) step.observer->revise(gap.frame, kMissedByCapture, 0);
+  for (const Gap& gap : troubles_->request_gaps.beyond(from)) {
+    if (gap.to > acked_) break;
+    if (!gap.lost) step.observer->revise(gap.frame, kMissedByCapture, 0);
   }
 }
 
 void Lane::note_answer(const wire::Segment& segment, Position position, Episode& episode) {
   if (episode.fatal_syndrome != 0) return;
+  // A responder that drops what follows a gap cannot acknowledge more than was resent.
+  if (episode.sequence_naks > 0 && episode.resends > 0 && !episode.answered && position >= troubles_->cursor &&
+      troubles_->cursor < episode.horizon && episode.rewound_to == episode.stuck && !episode.awaits_response)
+    episode.selective = true;
   if (acked_ > episode.horizon && (episode.answered || has_requests())) {
     // PSNs first sent after the trouble are getting through.
     if (!episode.answered && episode.resends == 0) episode.ended = segment.time;
@@ -270,20 +295,6 @@ void Lane::take_nak(Step& step, Position position) {
   // Soft-RoCE answers the packet behind a refused one with a sequence NAK. Nothing was lost.
   ++episode->sequence_naks;
   if (troubles_->owed != Owed::kRnrNak || episode->rnr_naks == 0) troubles_->owed = Owed::kSequenceNak;
-}
-
-bool Lane::response_is_foreign(const wire::Segment& segment, bool port_changed) const {
-  const Position position = position_of(segment.psn);
-  if (port_changed) return position < acked_ - 1 || position > sent_bound() + kImplausible;
-  const Episode& episode = *latest_episode();
-  if (episode.resends == 0 || episode.rewound_to > first_ || !wire::is_ack(segment.syndrome)) return false;
-  // A QP that refused a request is silent until it is reset, and an MSN only goes back with a reset.
-  if (episode.fatal_syndrome != 0) return true;
-  const bool msn_restarted = wire::Psn(highest_msn_).distance_to(wire::Psn(segment.msn)) < 0;
-  // Some responders repeat a READ response with its old MSN.
-  const bool counts = !carries_data(segment) || episode.longest_wait >= kLongPause;
-  return episode.resends == 1 && episode.ignored_answers == 1 && counts && segment.info().has(wire::kAeth) &&
-         segment.extensions_captured && msn_restarted;
 }
 
 void Lane::absorb(const Lane& responses) {

@@ -25,6 +25,7 @@ struct Message {
   bool needs_receive = false;
   bool length_contradicted = false;  // Its packets do not add up to `length`.
   bool responses_missing = false;
+  bool wants_answer = false;  // Its last packet asked for an ACK, or it is a READ or an atomic.
 
   const wire::OpcodeInfo& info() const { return wire::opcode_info(opcode); }
 };

@@ -13,6 +13,8 @@ constexpr std::size_t kBudget = 1 << 19;
 constexpr std::size_t kLeastAllowance = 8;
 constexpr std::size_t kMostAllowance = 1024;
 
+constexpr std::size_t kLeastHindsight = 32;
+constexpr std::size_t kMostHindsight = 4096;
 constexpr std::uint32_t kSmallGroup = 8;
 constexpr std::uint32_t kLargestGroup = 64;
 constexpr std::size_t kResponsesBeforeRound = 4;
@@ -44,10 +46,24 @@ const Lane* before_journal(const Half& half, bool requests) {
   return saved ? &*saved : nullptr;
 }
 
-std::unique_ptr<Lane> joined_start(const Half& requester, const Half& responder) {
+// The lane of one half's requests, from where the journals begin.
+Hindsight journaled_lane(const Half& requester, const Half& responder) {
   const Lane* requests = before_journal(requester, true);
-  auto lane = requests != nullptr ? std::make_unique<Lane>(*requests) : std::make_unique<Lane>();
-  if (const Lane* responses = before_journal(responder, false)) lane->absorb(*responses);
+  const Lane* responses = before_journal(responder, false);
+  wire::Boxed<Lane> start;
+  if (responses != nullptr) (requests != nullptr ? start.emplace(*requests) : start.emplace()).absorb(*responses);
+  Hindsight lane(start ? &*start : requests);
+  const auto segments_of = [](const Half& half) {
+    return half.journal ? std::span(half.journal->segments) : std::span<wire::Segment>();
+  };
+  std::span<const wire::Segment> sent = segments_of(requester);
+  std::span<const wire::Segment> returned = segments_of(responder);
+  while (!sent.empty() || !returned.empty()) {
+    const bool is_sent = returned.empty() || (!sent.empty() && sent.front().frame < returned.front().frame);
+    std::span<const wire::Segment>& rest = is_sent ? sent : returned;
+    if (rest.front().info().is_request() == is_sent) lane.add(rest.front());
+    rest = rest.subspan(1);
+  }
   return lane;
 }
 
@@ -100,9 +116,9 @@ void Pairing::add(Half& half) {
 
 void Pairing::retire(Half& half) {
   half.retired = true;
+  release_packets(half);
   if (half.hosts == nullptr) return;
   if (half.partner == nullptr) count_unpaired(half, -1);
-  half.journal.reset();
   const auto group = half.hosts->ports.find(half.port);
   if (group == half.hosts->ports.end()) return;
   auto& members = group->second.members;
@@ -153,8 +169,10 @@ void Pairing::before_packet(Half& half, const wire::Segment& segment) {
   HostPair& hosts = *half.hosts;
   if (segment.info().is_response()) {
     if (hosts.unpaired_by_direction[1 - direction_of(half)] == 0 && half.key.source != half.key.destination &&
-        !hosts.journaling)
+        !hosts.journaling) {
+      if (keeps_packets_ || half.journal) journal(half, segment);
       return;
+    }
     if (Half* partner = proven_by_port(half, &segment)) {
       const bool hashed = wire::source_port_for(half.key.dest_qp, partner->key.dest_qp) == half.port;
       join(half, *partner, hashed ? PairedBy::kPortHash : PairedBy::kPortAndPsn);
@@ -168,10 +186,10 @@ void Pairing::before_packet(Half& half, const wire::Segment& segment) {
       hosts.journals_every_port = true;
     }
   }
-  if (!hosts.journaling) return;
-  const bool may_be_compared = half.on_contested_port || hosts.journals_every_port || !hosts.ports_are_symmetric();
+  const bool may_be_compared =
+      hosts.journaling && (half.on_contested_port || hosts.journals_every_port || !hosts.ports_are_symmetric());
   // A journal that has begun must have no holes.
-  if (may_be_compared ? half.is_reliable() : half.journal != nullptr) journal(half, segment);
+  if (may_be_compared || keeps_packets_ ? half.is_reliable() : half.journal != nullptr) journal(half, segment);
 }
 
 void Pairing::journal(Half& half, const wire::Segment& segment) const {
@@ -213,6 +231,11 @@ void Pairing::settle(Half& half, Nanoseconds now) {
 }
 
 void Pairing::join(Half& a, Half& b, PairedBy evidence) {
+  for (auto [half, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+    half->timeout = parties(*half, *other).timeout;
+    if (keeps_packets_ && half->is_reliable())
+      half->hindsight = std::make_unique<Hindsight>(journaled_lane(*half, *other));
+  }
   if (a.lone_responses || b.lone_responses) {
     JoinedLanes lanes = replay(a, b);
     a.requests = std::move(lanes.of_first);
@@ -234,30 +257,35 @@ void Pairing::join(Half& a, Half& b, PairedBy evidence) {
     hosts.journaling = hosts.journals_every_port = false;
 }
 
+Hindsight::Parties Pairing::parties(const Half& requester, const Half& responder) const {
+  std::optional<std::uint32_t> timeout;
+  if (context_ != nullptr) {
+    const site::QueuePair* stated = context_->queue_pair({requester.key.source, responder.key.dest_qp});
+    timeout = stated != nullptr && stated->settings.timeout ? stated->settings.timeout : context_->defaults.timeout;
+  }
+  return {requester.id, responder.id, static_cast<std::uint8_t>(timeout.value_or(0)), observer_, &quality_};
+}
+
 JoinedLanes Pairing::replay(const Half& a, const Half& b) const {
-  JoinedLanes lanes{joined_start(a, b), joined_start(b, a)};
-  const auto segments_of = [](const Half& half) {
-    return half.journal ? std::span(half.journal->segments) : std::span<wire::Segment>();
-  };
-  std::span<const wire::Segment> of_a = segments_of(a);
-  std::span<const wire::Segment> of_b = segments_of(b);
-  while (!of_a.empty() || !of_b.empty()) {
-    const bool from_a = of_b.empty() || (!of_a.empty() && of_a.front().frame < of_b.front().frame);
-    std::span<const wire::Segment>& rest = from_a ? of_a : of_b;
-    const wire::Segment& segment = rest.front();
-    rest = rest.subspan(1);
-    Lane::Step step = Lane::Step::of(segment, from_a ? a.id : b.id, observer_);
-    if (segment.info().is_request()) {
-      (from_a ? lanes.of_first : lanes.of_second)->on_request(step);
-    } else {
-      (from_a ? lanes.of_second : lanes.of_first)->on_response(step);
-    }
-    if (observer_ != nullptr) observer_->annotate(segment, step.annotation);
-  }
-  for (std::unique_ptr<Lane>* lane : {&lanes.of_first, &lanes.of_second}) {
-    if (!(*lane)->has_requests() && (*lane)->traffic().responses == 0) lane->reset();
-  }
-  return lanes;
+  return {journaled_lane(a, b).replay(parties(a, b)), journaled_lane(b, a).replay(parties(b, a))};
+}
+
+void Pairing::keep_packet(Half& requester, const wire::Segment& segment, std::size_t halves) {
+  if (!requester.hindsight) requester.hindsight = std::make_unique<Hindsight>(requester.requests.get());
+  if (requester.hindsight->size() >= std::clamp(kBudget / halves, kLeastHindsight, kMostHindsight))
+    requester.hindsight->settle_older(parties(requester, *requester.partner), *requester.requests);
+  requester.hindsight->add(segment);
+}
+
+std::unique_ptr<Lane> Pairing::corrected_lane(const Half& requester) const {
+  if (!requester.hindsight || !requester.hindsight->changes_order(quality_)) return nullptr;
+  return requester.hindsight->replay(parties(requester, *requester.partner));
+}
+
+void Pairing::release_packets(Half& half) {
+  if (const std::unique_ptr<Lane> lane = corrected_lane(half)) *half.requests = std::move(*lane);
+  half.hindsight.reset();
+  if (half.retired || (half.hosts != nullptr && !half.hosts->journaling)) half.journal.reset();
 }
 
 bool Pairing::answers_newer_half(const Half& half, const wire::Segment& response) {

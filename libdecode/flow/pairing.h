@@ -48,7 +48,18 @@ struct JoinedLanes {
 // halves are followed apart and journaled, until their PSNs settle the question and they are replayed together.
 class Pairing {
  public:
-  explicit Pairing(Observer* observer) : observer_(observer) {}
+  Pairing(const site::Context* context, Observer* observer, const Quality& quality)
+      : context_(context), observer_(observer), quality_(quality) {}
+
+  // While the file's order is in question, every packet is kept for a while: in its half's journal or, once that has
+  // a partner, in its lane's hindsight.
+  bool keeps_packets() const { return keeps_packets_; }
+  void keep_packets(bool keeps) { keeps_packets_ = keeps; }
+  void release_packets(Half& half);
+  // Before the lane of `requester`, which has a partner, follows the packet.
+  void keep_packet(Half& requester, const wire::Segment& segment, std::size_t halves);
+  // That lane after its packets in their true order; null if it has followed them so.
+  std::unique_ptr<Lane> corrected_lane(const Half& requester) const;
 
   void add(Half& half);
   void retire(Half& half);
@@ -76,8 +87,12 @@ class Pairing {
   void journal(Half& half, const wire::Segment& segment) const;
   void run_round(HostPair& hosts);
   void count_unpaired(const Half& half, int change);
+  Hindsight::Parties parties(const Half& requester, const Half& responder) const;
 
+  const site::Context* context_;
   Observer* observer_;
+  const Quality& quality_;
+  bool keeps_packets_ = true;
   std::map<std::pair<wire::Address, wire::Address>, HostPair> host_pairs_;
   std::size_t unpaired_ = 0;
   std::size_t allowance_ = 0;

@@ -1,6 +1,7 @@
 #include "libdecode/flow/tracker.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "libdecode/flow/look_ahead.h"
 #include "libdecode/wire/icrc.h"
@@ -12,6 +13,24 @@ using wire::Service;
 
 // A response this far from every request is looked at as possibly another connection's.
 constexpr Position kResponseReach = 1 << 12;
+
+// Within so many packets, a capture that is out of order has shown it.
+constexpr std::uint64_t kYoungCapture = 1 << 14;
+
+// A connection's identity among restarts, from either of its halves.
+std::size_t identity_of(const Half& half) {
+  const auto hash = [](const Half* each) { return each != nullptr ? HalfKey::Hash()(each->key) : SIZE_MAX; };
+  return std::min(hash(&half), hash(half.partner));
+}
+
+void count_packets(const Half& half, Quality& quality) {
+  if (!half.is_reliable()) return;
+  quality.seen += half.packets - (half.extras ? half.extras->copy_count() : 0);
+  if (const Lane* lane = half.requests.get(); lane != nullptr && lane->has_requests()) {
+    quality.missed += lane->request_gaps().missed() + lane->response_gaps().missed() + lane->incidents().overdue_acks;
+    quality.late_packets += lane->incidents().out_of_order;
+  }
+}
 
 bool is_connected(const wire::OpcodeInfo& info) {
   return (info.is_reliable() || info.service == Service::kUc) && info.operation != wire::Operation::kUnknown;
@@ -41,7 +60,7 @@ Connection connection_of(const Half& half, const Half* partner, const Lane* lane
 }  // namespace
 
 Tracker::Tracker(const site::Context* context, Observer* observer, std::uint16_t roce_port)
-    : observer_(observer), roce_port_(roce_port), pairing_(observer) {
+    : observer_(observer), roce_port_(roce_port), pairing_(context, observer, quality_) {
   if (context == nullptr) return;
   for (const auto& [end, queue_pair] : context->queue_pairs) {
     if (!queue_pair.peer) continue;
@@ -75,6 +94,8 @@ void Tracker::expect(const wire::Packet& packet) {
 }
 
 inline void Tracker::take(const wire::Packet& packet, Half* guess) {
+  if (is_young_) [[unlikely]]
+    learn_from_start(packet);
   census_.last_time = std::max(census_.last_time, packet.time);
   const auto kind = static_cast<std::size_t>(packet.kind);
   if (census_.by_kind[kind]++ == 0) census_.first_of_kind[kind] = packet.frame;
@@ -97,7 +118,7 @@ inline void Tracker::add_connected(const wire::Packet& packet, Half* guess) {
   if (half == nullptr || half->packets == 0) [[unlikely]] {
     half = begin(half, key, packet);
   } else if (starts_anew(*half, packet, is_request)) [[unlikely]] {
-    retire(*half);
+    restart(*half, packet, is_request);
     half = begin(nullptr, key, packet);
   }
   if (half == nullptr) return;
@@ -106,7 +127,7 @@ inline void Tracker::add_connected(const wire::Packet& packet, Half* guess) {
 
 inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_request) {
   ++half.packets;
-  Lane::Step step = Lane::Step::of(packet, half.id, observer_);
+  Lane::Step step = Lane::Step::of(packet, half.id, observer_, quality_, half.timeout);
   Lane* lane = is_request ? half.requests.get() : half.responses;
   if (echoes_.is_echo(half, lane, packet, is_request)) [[unlikely]] {
     step.annotation.marks |= kDuplicate;
@@ -115,29 +136,36 @@ inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_requ
     if (observer_ != nullptr) observer_->annotate(packet, step.annotation);
     return;
   }
+  if (packet.time < census_.last_time) [[unlikely]]
+    learn_order(half, packet);
   half.last_time = packet.time;
   if (packet.icrc != wire::Icrc::kNotChecked) ++half.checked_icrcs;
   if (step.annotation.marks != 0 || half.watching_rate) [[unlikely]]
     note_oddities(half, packet);
 
-  if (half.partner == nullptr || lane == nullptr) [[unlikely]] {
-    follow_unpaired(half, step, is_request);
+  if (half.partner == nullptr || lane == nullptr || pairing_.keeps_packets()) [[unlikely]] {
+    follow_with_care(half, step, is_request);
     return;
   }
   if (is_request) {
     lane->on_request(step);
+    if (step.follows_its_answer) [[unlikely]]
+      learn_order(*lane, step);
   } else {
     lane->on_response(step);
   }
   if (observer_ != nullptr) observer_->annotate(packet, step.annotation);
 }
 
-// Also takes the first packet of each lane.
-[[gnu::noinline]] void Tracker::follow_unpaired(Half& half, Lane::Step& step, bool is_request) {
+// For a half without a partner, the first packet of a lane, and while packets are kept.
+[[gnu::noinline]] void Tracker::follow_with_care(Half& half, Lane::Step& step, bool is_request) {
   if (half.partner == nullptr) pairing_.before_packet(half, step.segment);
   if (half.partner == nullptr) step.message_limit = pairing_.allowance();
+  if (half.partner != nullptr && pairing_.keeps_packets() && half.is_reliable())
+    pairing_.keep_packet(is_request ? half : *half.partner, step.segment, halves_.size());
   if (is_request) {
     half.request_lane().on_request(step);
+    if (step.follows_its_answer) learn_order(*half.requests, step);
     if (half.partner != nullptr) half.partner->responses = half.requests.get();
   } else {
     if (half.partner == nullptr && !half.lone_responses) half.lone_responses = std::make_unique<Lane>();
@@ -161,16 +189,43 @@ inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_requ
   if (half.watching_rate) half.watching_rate = extras.congestion.on_packet(packet.time, packet.network_length);
 }
 
+[[gnu::noinline]] void Tracker::learn_from_start(const wire::Packet& packet) {
+  const std::uint64_t packets = std::accumulate(census_.by_kind.begin(), census_.by_kind.end(), std::uint64_t{0});
+  common_tick_ = std::gcd(common_tick_, packet.time - census_.first_time);
+  shared_stamps_ += packet.time == census_.last_time ? 1 : 0;
+  quality_.tick = shared_stamps_ * 4 > packets ? std::min(common_tick_, kLatestArrival) : 0;
+  if (packets < kYoungCapture) return;
+  is_young_ = false;
+  pairing_.keep_packets(!quality_.is_ordered());
+  if (pairing_.keeps_packets()) return;
+  for (const std::unique_ptr<Half>& half : halves_) pairing_.release_packets(*half);
+}
+
+[[gnu::noinline]] void Tracker::learn_order(const Half& half, const wire::Packet& packet) {
+  if (packet.time >= std::max(half.last_time, half.partner != nullptr ? half.partner->last_time : INT64_MIN)) return;
+  ++quality_.backward_steps;
+  pairing_.keep_packets(true);
+}
+
+[[gnu::noinline]] void Tracker::learn_order(const Lane& lane, const Lane::Step& step) {
+  const Nanoseconds lag = step.segment.time - lane.facts().last_progress.time;
+  // Later, it is a resend whose original the capture missed.
+  if (lag >= kLatestArrival) return;
+  ++quality_.early_answers;
+  quality_.skew = std::max(quality_.skew, lag);
+  pairing_.keep_packets(true);
+}
+
 inline bool Tracker::starts_anew(Half& half, const wire::Packet& packet, bool is_request) {
   const bool port_changed = packet.source_port != half.port && !half.port_varies;
-  Lane* lane = is_request ? half.requests.get() : half.responses;
+  const Lane* lane = is_request ? half.requests.get() : half.responses;
   if (lane == nullptr || (packet.icrc == wire::Icrc::kBad && (!half.extras || half.extras->bad_icrcs == 0)))
     return false;
   bool anew = false;
   if (is_request) {
-    anew = lane->request_starts_anew(packet, port_changed);
+    const Lane::Origin origin = lane->origin_of_request(packet, port_changed, half.timeout);
+    anew = origin != Lane::Origin::kSame && weigh_origin(half, *lane, origin, packet.time);
   } else if (lane->response_starts_anew(packet, port_changed)) {
-    if (!port_changed) lane->forget_restart();
     anew = true;
   } else if (const Position position = lane->position_of(packet.psn);
              position < lane->acked() - 1 || position > lane->sent_bound() + kResponseReach) {
@@ -179,6 +234,25 @@ inline bool Tracker::starts_anew(Half& half, const wire::Packet& packet, bool is
   }
   if (port_changed && !anew) half.port_varies = true;
   return anew;
+}
+
+// What a lane cannot tell alone, the other connections may.
+[[gnu::noinline]] bool Tracker::weigh_origin(const Half& half, const Lane& lane, Lane::Origin origin,
+                                             Nanoseconds now) const {
+  if (origin == Lane::Origin::kNew) return true;
+  const Silence silence{lane.last_request_time(), now};
+  return origin == Lane::Origin::kLikelyNew ? !restarts_.recur(identity_of(half), silence)
+                                            : restarts_.share(identity_of(half), silence);
+}
+
+[[gnu::noinline]] void Tracker::restart(Half& half, const wire::Packet& packet, bool is_request) {
+  const Lane& lane = is_request ? *half.requests : *half.responses;
+  const Silence silence = lane.silence_before(packet.time);
+  restarts_.add(identity_of(half), silence);
+  retire(half);
+  for (Half* each : {&half, half.partner}) {
+    if (each != nullptr && each->requests) each->requests->forget_restart(silence);
+  }
 }
 
 [[gnu::noinline]] Half* Tracker::find(const HalfKey& key) const { return current_.find(key); }
@@ -245,6 +319,7 @@ void Tracker::forget(std::span<const HalfId> halves, Nanoseconds since) {
     if (goes[half->id]) going.push_back(half.get());
   }
   for (Half* half : going) retire(*half);
+  for (const Half* half : going) count_packets(*half, quality_);
   pairing_.forget(going);
   std::erase_if(halves_, [&](const std::unique_ptr<Half>& half) { return goes[half->id]; });
   for (HalfId id = 0; const std::unique_ptr<Half>& half : halves_) half->id = id++;
@@ -291,7 +366,7 @@ void Tracker::add_datagram(const wire::Packet& packet) {
       pairing_.join(*half, *partner, PairedBy::kDeth);
   }
   ++half->packets;
-  Lane::Step step = Lane::Step::of(packet, half->id, observer_);
+  Lane::Step step = Lane::Step::of(packet, half->id, observer_, quality_, 0);
   if (echoes_.is_echo(*half, nullptr, packet, true)) {
     step.annotation.marks |= kDuplicate;
   } else {
@@ -335,6 +410,13 @@ void Tracker::add_cm(const wire::Packet& packet) {
   }
 }
 
+Quality Tracker::quality(std::uint64_t dropped) const {
+  Quality quality = quality_;
+  for (const std::unique_ptr<Half>& half : halves_) count_packets(*half, quality);
+  quality.missed = std::max(quality.missed, dropped);
+  return quality;
+}
+
 Connections Tracker::connections() const {
   Connections result;
   reserve_on_huge_pages(result.all, halves_.size() / 2);
@@ -349,13 +431,31 @@ Connections Tracker::connections() const {
       partner = match->second->responder == half.get() ? match->second->requester : match->second->responder;
     if (partner != nullptr ? partner->id < half->id : half->packets == 0) continue;
     if (match == matched.end()) {
+      const Lane* lane = half->requests.get();
       const Lane* answered = partner != nullptr ? partner->requests.get() : half->lone_responses.get();
-      result.all.push_back(connection_of(*half, partner, half->requests.get(), answered, half->paired_by));
+      if (partner != nullptr && pairing_.keeps_packets()) {
+        const JoinedLanes& corrected = result.provisional.emplace_back(
+            JoinedLanes{pairing_.corrected_lane(*half), pairing_.corrected_lane(*partner)});
+        if (corrected.of_first) lane = corrected.of_first.get();
+        if (corrected.of_second) answered = corrected.of_second.get();
+      }
+      result.all.push_back(connection_of(*half, partner, lane, answered, half->paired_by));
       continue;
     }
     const JoinedLanes& lanes = result.provisional.emplace_back(pairing_.replay(*half, *partner));
     result.all.push_back(
         connection_of(*half, partner, lanes.of_first.get(), lanes.of_second.get(), match->second->evidence));
+  }
+  for (Connection& connection : result.all) {
+    for (const Lane*& lane : connection.lanes) {
+      if (lane == nullptr || !lane->may_have_restarted()) continue;
+      // The first QPs of a job to restart had no others to go by.
+      const Silence silence = lane->silence_before(0);
+      if (!restarts_.share(identity_of(connection.any_half()), silence)) continue;
+      auto& before = result.provisional.emplace_back(JoinedLanes{std::make_unique<Lane>(*lane)}).of_first;
+      before->forget_restart(silence);
+      lane = before.get();
+    }
   }
   return result;
 }

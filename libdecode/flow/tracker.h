@@ -30,7 +30,7 @@ struct Connection {
 // Valid until the tracker takes another packet.
 struct Connections {
   std::vector<Connection> all;           // In order of appearance.
-  std::vector<JoinedLanes> provisional;  // Of pairings that rest on the capture ending here.
+  std::vector<JoinedLanes> provisional;  // Of pairings and orders that rest on the capture ending here.
 };
 
 // What a capture holds, whatever its connections.
@@ -59,6 +59,9 @@ class Tracker {
   explicit Tracker(const site::Context* context = nullptr, Observer* observer = nullptr,
                    std::uint16_t roce_port = wire::kRocePort);
 
+  Tracker(const Tracker&) = delete;
+  Tracker& operator=(const Tracker&) = delete;
+
   void add(std::span<const wire::Packet> packets);  // Faster with many connections.
   void add(const wire::Packet& packet);
   // Starts to fetch the state that the packet will need, for a caller that has other work to do before add().
@@ -73,6 +76,9 @@ class Tracker {
   Connections connections() const;
   const Half& half(HalfId id) const { return *halves_[id]; }
   const Census& census() const { return census_; }
+  // It takes a look at every lane. `dropped` is the capture tool's own count of lost packets.
+  Quality quality(std::uint64_t dropped = 0) const;
+  const Restarts& restarts() const { return restarts_; }
   const CmTracker& cm() const { return cm_; }
   const Surroundings& surroundings() const { return surroundings_; }
 
@@ -93,13 +99,18 @@ class Tracker {
   void add_cnp(const wire::Packet& packet);
   void add_cm(const wire::Packet& packet);
   void follow(Half& half, const wire::Packet& packet, bool is_request);
-  void follow_unpaired(Half& half, Lane::Step& step, bool is_request);
+  void follow_with_care(Half& half, Lane::Step& step, bool is_request);
   static void note_oddities(Half& half, const wire::Packet& packet);
 
   Half* find(const HalfKey& key) const;
   Half* open(const HalfKey& key);
   Half* begin(Half* half, const HalfKey& key, const wire::Packet& packet);
-  static bool starts_anew(Half& half, const wire::Packet& packet, bool is_request);
+  bool starts_anew(Half& half, const wire::Packet& packet, bool is_request);
+  bool weigh_origin(const Half& half, const Lane& lane, Lane::Origin origin, Nanoseconds now) const;
+  void restart(Half& half, const wire::Packet& packet, bool is_request);
+  void learn_from_start(const wire::Packet& packet);
+  void learn_order(const Half& half, const wire::Packet& packet);
+  void learn_order(const Lane& lane, const Lane::Step& step);
   void retire(Half& half);
   void forget_agreements(Nanoseconds before);
 
@@ -108,7 +119,12 @@ class Tracker {
   HalfIndex current_;
   boost::unordered_flat_map<HalfKey, Declared, HalfKey::Hash> declared_;
   std::vector<std::unique_ptr<Half>> halves_;
-  EchoFilter echoes_;
+  Quality quality_;  // Its counts of packets are those of forgotten halves.
+  Restarts restarts_;
+  Nanoseconds common_tick_ = 0;
+  std::uint64_t shared_stamps_ = 0;
+  bool is_young_ = true;
+  EchoFilter echoes_{quality_};
   Pairing pairing_;
   Census census_;
   CmTracker cm_;

@@ -116,7 +116,9 @@ json::object connection_json(const ConnectionReport& connection) {
   object["time_lost_ns"] = {{"timeouts", lost.timeouts},
                             {"rnr_waits", lost.rnr_waits},
                             {"go_back_n", lost.go_back_n},
+
                             {"pauses", lost.pauses}};
+  if (lost.selective_repeats > 0) object["time_lost_ns"].as_object()["selective_repeats"] = lost.selective_repeats;
   object["implied"] = {{"mtu", or_null(connection.implied.mtu)},
                        {"timeout", or_null(connection.implied.timeout)},
                        {"retry_cnt", or_null(connection.implied.retry_cnt)}};

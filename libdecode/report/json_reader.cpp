@@ -51,7 +51,8 @@ void check(const ConnectionReport& connection) {
   require(connection.verdict || connection.state == State::kHealthy, "a troubled connection has no verdict");
   require(connection.implied.timeout.value_or(0) <= 31, "a timeout is out of range");
   const TimeLost& lost = connection.time_lost;
-  for (Nanoseconds sum = 0; const Nanoseconds each : {lost.timeouts, lost.rnr_waits, lost.go_back_n, lost.pauses})
+  for (Nanoseconds sum = 0;
+       const Nanoseconds each : {lost.timeouts, lost.rnr_waits, lost.go_back_n, lost.pauses, lost.selective_repeats})
     require(!__builtin_add_overflow(sum, each, &sum), "a time is out of range");
 }
 
@@ -215,6 +216,7 @@ class Node {
     node["rnr_waits"].to(lost.rnr_waits);
     node["go_back_n"].to(lost.go_back_n);
     node["pauses"].to(lost.pauses);
+    if (node.has("selective_repeats")) node["selective_repeats"].to(lost.selective_repeats);
   }
 
   static void read(const Node& node, Implied& implied) {

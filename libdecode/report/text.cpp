@@ -55,6 +55,7 @@ std::string cost_text(const ConnectionReport& connection) {
   for (const auto& [time, what] : {std::pair(lost.timeouts, "timeouts"),
                                    {lost.rnr_waits, "RNR waits"},
                                    {lost.go_back_n, "go-back-N"},
+                                   {lost.selective_repeats, "selective repeat"},
                                    {lost.pauses, "pauses"}}) {
     if (time > 0) parts.push_back(fmt::format("{} in {}", duration_text(time), what));
   }

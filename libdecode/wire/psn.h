@@ -15,6 +15,7 @@ class Psn {
   constexpr std::uint32_t value() const { return value_; }
   // Steps to `to` the short way round, in [-2^23, 2^23); negative when `to` is earlier.
   constexpr std::int32_t distance_to(Psn to) const { return static_cast<std::int32_t>((to.value_ - value_) << 8) >> 8; }
+  constexpr bool at_or_before(Psn other) const { return distance_to(other) >= 0; }
   constexpr Psn operator+(std::int64_t steps) const { return Psn(value_ + static_cast<std::uint32_t>(steps)); }
   constexpr Psn operator-(std::int64_t steps) const { return *this + -steps; }
   constexpr bool operator==(const Psn&) const = default;

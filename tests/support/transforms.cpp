@@ -1,6 +1,7 @@
 #include "tests/support/transforms.h"
 
 #include <algorithm>
+#include <map>
 #include <random>
 
 #include "libdecode/wire/build.h"
@@ -55,15 +56,35 @@ Recording with_trailer(Recording recording) {
   return recording;
 }
 
-Recording mirrored(const Recording& recording, wire::Nanoseconds delay) {
-  Recording doubled;
-  for (Recorded recorded : recording) {
-    doubled.push_back(recorded);
-    recorded.time += delay;
-    doubled.push_back(recorded);
+Recording mirrored(const Recording& recording, wire::Nanoseconds delay, int times) {
+  Recording all;
+  for (const Recorded& recorded : recording) {
+    for (int copy = 0; copy < times; ++copy) all.emplace_back(recorded).time += copy * delay;
   }
-  if (delay > 0) std::ranges::stable_sort(doubled, {}, &Recorded::time);
-  return doubled;
+  std::ranges::stable_sort(all, {}, &Recorded::time);
+  return all;
+}
+
+Recording batched(Recording recording, const Queues& queues) {
+  constexpr std::uint64_t kQueues = 4;
+  std::mt19937_64 random(queues.seed);
+  std::map<std::uint64_t, wire::Nanoseconds> emptied;
+  std::multimap<wire::Nanoseconds, Recorded> file;
+  for (Recorded& recorded : recording) {
+    const std::uint64_t queue = queues.by == Queues::By::kPacket ? random() % kQueues : recorded.packet().source.hash();
+    wire::Nanoseconds& next = emptied[queue];
+    if (next < recorded.time) next = recorded.time + static_cast<wire::Nanoseconds>(random() % (2 * queues.period));
+    if (queues.stamps_late) recorded.time = next;
+    file.emplace(next, std::move(recorded));
+  }
+  recording.clear();
+  for (auto& [time, recorded] : file) recording.push_back(std::move(recorded));
+  return recording;
+}
+
+Recording with_coarse_clock(Recording recording, wire::Nanoseconds tick) {
+  for (Recorded& recorded : recording) recorded.time -= recorded.time % tick;
+  return recording;
 }
 
 Recording thinned(Recording recording, double share_removed, unsigned seed) {

@@ -15,8 +15,19 @@ Recording in_geneve(Recording recording);  // With an option.
 Recording in_erspan(Recording recording, int type);
 Recording snapped(Recording recording, std::size_t length);
 Recording with_trailer(Recording recording);
-// Every frame twice, the copy `delay` later.
-Recording mirrored(const Recording& recording, wire::Nanoseconds delay);
+// Every frame `times` times, each copy `delay` after the one before.
+Recording mirrored(const Recording& recording, wire::Nanoseconds delay, int times = 2);
+
+// A capture tool with several queues, each of which is emptied every `period` or so.
+struct Queues {
+  enum class By : std::uint8_t { kSender, kPacket };
+  By by = By::kSender;
+  wire::Nanoseconds period = 2 * wire::kMillisecond;
+  bool stamps_late = false;  // When a queue is emptied, not when a frame arrives.
+  unsigned seed = 0;
+};
+Recording batched(Recording recording, const Queues& queues);
+Recording with_coarse_clock(Recording recording, wire::Nanoseconds tick);
 Recording thinned(Recording recording, double share_removed, unsigned seed);
 Recording sliced(const Recording& recording, std::size_t from, std::size_t to);
 Recording only_from(Recording recording, const wire::Address& host);

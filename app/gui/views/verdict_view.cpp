@@ -156,6 +156,7 @@ class VerdictPage {
     for (const auto& [label, time] : {std::pair("Timeouts", lost.timeouts),
                                       {"RNR waits", lost.rnr_waits},
                                       {"Go-back-N", lost.go_back_n},
+                                      {"Selective repeat", lost.selective_repeats},
                                       {"Pauses", lost.pauses}}) {
       if (time > 0) row(faint(label), duration_text(time) + " lost");
     }

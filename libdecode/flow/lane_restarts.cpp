@@ -1,0 +1,155 @@
+// Whether a packet belongs to a new connection that reuses the QP numbers.
+#include <algorithm>
+
+#include "libdecode/flow/lane.h"
+#include "libdecode/wire/aeth.h"
+#include "libdecode/wire/capped.h"
+
+namespace rocescope::flow {
+namespace {
+
+using enum Lane::Origin;
+
+// No QP is destroyed and connected again sooner.
+constexpr Nanoseconds kQuickestReconnect = wire::kMillisecond;
+// A jump of this many PSNs after this much silence is a new connection rather than a gap.
+constexpr Position kSuspectJump = 4096;
+constexpr Nanoseconds kReconnectPause = 100 * wire::kMillisecond;
+// No job restarts sooner, while a stack in software may stall for nearly as long.
+constexpr Nanoseconds kQuickestRestart = wire::kSecond;
+// Only the timeouts 22 and above are longer.
+constexpr Nanoseconds kRestartPause = 10 * wire::kSecond;
+// No requester goes back this far behind what was acknowledged.
+constexpr Position kDeepestRewind = 1 << 15;
+// A response this far ahead of every request is not a lossy capture's doing.
+constexpr Position kImplausible = 1 << 16;
+// A timer fires at most this many times, so no silence between two of its resends is longer.
+constexpr int kMostTimerPeriods = 8;
+
+// Whether this is the wait of the stated ACK timeout or, if none is stated, very nearly that of any.
+bool is_timeout(Nanoseconds wait, std::uint8_t stated) {
+  if (stated != 0) return wait >= wire::ack_timeout(stated) / 2 && wait / 4 <= wire::ack_timeout(stated);
+  const Nanoseconds nearest = wire::ack_timeout(wire::timeout_code_for(wait));
+  return std::abs(wait - nearest) <= nearest / 20;
+}
+
+}  // namespace
+
+std::uint64_t Lane::fingerprint(const wire::Segment& segment) {
+  return wire::mix(segment.address ^ std::uint64_t{segment.rkey} << 32,
+                   std::uint64_t{segment.dma_length} << 32 | segment.payload_length << 8 | segment.opcode);
+}
+
+// A resend is the same packet again.
+bool Lane::differs_from_original(const wire::Segment& segment, Position position, Nanoseconds pause) const {
+  if (segment.icrc == wire::Icrc::kBad || !troubles().damaged.empty()) return false;
+  if (position == first_) return fingerprint(segment) != first_fingerprint_;
+  if (pause < kQuickestReconnect) return false;
+  const wire::OpcodeInfo& info = segment.info();
+  const bool names_memory = info.has(wire::kReth | wire::kAtomicEth) && segment.extensions_captured;
+  if (position < acked_ && position > first_) {
+    return names_memory && segment.dma_length > 0 && keys_.rules_out(segment.rkey) &&
+           request_gaps().find(position) == nullptr && request_gaps().missed() < traffic_.requests;
+  }
+  // Sooner, a device that uses a PSN twice is the likelier reason.
+  const Message* original = pause >= kQuickestRestart ? messages_.find(position) : nullptr;
+  if (original == nullptr || original->first != position) return false;
+  return original->opcode != segment.opcode ||
+         (names_memory && original->has_key &&
+          (original->rkey != segment.rkey || original->address != segment.address));
+}
+
+Lane::Origin Lane::origin_of_jump(Position position, Nanoseconds pause, bool port_changed) const {
+  const Episode* episode = latest_episode();
+  const bool refused = episode != nullptr && episode->fatal_syndrome != 0;
+  if (refused && pause >= kReconnectPause) return kNew;
+  const bool paused = port_changed || refused || pause >= kReconnectPause;
+  return position - sent_bound() > (paused ? kSuspectJump : kFar) ? kNew : kSame;
+}
+
+// It had resent at a timer's pace with no success, and then fell silent for longer than that timer could wait.
+bool Lane::gave_up(Nanoseconds pause) const {
+  const Episode* episode = latest_episode();
+  return episode != nullptr && episode->resends > 1 && !episode->moved_on &&
+         (!episode->answered || episode->ignored_answers > 1) &&
+         pause > std::max(kQuickestRestart, kMostTimerPeriods * wire::capped(episode->longest_wait));
+}
+
+Lane::Origin Lane::origin_of_old_request(const wire::Segment& segment, Position position, bool port_changed,
+                                         std::uint8_t timeout) const {
+  const Nanoseconds pause = segment.time - last_request_time_;
+  const Episode* episode = latest_episode();
+  if (is_first_sighting(position) && is_recent(position, segment.time, kLatestArrival) && position > next_ - 4 * kFar &&
+      (position >= first_ || pause < kQuickestReconnect || position > first_ - kSuspectJump))
+    return kSame;
+  if (differs_from_original(segment, position, pause)) return kNew;
+  if (episode != nullptr && !episode->answered && position == episode->stuck && position != first_) return kSame;
+  if (position < next_ - 4 * kFar || position < acked_ - kDeepestRewind || gave_up(pause)) return kNew;
+  const bool refused = episode != nullptr && episode->fatal_syndrome != 0;
+  if (position < first_ - kSuspectJump && (port_changed || refused || pause >= kReconnectPause)) return kNew;
+  if (port_changed && position < acked_ && pause >= kQuickestReconnect) return kNew;
+  if (const auto& doubt = troubles().doubt; doubt && position >= troubles().cursor) {
+    // A resend goes on at once, and a program at its own pace.
+    const Nanoseconds silence = doubt->silence.length();
+    return was_answered() && silence >= kQuickestRestart && pause >= patience() && pause < silence / 4 ? kNew : kSame;
+  }
+  if (!may_start_anew(position, pause) || is_timeout(pause, timeout)) return kSame;
+  const bool is_resending = episode != nullptr && !episode->moved_on && episode->ignored_answers > 0;
+  if (is_resending && pause < 2 * wire::capped(episode->longest_wait)) return kSame;
+  if (pause < kQuickestRestart) return kSame;
+  return pause >= kRestartPause && acked_ >= next_ ? kLikelyNew : kPerhapsNew;
+}
+
+// Nothing that the tap saw asks for this request again.
+bool Lane::may_start_anew(Position position, Nanoseconds pause) const {
+  if (pause < kQuickestReconnect || troubles().owed != Owed::kNothing) return false;
+  const Episode* episode = latest_episode();
+  if (episode != nullptr && episode->fatal_syndrome != 0) return true;
+  return was_answered() ? position < acked_ : pause >= kQuickestRestart;
+}
+
+Lane::Origin Lane::origin_of_unexpected(const wire::Segment& segment, bool port_changed, std::uint8_t timeout) const {
+  if (!has_requests()) return kSame;
+  const Position position = position_of(segment.psn);
+  const Nanoseconds pause = segment.time - last_request_time_;
+  if (position < next_) return origin_of_old_request(segment, position, port_changed, timeout);
+  if (position <= sent_bound()) return kSame;
+  return gave_up(pause) ? kNew : origin_of_jump(position, pause, port_changed);
+}
+
+bool Lane::response_is_foreign(const wire::Segment& segment, bool port_changed) const {
+  if (!was_answered() && troubles().last_prompt_frame == 0) return false;
+  const Position position = position_of(segment.psn);
+  const Episode* episode = latest_episode();
+  const Nanoseconds silence =
+      segment.time - std::max(facts_.last_progress.time, episode != nullptr ? episode->last_nak.time : 0);
+  if (silence < kQuickestReconnect) return false;
+  if (port_changed && (position < acked_ - 1 || position > sent_bound() + kImplausible)) return true;
+  if (!wire::is_ack(segment.syndrome) || !segment.extensions_captured) return false;
+  const bool in_doubt = troubles().doubt.has_value();
+  // A QP that refused a request is silent until it is reset.
+  if (episode != nullptr && episode->fatal_syndrome != 0) return in_doubt || silence >= kQuickestRestart;
+  // An MSN only goes back with a reset, or on a response that comes late.
+  if (!segment.info().has(wire::kAeth) || wire::Psn(highest_msn_).distance_to(wire::Psn(segment.msn)) >= 0)
+    return false;
+  // Some responders repeat a READ response with its old MSN.
+  if (segment.info().operation != wire::Operation::kAck) {
+    const bool asked_again = episode != nullptr && !episode->moved_on && episode->resends > 1;
+    return silence >= kRestartPause / 2 && !asked_again && !is_timeout(silence, 0);
+  }
+  return in_doubt || (position < acked_ && silence >= kLatestArrival) || silence >= kQuickestRestart;
+}
+
+void Lane::forget_restart(Silence silence) {
+  if (!troubles().doubt || troubles_->doubt->silence.to < silence.from + silence.length() / 2) return;
+  troubles_->episodes = std::move(troubles_->doubt->episodes);
+  troubles_->incidents = troubles_->doubt->incidents;
+  troubles_->doubt.reset();
+}
+
+Silence Lane::silence_before(Nanoseconds time) const {
+  if (troubles().doubt) return troubles_->doubt->silence;
+  return {std::max(last_request_time_, facts_.last_progress.time), time};
+}
+
+}  // namespace rocescope::flow
