@@ -19,8 +19,7 @@ bool involves(const flow::Tracker& tracker, const wire::Address& host) {
 
 void judge(Checker& checker, const CheckRequest& request, std::uint64_t dropped, CheckReport& report) {
   const bool is_cut = report.error || !report.warnings.empty();
-  if (dropped > 0) checker.mark_capture_lossy();
-  static_cast<Findings&>(report) = checker.finish();
+  static_cast<Findings&>(report) = checker.finish(dropped);
   const flow::Census& census = checker.tracker().census();
   report.packets = census.packets;
   report.rdma_packets = census.count(wire::Kind::kRdma) + census.count(wire::Kind::kMalformed);

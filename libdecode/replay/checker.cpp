@@ -22,13 +22,16 @@ constexpr std::size_t kLongestJournal = 1024;
 constexpr std::size_t kJournalBudget = 1 << 17;
 constexpr std::size_t kMostLooseSenders = 1 << 12;
 
+// A rate is measured over about so long.
+constexpr Nanoseconds kPaceWindow = 5 * wire::kMicrosecond;
+
 constexpr std::size_t kLookAhead = 4;
 constexpr flow::HalfId kNoHalf = UINT32_MAX;
 
 // Where the tracker put a packet.
 struct Place {
   flow::HalfId half = kNoHalf;
-  bool is_copy = false;
+  std::uint16_t marks = 0;
 };
 
 struct Entry {
@@ -108,7 +111,7 @@ class Checker::Replay final : public flow::Observer {
     const Direction* requester = info.is_request() ? &direction : direction.partner;
     latest_ = requester != nullptr ? &requester->lane : nullptr;
     // A whole copy of a damaged packet is the one that counts.
-    if (place.is_copy && direction.damaged_psn != packet.psn) {
+    if ((place.marks & flow::kDuplicate) != 0 && direction.damaged_psn != packet.psn) {
       if (info.is_request() && packet.ip_id == 0 && !direction.half->is_mirrored()) direction.lane.on_possible_resend();
       return;
     }
@@ -123,6 +126,10 @@ class Checker::Replay final : public flow::Observer {
     if (direction.watches_pace && info.payload) watch_pace(direction, packet);
     if (fitness == Fitness::kUseless) return;
     const std::uint64_t original = info.has(wire::kAtomicAckEth) ? wire::rare_fields(packet).original_value : 0;
+    if ((place.marks & flow::kMayStartAnew) != 0) [[unlikely]] {
+      direction.lane.on_possible_restart();
+      if (direction.partner != nullptr) direction.partner->lane.on_possible_restart();
+    }
     if (direction.is_journaled) [[unlikely]]
       keep(direction, {packet, original, fitness});
     follow(direction, packet, original, fitness);
@@ -132,7 +139,7 @@ class Checker::Replay final : public flow::Observer {
     }
   }
 
-  Findings finish() {
+  Findings finish(std::uint64_t dropped) {
     // Some pairings rest on the capture ending here.
     for (const flow::Connection& connection : tracker_.connections().all) {
       if (connection.halves[0] == nullptr || connection.halves[1] == nullptr) continue;
@@ -145,7 +152,7 @@ class Checker::Replay final : public flow::Observer {
     for (const auto& [key, headers] : loose_)
       headers.finish(party({key.first, std::nullopt}, nullptr), key.second, false, false, ledger_);
     if (unverified_icrcs_) ledger_.lacks(Rule::kIcrc, "the snap length cuts off some ICRCs");
-    return ledger_.finish(kFaithful);
+    return ledger_.finish(tracker_.quality(), dropped);
   }
 
   std::optional<ModelState> state() const {
@@ -160,7 +167,6 @@ class Checker::Replay final : public flow::Observer {
     return all;
   }
 
-  Ledger& ledger() { return ledger_; }
   const flow::Tracker& tracker() const { return tracker_; }
 
  private:
@@ -170,7 +176,7 @@ class Checker::Replay final : public flow::Observer {
     const std::size_t index =
         (reinterpret_cast<std::uintptr_t>(&segment) - reinterpret_cast<std::uintptr_t>(batch_.data())) /
         sizeof(wire::Packet);
-    if (index < batch_.size()) places_[index] = {annotation.half, (annotation.marks & flow::kDuplicate) != 0};
+    if (index < batch_.size()) places_[index] = {annotation.half, annotation.marks};
   }
   void revise(FrameNumber /*frame*/, std::uint16_t /*set*/, std::uint16_t /*clear*/) override {}
 
@@ -268,7 +274,7 @@ class Checker::Replay final : public flow::Observer {
                                 fmt::format("far less than the earlier {}, after {} CNPs in a row",
                                             wire::rate_text(paces->before), PaceCheck::kCnpsInRun),
                                 wire::rate_text(paces->after)),
-                   kFaithful);
+                   kFaithful, kPaceWindow);
   }
 
   // A packet that the tracker gives to no connection: management, malformed, or with an opcode that it cannot follow.
@@ -331,8 +337,7 @@ Checker::~Checker() = default;
 
 void Checker::add(std::span<const wire::Packet> packets) { replay_->add(packets); }
 std::optional<ModelState> Checker::state() const { return replay_->state(); }
-void Checker::mark_capture_lossy() { replay_->ledger().mark_capture_lossy(); }
-Findings Checker::finish() { return replay_->finish(); }
+Findings Checker::finish(std::uint64_t dropped) { return replay_->finish(dropped); }
 std::vector<ModelState> Checker::states() const { return replay_->states(); }
 const flow::Tracker& Checker::tracker() const { return replay_->tracker(); }
 

@@ -34,10 +34,9 @@ class Checker {
   // After the latest packet, for the requests that it belongs to or answers. Empty if it is of no connection, or is
   // a response whose requests are unknown. For the state at a frame, add the frames up to it.
   std::optional<ModelState> state() const;
-  // The capture tool says that it dropped packets, so no packet's absence proves anything.
-  void mark_capture_lossy();
   // Ends the check. Only the two below may be called afterwards.
-  Findings finish();
+  // `dropped` is the capture tool's own count of lost packets.
+  Findings finish(std::uint64_t dropped = 0);
 
   std::vector<ModelState> states() const;  // Of every requester, in order of appearance.
   const flow::Tracker& tracker() const;

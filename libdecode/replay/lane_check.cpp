@@ -47,8 +47,9 @@ Violation LaneCheck::blame(Rule rule, Side side, const wire::Segment& packet, st
 }
 
 // Given time, the QPs may have been connected again between two packets, and only a faithful capture must show that.
-Needs LaneCheck::to_compare(const wire::Segment& packet, Nanoseconds earlier) {
-  return std::abs(packet.time - earlier) > kSlack ? kFaithful : kNothing;
+Needs LaneCheck::to_compare(const wire::Segment& packet, Nanoseconds earlier) const {
+  if (std::abs(packet.time - earlier) <= kSlack) return kNothing;
+  return kFaithful | (now_.may_be_anew ? kNoRestart : kNothing);
 }
 
 void LaneCheck::suspect(Violation violation, Position position, const wire::Segment& packet, Needs needs) {
@@ -71,6 +72,7 @@ void LaneCheck::confirm(Rule rule) {
   Suspicion* held = suspicion(rule);
   if (held == nullptr) return;
   ledger_->report(std::move(held->violation), held->needs);
+  ledger_->account_for(static_cast<std::uint64_t>(held->unsent));
   dismiss(rule);
 }
 
@@ -162,6 +164,7 @@ ModelState LaneCheck::state() const {
 }
 
 void LaneCheck::settle_at_end(bool sender_has_good_icrcs) {
+  settle_late_resends();
   for (Suspicion& held : now_.suspicions) {
     switch (held.violation.rule) {
       case Rule::kWriteLength:
@@ -174,10 +177,12 @@ void LaneCheck::settle_at_end(bool sender_has_good_icrcs) {
         if (held.info->operation != Operation::kAck
                 ? held.position >= now_.next
                 : now_.open == Operation::kUnknown &&
-                      now_.msn.is_too_low(held.msn, {now_.count.all + 1, now_.count.writes}))
-          ledger_->report(std::move(held.violation), kFaithful);
+                      now_.msn.is_too_low(held.msn, {now_.count.all + 1, now_.count.writes})) {
+          ledger_->report(std::move(held.violation), held.needs | kFaithful);
+          ledger_->account_for(static_cast<std::uint64_t>(held.unsent));
+        }
         break;
-      case Rule::kMsn: ledger_->report(std::move(held.violation), kFaithful); break;
+      case Rule::kMsn: ledger_->report(std::move(held.violation), held.needs | kFaithful); break;
       default: break;
     }
   }

@@ -32,6 +32,8 @@ class LaneCheck {
   void on_response(const wire::Segment& packet, std::uint64_t original_value, bool flawed);
   // Without IPv4 identifications, a prompt resend looks like the network's copy.
   void on_possible_resend();
+  // The tracker cannot tell yet whether what follows is a new connection's. At the requester's port it would.
+  void on_possible_restart() { now_.may_be_anew = !requester_.at_tap; }
   // The tracker took this lane for a new connection, after `earlier` between the same QPs resent something.
   void succeed(const LaneCheck& earlier);
   // `sender_has_good_icrcs` tells a damaged packet from rewritten headers.
@@ -98,6 +100,7 @@ class LaneCheck {
     const wire::OpcodeInfo* info;
     Needs needs;
     Nanoseconds wait = 0;  // Of a READ too many: since the oldest one left.
+    Position unsent = 0;   // Of a response ahead: by how many PSNs.
   };
 
   struct Seen {
@@ -143,6 +146,7 @@ class LaneCheck {
     std::uint32_t rewinds_since_progress = 0;
     std::uint32_t rnr_resends = 0;  // That certainly followed an RNR NAK.
     bool lost_track = false;        // An old request that it no longer knows may be a new connection's.
+    bool may_be_anew = false;       // Until an MSN goes on where it was.
 
     Position first = 0;
     Position last_gap_end = kNowhere;
@@ -184,7 +188,7 @@ class LaneCheck {
   void note_deafness() const;
   void list_missing_inputs() const;
   Violation blame(Rule rule, Side side, const wire::Segment& packet, std::string expected, std::string actual) const;
-  static Needs to_compare(const wire::Segment& packet, Nanoseconds earlier);
+  Needs to_compare(const wire::Segment& packet, Nanoseconds earlier) const;
   void suspect(Violation violation, Position position, const wire::Segment& packet, Needs needs);
   Suspicion* suspicion(Rule rule);
   void dismiss(Rule rule);
@@ -216,6 +220,7 @@ class LaneCheck {
   void take_reuse(const wire::Segment& packet, Position position, Request& earlier, bool flawed);
   void take_rewind(const wire::Segment& packet, Position position, const Request* earlier);
   void check_resend_start(const wire::Segment& packet, Position position);
+  void settle_late_resends();
   void check_timeout(const wire::Segment& packet, Position position, const Request* earlier);
   void check_retry_limit(const wire::Segment& packet);
   void check_rnr_resend(const wire::Segment& packet, const Request& earlier);
@@ -224,6 +229,7 @@ class LaneCheck {
 
   // lane_check_responses.cpp
   void take_response_after_fatal(const wire::Segment& packet, Position position);
+  void rule_out_restart(const wire::Segment& packet);
   void take_response_ahead(const wire::Segment& packet, Position position);
   void check_msn(const wire::Segment& packet, const Request& request, bool completes_it);
   void check_data(const wire::Segment& packet, Position position, const Request& request);

@@ -117,9 +117,12 @@ bool LaneCheck::continues_read(const wire::Segment& packet, Position position, R
 void LaneCheck::take_reuse(const wire::Segment& packet, Position position, Request& earlier, bool flawed) {
   const bool inside_read = position > earlier.position;
   // QPs that failed or finished may be connected again with the same PSNs.
+  // Without their responses, the capture cannot show that they finished.
+  const bool is_unobserved = !now_.answered && !requester_.at_tap && packet.time - earlier.time > kSlack;
   const bool may_be_reconnected =
-      (now_.fatal.frame != 0 && (!inside_read || packet.time - now_.fatal.time > kSlack)) || now_.silent_rewinds > 0 ||
-      now_.lost_track || (position == now_.first && now_.acked == now_.next && packet.time - earlier.time > kSlack);
+      is_unobserved || (now_.fatal.frame != 0 && (!inside_read || packet.time - now_.fatal.time > kSlack)) ||
+      now_.silent_rewinds > 0 || now_.lost_track ||
+      (position == now_.first && now_.acked == now_.next && packet.time - earlier.time > kSlack);
   if (may_be_reconnected) {
     restart();
     begin(packet);
@@ -134,10 +137,13 @@ void LaneCheck::take_reuse(const wire::Segment& packet, Position position, Reque
                                 request_text(earlier.segment()));
   Violation violation = blame(Rule::kPsnReused, Side::kRequester, packet, expected,
                               fmt::format("PSN {} on {}", packet.psn.value(), request_text(packet)));
-  if (inside_read && now_.acked <= earlier.position) {
-    suspect_or_report(std::move(violation), earlier.position, packet, to_compare(packet, earlier.time));
+  const Needs needs = to_compare(packet, earlier.time);
+  if ((needs & kNoRestart) != 0) {
+    suspect(std::move(violation), earlier.position, packet, needs);
+  } else if (inside_read && now_.acked <= earlier.position) {
+    suspect_or_report(std::move(violation), earlier.position, packet, needs);
   } else {
-    ledger_->report(std::move(violation), to_compare(packet, earlier.time));
+    ledger_->report(std::move(violation), needs);
   }
   earlier.whole = false;
   earlier.must_be_refused = false;
@@ -199,8 +205,7 @@ void LaneCheck::check_resend_start(const wire::Segment& packet, Position positio
   if (position > wanted) {
     suspect(std::move(violation), wanted, packet, kFaithful);
     now_.late_resend_frame = packet.frame;
-    // A capture may miss the first packet of one resend, but hardly of several.
-    if (++now_.late_resends >= (requester_.at_tap ? 1 : kLateResendsOfProof)) confirm(Rule::kResendStart);
+    ++now_.late_resends;
     return;
   }
   // A lost READ response, or the start of the NAK's own message, is a reason to go further back.
@@ -214,6 +219,11 @@ void LaneCheck::check_resend_start(const wire::Segment& packet, Position positio
   // The capture may have missed the READ that the resend began with.
   const bool may_ask_again = packet.info().needs_response() || (!requester_.at_tap && now_.may_lack_response);
   if (is_prompt && !may_ask_again && !restarts_message) ledger_->report(std::move(violation), kFaithful);
+}
+
+// A capture may miss the first packet of one resend, but hardly of several.
+void LaneCheck::settle_late_resends() {
+  if (now_.late_resends >= (requester_.at_tap ? 1 : kLateResendsOfProof)) confirm(Rule::kResendStart);
 }
 
 void LaneCheck::check_timeout(const wire::Segment& packet, Position position, const Request* earlier) {
@@ -247,7 +257,7 @@ void LaneCheck::check_timeout(const wire::Segment& packet, Position position, co
               code == 0 ? "no resend (timeout 0)"
                         : fmt::format("a resend after {} (timeout {})", duration_text(wire::ack_timeout(code)), code),
               fmt::format("one after {}", duration_text(interval))),
-        kFaithful);
+        kFaithful, shortest - interval);
   }
   if (position != now_.rnr.position) check_retry_limit(packet);
 }
@@ -288,7 +298,7 @@ void LaneCheck::check_rnr_resend(const wire::Segment& packet, const Request& ear
         blame(Rule::kRnrWait, Side::kRequester, packet,
               fmt::format("a wait of {} after the RNR NAK in frame {}", duration_text(wait), now_.rnr.frame),
               fmt::format("a resend after {}", duration_text(waited))),
-        kOrdered);
+        kOrdered, wait - waited);
   }
   if (!was_sent_after(now_.last_request, packet, requester_)) return;
   const auto& count = requester_.settings.rnr_retry;

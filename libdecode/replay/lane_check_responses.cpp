@@ -27,6 +27,8 @@ void LaneCheck::on_response(const wire::Segment& packet, std::uint64_t original_
   if (!now_.started || !packet.extensions_captured) return;
   now_.last_frame = packet.frame;
   const Position position = flow::unwrap(packet.psn, now_.next);
+  if (now_.may_be_anew) [[unlikely]]
+    rule_out_restart(packet);
   if (now_.fatal.frame != 0) [[unlikely]]
     return take_response_after_fatal(packet, position);
   if (now_.mtu == 0 && !info.ends_message() && wire::is_mtu(packet.payload_length)) learn_mtu(packet.payload_length);
@@ -60,6 +62,14 @@ void LaneCheck::on_response(const wire::Segment& packet, std::uint64_t original_
   if (now_.reads_outstanding > 0 && (position > now_.acked || info.operation == Operation::kAck))
     now_.may_lack_response = true;
   acknowledge(packet, position + 1);
+}
+
+// A new connection's MSN starts again.
+void LaneCheck::rule_out_restart(const wire::Segment& packet) {
+  if (!packet.info().has(wire::kAeth) || !now_.last_msn) return;
+  if (wire::Psn(*now_.last_msn).distance_to(wire::Psn(packet.msn)) < 0) return;
+  now_.may_be_anew = false;
+  for (Suspicion& each : now_.suspicions) each.needs &= ~kNoRestart;
 }
 
 void LaneCheck::take_response_after_fatal(const wire::Segment& packet, Position position) {
@@ -104,9 +114,13 @@ void LaneCheck::take_response_ahead(const wire::Segment& packet, Position positi
   // A responder that was reset starts its MSN again.
   const bool msn_goes_on = packet.msn - now_.last_msn.value_or(packet.msn) <= now_.requests.size();
   // The fault itself looks like disorder, so order is asked for only to rule out a reset.
-  const Needs needs = to_compare(packet, now_.last_msn_time) & (msn_goes_on ? kComplete : kFaithful);
-  if (!is_far) return suspect(std::move(violation), position, packet, needs);
-  if (msn_goes_on) ledger_->report(std::move(violation), kFaithful);
+  const Needs needs = to_compare(packet, now_.last_msn_time) & ~(msn_goes_on ? kOrdered : kNothing);
+  if (is_far) {
+    if (msn_goes_on) ledger_->report(std::move(violation), kFaithful);
+  } else if (suspicion(Rule::kAckPsn) == nullptr) {
+    suspect(std::move(violation), position, packet, needs);
+    suspicion(Rule::kAckPsn)->unsent = position + 1 - now_.next;
+  }
 }
 
 // A READ may be counted when it is accepted or when its last response leaves.
@@ -128,7 +142,7 @@ void LaneCheck::check_msn(const wire::Segment& packet, const Request& request, b
   suspect(blame(Rule::kMsn, Side::kResponder, packet, fmt::format("{} for PSN {}", expected, packet.psn.value()),
                 fmt::format("{}", packet.msn)),
           request.position, packet,
-          now_.msn_was_too_low ? kOrdered | to_compare(packet, now_.last_msn_time) : kFaithful);
+          to_compare(packet, now_.last_msn_time) | (now_.msn_was_too_low ? kOrdered : kFaithful));
   // A QP that timed out may have been reset.
   if (now_.silent_rewinds > 1) dismiss(Rule::kMsn);
 }
@@ -350,15 +364,14 @@ void LaneCheck::acknowledge(const wire::Segment& packet, Position end) {
   if (end <= now_.acked) return;
   if (!now_.suspicions.empty()) [[unlikely]]
     settle_by_progress(packet, end);
-  if (now_.gap.frame != 0 && end > now_.gap.position) [[unlikely]] {
-    if (suspicion(Rule::kIcrc) == nullptr) ledger_->mark_capture_lossy();
+  if (now_.gap.frame != 0 && end > now_.gap.position) [[unlikely]]
     now_.gap = {};
-  }
   if (now_.late_resend_frame != 0) [[unlikely]] {
     // What the late resend left out has arrived, and the capture never saw it again.
     const Request* missing = covering(now_.acked);
-    if (missing != nullptr && missing->frame < now_.late_resend_frame) ledger_->mark_capture_lossy();
+    if (missing != nullptr && missing->frame < now_.late_resend_frame) dismiss(Rule::kResendStart);
     now_.late_resend_frame = 0;
+    settle_late_resends();
   }
   now_.acked = end;
   now_.last_progress = Seen::of(packet, end);

@@ -10,6 +10,18 @@ namespace {
 constexpr std::size_t kMostOfOneKind = 10;
 constexpr std::size_t kRecentInvalidations = 1 << 15;
 
+// Why the capture cannot bear a violation out; empty if it can.
+std::string_view doubt_about(Needs needs, Nanoseconds margin, const flow::Quality& quality) {
+  if ((needs & kComplete) != 0 && !quality.is_complete())
+    return "an apparent violation is withheld, since the capture missed packets";
+  if ((needs & kOrdered) != 0 && !quality.is_ordered())
+    return "an apparent violation is withheld, since the capture is out of order";
+  if ((needs & kNoRestart) != 0)
+    return "an apparent violation is withheld, since the QPs may have been connected again";
+  if (margin <= quality.tick) return "an apparent violation is withheld, since the capture's clock is too coarse";
+  return {};
+}
+
 }  // namespace
 
 Violation violation_of(Rule rule, Side side, const wire::Endpoint& guilty, const wire::Endpoint& peer,
@@ -50,7 +62,7 @@ void Ledger::list(Violation violation) {
   if (on_violation_) on_violation_(findings_.violations.back());
 }
 
-void Ledger::report(Violation violation, Needs needs) {
+void Ledger::report(Violation violation, Needs needs, Nanoseconds margin) {
   const SeriesKey key = series_of(violation);
   const auto earlier = held_series_.find(key);
   if (earlier != held_series_.end() && info_of(violation.rule).systematic) {
@@ -59,6 +71,7 @@ void Ledger::report(Violation violation, Needs needs) {
     // So that a fault in every packet does not crowd out the others.
     if (Held& latest = held_[series.index]; (latest.needs & ~needs) == 0) {
       ++latest.violation.repeats;
+      latest.margin = std::max(latest.margin, margin);
       return;
     }
   }
@@ -67,7 +80,7 @@ void Ledger::report(Violation violation, Needs needs) {
   if (needs == kNothing && (earlier == held_series_.end() || !has_room)) return list(std::move(violation));
   if (!has_room) return;
   held_series_[key] = {.index = held_.size(), .last_frame = violation.frame};
-  held_.push_back({std::move(violation), needs});
+  held_.push_back({std::move(violation), needs, margin});
 }
 
 void Ledger::report_if_repeated(Violation violation) {
@@ -126,23 +139,22 @@ void Ledger::lacks(Rule rule, std::string_view reason) {
   if (known.empty()) known = reason;
 }
 
-void Ledger::release(Held held, Needs given) {
+void Ledger::release(Held held, const flow::Quality& quality) {
   const Violation& violation = held.violation;
   const auto broke = [&](Rule rule) { return series_.contains({rule, violation.guilty.host, violation.peer}); };
   // The packet was not left out but unreadable, which is one fault and not two.
   if (violation.rule == Rule::kPsnSkipped &&
       std::ranges::any_of(std::array{Rule::kIcrc, Rule::kOpcode, Rule::kHeaderLength, Rule::kFixedField}, broke))
     return;
-  const Needs lacking = held.needs & ~given;
-  if (lacking == kNothing) return list(std::move(held.violation));
+  const std::string_view doubt = doubt_about(held.needs, held.margin, quality);
+  if (doubt.empty()) return list(std::move(held.violation));
   // This says more than any missing input.
-  lacking_.at(static_cast<std::size_t>(violation.rule)) =
-      (lacking & kComplete) != 0 ? "the capture missed packets, which may explain an apparent violation"
-                                 : "the capture's packets are out of order, which may explain an apparent violation";
+  lacking_.at(static_cast<std::size_t>(violation.rule)) = doubt;
 }
 
-Findings Ledger::finish(Needs given) {
-  if (capture_is_lossy_) given &= ~kComplete;
+Findings Ledger::finish(flow::Quality quality, std::uint64_t dropped) {
+  quality.missed = std::max(quality.missed - std::min(quality.missed, unsent_psns_), dropped);
+  quality.early_answers -= std::min(quality.early_answers, unsent_psns_);
   for (const auto& [key, once] : first_times_) {
     if (!once || series_.contains(key) || held_series_.contains(key)) continue;
     note(fmt::format("unconfirmed_{}", info_of(once->rule).name), once->frame,
@@ -153,7 +165,7 @@ Findings Ledger::finish(Needs given) {
   for (auto& [key, access] : accesses_) {
     if (access.key != Key::kListedAndMayBeRefusedUnseen || access.violation.repeats == 0 ||
         lawful_keys_.contains(key)) {
-      release({std::move(access.violation), kComplete}, given);
+      release({std::move(access.violation), kComplete}, quality);
       continue;
     }
     note("region_contradicted", access.violation.frame,
@@ -163,7 +175,7 @@ Findings Ledger::finish(Needs given) {
                      key.second),
          access.violation.repeats + 1);
   }
-  for (Held& held : held_) release(std::move(held), given);
+  for (Held& held : held_) release(std::move(held), quality);
 
   std::ranges::stable_sort(findings_.violations, {}, &Violation::frame);
   for (std::size_t rule = 0; rule < kRuleCount; ++rule) {

@@ -6,6 +6,7 @@
 #include <set>
 #include <vector>
 
+#include "libdecode/flow/quality.h"
 #include "libdecode/replay/violation.h"
 #include "libdecode/site/profile.h"
 
@@ -35,6 +36,7 @@ inline constexpr Needs kNothing = 0;
 inline constexpr Needs kComplete = 1;  // It rests on a packet's absence.
 inline constexpr Needs kOrdered = 2;   // It rests on which packet came first, or when.
 inline constexpr Needs kFaithful = kComplete | kOrdered;
+inline constexpr Needs kNoRestart = 4;  // The tracker suspects one, so no capture gives this.
 
 // Collects what the rules find in one capture, and holds back what later packets may yet excuse.
 class Ledger {
@@ -44,11 +46,13 @@ class Ledger {
   explicit Ledger(std::function<void(const Violation&)> on_violation) : on_violation_(std::move(on_violation)) {}
 
   // One that needs something waits for finish(), since only the whole capture shows what it is worth.
-  void report(Violation violation, Needs needs = kNothing);
+  // `margin`: by how much a packet was too soon, which the capture's clock must be able to tell.
+  void report(Violation violation, Needs needs = kNothing, Nanoseconds margin = INT64_MAX);
+  // A response was blamed for so many PSNs that were not sent. The tracker holds those against the capture.
+  void account_for(std::uint64_t psns) { unsent_psns_ += psns; }
   // For one that a single missed frame explains, though nothing else in the capture would show that it is missing.
   // It is a note until the same QP does it again.
   void report_if_repeated(Violation violation);
-  void mark_capture_lossy() { capture_is_lossy_ = true; }
 
   // The context's regions are those at the time of the error, so an access that they forbid may have been lawful
   // before. A refusal or an invalidation shows that they changed. So, if the capture may lack the refusal, does a key
@@ -62,8 +66,8 @@ class Ledger {
   void note(std::string_view cause, FrameNumber frame, std::string_view summary, std::uint64_t count = 1);
   void lacks(Rule rule, std::string_view reason);
 
-  // `given`: what the capture has turned out to be.
-  Findings finish(Needs given);
+  // `dropped` is the capture tool's own count, which no fault of a device explains.
+  Findings finish(flow::Quality quality, std::uint64_t dropped);
 
  private:
   struct Access {
@@ -81,13 +85,14 @@ class Ledger {
   struct Held {
     Violation violation;
     Needs needs;
+    Nanoseconds margin = INT64_MAX;
   };
 
   static SeriesKey series_of(const Violation& violation) {
     return {violation.rule, violation.guilty.host, violation.peer};
   }
   void list(Violation violation);
-  void release(Held held, Needs given);
+  void release(Held held, const flow::Quality& quality);
 
   std::function<void(const Violation&)> on_violation_;
   Findings findings_;
@@ -101,7 +106,7 @@ class Ledger {
   FrameNumber middle_invalidation_ = 0;
   std::set<wire::Address> refusing_hosts_;
   std::array<std::string_view, kRuleCount> lacking_;
-  bool capture_is_lossy_ = false;
+  std::uint64_t unsent_psns_ = 0;
 };
 
 }  // namespace rocescope::replay

@@ -1,4 +1,4 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <set>
 
@@ -13,6 +13,8 @@ namespace {
 
 using replay::Rule;
 using replay::Side;
+using testing::EndsWith;
+using testing::HasSubstr;
 using wire::FrameNumber;
 using wire::Packet;
 using wire::RareFields;
@@ -497,6 +499,70 @@ TEST(Rules, WhatOneMissedFrameExplainsIsANoteUntilItIsRepeated) {
   EXPECT_EQ(Subject(subject).at(kResponder).check().violations.at(0).frame, first);
   restart_read(second);
   EXPECT_EQ(subject.check().violations.at(0).frame, first);
+}
+
+constexpr const char* kPausedWrites = R"(
+connections:
+  - {sq_psn: 100, work: [{op: write}, {op: write, at: 5ms}, {op: write, at: 10ms}, {op: write, at: 15ms}]}
+  - {sq_psn: 900, work: [{op: write, length: 4096, at: 20ms}, {op: write, at: 21ms}, {op: write, at: 22ms}]})";
+
+// What `check` says of a rule: its violations, or why it was not checked.
+std::string said_of(Rule rule, Subject subject) {
+  const replay::Findings findings = subject.check();
+  const auto found = std::ranges::find(findings.not_checked, rule, &replay::NotChecked::rule);
+  return text_of(findings) + (found != findings.not_checked.end() ? found->reason : "");
+}
+
+// Each spoils the second connection of kPausedWrites.
+Subject with_missed_frame(Subject subject) {
+  subject.remove(subject.request(901));
+  return subject;
+}
+Subject with_early_answer(Subject subject) {
+  const FrameNumber request = subject.request(905);
+  std::swap(subject.frames[request - 1], subject.frames[request]);
+  return subject;
+}
+
+TEST(CaptureQuality, AnImperfectCaptureMayHideARestartInAnyPause) {
+  Subject subject = Subject::simulated(kPausedWrites);
+  subject.change(subject.request(102), [](Packet& p) { p.opcode = wire::kSendLast; });
+  EXPECT_THAT(said_of(Rule::kOpcodeOrder, subject), HasSubstr("opcode_order"));
+  EXPECT_THAT(said_of(Rule::kOpcodeOrder, with_missed_frame(subject)), EndsWith("the capture missed packets"));
+  EXPECT_THAT(said_of(Rule::kOpcodeOrder, with_early_answer(subject)), EndsWith("the capture is out of order"));
+}
+
+TEST(CaptureQuality, HidesNothingThatPacketsShowByThemselves) {
+  Subject subject = Subject::simulated(kPausedWrites);
+  subject.change(subject.with(wire::kAcknowledge, 1), [](Packet& p) { p.opcode = wire::kReadResponseOnly; });
+  EXPECT_THAT(said_of(Rule::kResponseOpcode, with_early_answer(with_missed_frame(subject))),
+              HasSubstr("response_opcode"));
+}
+
+TEST(CaptureQuality, AnAckAheadIsNotItsOwnExcuse) {
+  for (const int ack : {1, 3}) {
+    Subject subject = Subject::simulated(kPausedWrites);
+    subject.change(subject.with(wire::kAcknowledge, ack), [](Packet& p) { p.psn = p.psn + 1; });
+    EXPECT_THAT(said_of(Rule::kAckPsn, subject), HasSubstr("ack_psn"));
+    EXPECT_THAT(said_of(Rule::kAckPsn, with_missed_frame(subject)), EndsWith("the capture missed packets"));
+  }
+}
+
+TEST(CaptureQuality, APsnUsedAgainAfterAPauseIsNoRestartIfTheMsnStands) {
+  Subject subject = Subject::simulated(kPausedWrites);
+  const FrameNumber reused = subject.change(subject.request(103), [](Packet& p) { p.psn = p.psn - 1, p.address += 8; });
+  subject.change(reused + 1, [](Packet& p) { p.psn = p.psn - 1, --p.msn; });
+  EXPECT_THAT(said_of(Rule::kPsnReused, subject), HasSubstr("psn_reused"));
+  subject.change(reused + 1, [](Packet& p) { p.msn = 1; });
+  EXPECT_THAT(said_of(Rule::kPsnReused, subject), EndsWith("connected again"));
+}
+
+TEST(CaptureQuality, ACoarseClockMakesNoTimerEarly) {
+  Subject subject = Subject::simulated(R"(
+connections: {timeout: 7, work: [{op: write}, {op: write, count: 4, at: 10us}]}
+faults: {action: drop, packets: requests, start: 5us})");
+  for (Recorded& each : subject.frames) each.time -= each.time % wire::kMillisecond;
+  EXPECT_EQ(text_of(subject.check()), "");
 }
 
 TEST(Checker, ReportsAsItGoesAndGivesItsStateAtAnyFrame) {
