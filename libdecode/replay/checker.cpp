@@ -152,7 +152,7 @@ class Checker::Replay final : public flow::Observer {
     for (const auto& [key, headers] : loose_)
       headers.finish(party({key.first, std::nullopt}, nullptr), key.second, false, false, ledger_);
     if (unverified_icrcs_) ledger_.lacks(Rule::kIcrc, "the snap length cuts off some ICRCs");
-    return ledger_.finish(tracker_.quality(), dropped);
+    return ledger_.finish(quality(dropped));
   }
 
   std::optional<ModelState> state() const {
@@ -179,6 +179,24 @@ class Checker::Replay final : public flow::Observer {
     if (index < batch_.size()) places_[index] = {annotation.half, annotation.marks};
   }
   void revise(FrameNumber /*frame*/, std::uint16_t /*set*/, std::uint16_t /*clear*/) override {}
+
+  // The user vouches for a capture at a port, so what the device or the network explains is not held against it.
+  flow::Quality quality(std::uint64_t dropped) const {
+    if (!options_.at) return tracker_.quality(dropped);
+    flow::Quality quality = tracker_.quality();
+    const auto excuse = [](std::uint64_t& count, std::uint64_t explained) { count -= std::min(count, explained); };
+    // One wrong PSN in an answer.
+    excuse(quality.early_answers, 1);
+    for (const std::unique_ptr<Direction>& direction : directions_) {
+      const flow::Lane* lane = direction ? direction->half->requests.get() : nullptr;
+      if (lane == nullptr) continue;
+      excuse(quality.missed, lane->incidents().overdue_acks);
+      if (direction->lane.went_before_start()) excuse(quality.missed, lane->request_gaps().missed());
+      if (direction->lane.sent_stray_data()) excuse(quality.missed, lane->response_gaps().missed());
+    }
+    quality.missed = std::max(quality.missed, dropped);
+    return quality;
+  }
 
   // The user's word comes before the CM's, and the profile's defaults last.
   Party party(const wire::Endpoint& end, const flow::Half* sent) const {

@@ -47,8 +47,9 @@ Violation LaneCheck::blame(Rule rule, Side side, const wire::Segment& packet, st
 }
 
 // Given time, the QPs may have been connected again between two packets, and only a faithful capture must show that.
+// One at a port is that by the user's word.
 Needs LaneCheck::to_compare(const wire::Segment& packet, Nanoseconds earlier) const {
-  if (std::abs(packet.time - earlier) <= kSlack) return kNothing;
+  if (std::abs(packet.time - earlier) <= kSlack || requester_.at_tap || responder_.at_tap) return kNothing;
   return kFaithful | (now_.may_be_anew ? kNoRestart : kNothing);
 }
 
@@ -71,9 +72,14 @@ void LaneCheck::dismiss(Rule rule) {
 void LaneCheck::confirm(Rule rule) {
   Suspicion* held = suspicion(rule);
   if (held == nullptr) return;
-  ledger_->report(std::move(held->violation), held->needs);
-  ledger_->account_for(static_cast<std::uint64_t>(held->unsent));
+  hand_over(*held, kNothing);
   dismiss(rule);
+}
+
+void LaneCheck::hand_over(Suspicion& held, Needs also) {
+  ledger_->account_for(static_cast<std::uint64_t>(held.unsent));
+  now_.sent_stray_data = now_.sent_stray_data || (held.unsent > 0 && held.info->operation != Operation::kAck);
+  ledger_->report(std::move(held.violation), held.needs | also);
 }
 
 Position LaneCheck::span_of(const Request& request) const {
@@ -169,20 +175,18 @@ void LaneCheck::settle_at_end(bool sender_has_good_icrcs) {
     switch (held.violation.rule) {
       case Rule::kWriteLength:
       case Rule::kPsnReused:
-      case Rule::kTrafficAfterFatalNak: ledger_->report(std::move(held.violation), held.needs); break;
+      case Rule::kTrafficAfterFatalNak: hand_over(held, kNothing); break;
       case Rule::kIcrc:
-        if (sender_has_good_icrcs && held.position < now_.acked) ledger_->report(std::move(held.violation), kFaithful);
+        if (sender_has_good_icrcs && held.position < now_.acked) hand_over(held, kFaithful);
         break;
       case Rule::kAckPsn:
         if (held.info->operation != Operation::kAck
                 ? held.position >= now_.next
                 : now_.open == Operation::kUnknown &&
-                      now_.msn.is_too_low(held.msn, {now_.count.all + 1, now_.count.writes})) {
-          ledger_->report(std::move(held.violation), held.needs | kFaithful);
-          ledger_->account_for(static_cast<std::uint64_t>(held.unsent));
-        }
+                      now_.msn.is_too_low(held.msn, {now_.count.all + 1, now_.count.writes}))
+          hand_over(held, kFaithful);
         break;
-      case Rule::kMsn: ledger_->report(std::move(held.violation), held.needs | kFaithful); break;
+      case Rule::kMsn: hand_over(held, kFaithful); break;
       default: break;
     }
   }

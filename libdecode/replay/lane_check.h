@@ -32,8 +32,8 @@ class LaneCheck {
   void on_response(const wire::Segment& packet, std::uint64_t original_value, bool flawed);
   // Without IPv4 identifications, a prompt resend looks like the network's copy.
   void on_possible_resend();
-  // The tracker cannot tell yet whether what follows is a new connection's. At the requester's port it would.
-  void on_possible_restart() { now_.may_be_anew = !requester_.at_tap; }
+  // The tracker cannot tell yet whether what follows is a new connection's.
+  void on_possible_restart() { now_.may_be_anew = true; }
   // The tracker took this lane for a new connection, after `earlier` between the same QPs resent something.
   void succeed(const LaneCheck& earlier);
   // `sender_has_good_icrcs` tells a damaged packet from rewritten headers.
@@ -43,6 +43,8 @@ class LaneCheck {
   const Party& responder() const { return responder_; }
   bool has_requests() const { return now_.started; }
   bool saw_start() const { return now_.saw_start; }
+  bool went_before_start() const { return now_.went_before_start; }
+  bool sent_stray_data() const { return now_.sent_stray_data; }
   bool has_resent() const { return now_.rewinds > 0; }
   bool was_never_accepted() const { return !now_.answered && now_.rewinds > 0; }
   ModelState state() const;
@@ -168,6 +170,8 @@ class LaneCheck {
     std::uint32_t needless_rewinds = 0;    // Long after everything was acknowledged.
     bool may_lack_response = false;        // An answer passed over a READ's or an atomic's.
     bool reused_psn = false;
+    bool went_before_start = false;  // A request's PSN lay before the connection's first.
+    bool sent_stray_data = false;    // The responder answered a READ or an atomic that was not sent.
     bool msn_was_too_low = false;
     std::uint64_t rewinds_at_nak = 0;
     std::uint32_t naks_since_rewind = 0;
@@ -193,6 +197,7 @@ class LaneCheck {
   Suspicion* suspicion(Rule rule);
   void dismiss(Rule rule);
   void confirm(Rule rule);
+  void hand_over(Suspicion& held, Needs also);
   Position span_of(const Request& request) const;
   bool span_is_known(const Request& request) const;
   Request* covering(Position position);

@@ -68,6 +68,7 @@ void LaneCheck::take_old(const wire::Segment& packet, Position position, bool fl
 void LaneCheck::fill_gap(const wire::Segment& packet, Position position, bool flawed) {
   if (position < now_.acked) {
     now_.lost_track = true;
+    now_.went_before_start = now_.went_before_start || (now_.saw_start && position < now_.first);
     now_.msn.forget();
     return;
   }

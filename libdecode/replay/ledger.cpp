@@ -152,9 +152,8 @@ void Ledger::release(Held held, const flow::Quality& quality) {
   lacking_.at(static_cast<std::size_t>(violation.rule)) = doubt;
 }
 
-Findings Ledger::finish(flow::Quality quality, std::uint64_t dropped) {
-  quality.missed = std::max(quality.missed - std::min(quality.missed, unsent_psns_), dropped);
-  quality.early_answers -= std::min(quality.early_answers, unsent_psns_);
+Findings Ledger::finish(flow::Quality quality) {
+  quality.early_answers -= std::min(quality.early_answers, explained_answers_);
   for (const auto& [key, once] : first_times_) {
     if (!once || series_.contains(key) || held_series_.contains(key)) continue;
     note(fmt::format("unconfirmed_{}", info_of(once->rule).name), once->frame,

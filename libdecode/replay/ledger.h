@@ -48,8 +48,8 @@ class Ledger {
   // One that needs something waits for finish(), since only the whole capture shows what it is worth.
   // `margin`: by how much a packet was too soon, which the capture's clock must be able to tell.
   void report(Violation violation, Needs needs = kNothing, Nanoseconds margin = INT64_MAX);
-  // A response was blamed for so many PSNs that were not sent. The tracker holds those against the capture.
-  void account_for(std::uint64_t psns) { unsent_psns_ += psns; }
+  // A device's fault explains so many answers before their requests, which the tracker holds against the capture.
+  void account_for(std::uint64_t early_answers) { explained_answers_ += early_answers; }
   // For one that a single missed frame explains, though nothing else in the capture would show that it is missing.
   // It is a note until the same QP does it again.
   void report_if_repeated(Violation violation);
@@ -66,8 +66,7 @@ class Ledger {
   void note(std::string_view cause, FrameNumber frame, std::string_view summary, std::uint64_t count = 1);
   void lacks(Rule rule, std::string_view reason);
 
-  // `dropped` is the capture tool's own count, which no fault of a device explains.
-  Findings finish(flow::Quality quality, std::uint64_t dropped);
+  Findings finish(flow::Quality quality);
 
  private:
   struct Access {
@@ -106,7 +105,7 @@ class Ledger {
   FrameNumber middle_invalidation_ = 0;
   std::set<wire::Address> refusing_hosts_;
   std::array<std::string_view, kRuleCount> lacking_;
-  std::uint64_t unsent_psns_ = 0;
+  std::uint64_t explained_answers_ = 0;
 };
 
 }  // namespace rocescope::replay

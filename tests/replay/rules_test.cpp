@@ -548,6 +548,15 @@ TEST(CaptureQuality, AnAckAheadIsNotItsOwnExcuse) {
   }
 }
 
+TEST(CaptureQuality, AWrongPsnOrALostAckAtAPortIsNoMissedFrame) {
+  const Subject subject = Subject::simulated(kPausedWrites + std::string(R"(
+faults:
+  - {action: corrupt, where: sender, packets: requests, psn: 901, count: 1, field: psn, value: 800}
+  - {action: drop, packets: acks, psn: 101})"))
+                              .at(kRequester);
+  EXPECT_THAT(said_of(Rule::kPsnSkipped, subject), HasSubstr("psn_skipped"));
+}
+
 TEST(CaptureQuality, APsnUsedAgainAfterAPauseIsNoRestartIfTheMsnStands) {
   Subject subject = Subject::simulated(kPausedWrites);
   const FrameNumber reused = subject.change(subject.request(103), [](Packet& p) { p.psn = p.psn - 1, p.address += 8; });
