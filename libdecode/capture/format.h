@@ -25,6 +25,7 @@ class Format {
   // Appends the frames in `bytes`, which start at a record or at the file's header.
   virtual Result split(wire::Bytes bytes, std::vector<wire::Frame>& frames) = 0;
   virtual std::uint64_t dropped() const { return 0; }
+  virtual wire::Nanoseconds ran_until() const { return 0; }
 };
 
 // Each is null unless the input's first four bytes are its magic number.

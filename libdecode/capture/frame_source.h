@@ -39,7 +39,8 @@ class FrameBatch {
 
 // What a source has to say about itself once it is read.
 struct SourceNotes {
-  std::uint64_t dropped = 0;  // Packets that the capture tool says it lost.
+  std::uint64_t dropped = 0;        // Packets that the capture tool says it lost.
+  wire::Nanoseconds ran_until = 0;  // When the capture tool last wrote its statistics; 0 if it did not.
   std::vector<std::string> warnings;
 };
 

@@ -71,6 +71,7 @@ class PcapngFormat final : public Format {
       total += std::max(interface.dropped_in_statistics, interface.dropped_between_packets);
     return total;
   }
+  wire::Nanoseconds ran_until() const override { return ran_until_; }
 
  private:
   // These return what is wrong with the block, or null.
@@ -136,6 +137,11 @@ class PcapngFormat final : public Format {
     // The counters run from the start of the capture.
     std::uint64_t& total = interfaces_[order_.u32(body, 0)].dropped_in_statistics;
     total = std::max(total, dropped);
+
+    // A time decades before the packets' is in microseconds, whatever the interface's resolution.
+    const std::uint64_t ticks = std::uint64_t{order_.u32(body, 4)} << 32 | order_.u32(body, 8);
+    const wire::Nanoseconds time = interfaces_[order_.u32(body, 0)].time_of(ticks);
+    ran_until_ = time >= last_time_ / 2 ? time : Interface().time_of(ticks);
   }
 
   const char* packet(std::uint32_t type, Bytes body, std::vector<wire::Frame>& frames) {
@@ -179,6 +185,7 @@ class PcapngFormat final : public Format {
   ByteOrder order_;
   std::vector<Interface> interfaces_;
   std::uint64_t dropped_in_earlier_sections_ = 0;
+  wire::Nanoseconds ran_until_ = 0;
   wire::FrameNumber count_ = 0;
   wire::Nanoseconds last_time_ = 0;
 };

@@ -22,6 +22,12 @@ constexpr std::size_t kSlicePackets = 512;  // Keeps the packets that wait in th
 constexpr std::size_t kChunkPackets = 1 << 15;
 constexpr std::size_t kPrefetchedBytes = 2048;
 
+// Senders that do not count their packets write 0, a constant, or the PSN.
+bool lacks_identification(const wire::Segment& segment, const flow::Half& half) {
+  return segment.ip_id == 0 || (half.packets > 1 && !half.ip_ids_vary) ||
+         segment.ip_id == static_cast<std::uint16_t>(segment.psn.value());
+}
+
 // One tap on its way through its own tracker into the matcher. With `threaded`, the tracker works on the next
 // chunk while the matcher takes this one.
 class Feed final : public flow::Observer {
@@ -66,12 +72,15 @@ class Feed final : public flow::Observer {
     last_frame_ = segment.frame;
     const flow::Half& half = tracker_.half(annotation.half);
     const bool is_copy = (annotation.marks & flow::kDuplicate) != 0;
-    if (is_copy && (segment.ip_id != 0 || half.is_mirrored())) return;
+    const bool is_anonymous = lacks_identification(segment, half);
+    if (is_copy && (!is_anonymous || half.is_mirrored())) return;
     taps::Matcher::Seen& seen = tracked_.emplace_back();
     seen.segment = segment;
     seen.half = &half;
     seen.id = annotation.half;
     seen.is_copy = is_copy;
+    seen.is_anonymous = is_anonymous;
+    seen.is_resend = (annotation.marks & flow::kRetransmission) != 0;
     wire::prefetch_to_write(&seen, 2, kPrefetchedBytes);
   }
   void revise(FrameNumber frame, std::uint16_t set, std::uint16_t clear) override {
@@ -174,7 +183,7 @@ CaptureReport analyze_taps(std::span<const std::string> paths, const AnalysisOpt
   for (std::size_t tap = 0; tap < paths.size(); ++tap) {
     const capture::SourceNotes notes = feeds[tap].close();
     const std::string problem = feeds[tap].error().value_or(errors[tap]);
-    inputs.push_back({paths[tap], &feeds[tap].tracker(), notes.dropped, problem.empty()});
+    inputs.push_back({paths[tap], &feeds[tap].tracker(), notes.dropped, problem.empty(), notes.ran_until});
     for (const std::string& warning : notes.warnings) warnings.push_back(fmt::format("{}: {}", paths[tap], warning));
     if (!problem.empty()) error = fmt::format("{}{}: {}", error ? *error + "; " : "", paths[tap], problem);
   }

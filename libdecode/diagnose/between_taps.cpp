@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "libdecode/diagnose/crossing.h"
+#include "libdecode/diagnose/crossed_episode.h"
 #include "libdecode/diagnose/rules.h"
 #include "libdecode/wire/aeth.h"
 #include "libdecode/wire/text.h"
@@ -17,105 +17,46 @@ using taps::Field;
 using enum Scenario;
 using enum Confidence;
 
-// An episode begins when its loss is noticed; the loss itself is up to a queue's delay earlier.
-constexpr Nanoseconds kLeadTime = 100 * wire::kMillisecond;
-// Without IPv4 identifications, a lost answer may be taken for its repetition, which comes just after the episode.
-constexpr Nanoseconds kTrailTime = wire::kMillisecond;
+void add_candidate(Judgement& judgement, Scenario scenario) {
+  if (std::ranges::count(judgement.candidates, scenario) == 0) judgement.candidates.push_back(scenario);
+}
 
-// The packets of one kind that got lost in an episode.
-struct Losses {
-  std::uint32_t times = 0;
-  const Absence* first = nullptr;
-  const Absence* last = nullptr;
-  taps::Hop hop;
-
-  explicit operator bool() const { return times > 0; }
-};
-
-class Comparison {
+class Comparison : private CrossedEpisode {
  public:
-  Comparison(const Case& c, const Episode& episode)
-      : crossing_(*c.crossing),
-        run_(crossing_.run),
-        episode_(episode),
-        back_(crossing_.route.rbegin(), crossing_.route.rend()),
-        began_(run_.matcher.common_time(crossing_.tap, episode.began)),
-        over_(episode.answered || episode.moved_on),
-        ended_(over_ ? run_.matcher.common_time(crossing_.tap, episode.ended) : INT64_MAX) {}
+  using CrossedEpisode::CrossedEpisode;
 
   void refine_stall(Judgement& judgement) const;
   void refine_refusal(Judgement& judgement) const;
 
  private:
-  bool during(Nanoseconds time) const { return time >= began_ - kLeadTime && time - kTrailTime <= ended_; }
-  wire::Psn stuck() const { return flow::psn_at(episode_.stuck); }
-
-  template <typename Wanted>
-  Losses losses(bool requests, Wanted wanted) const {
-    Losses found;
-    const taps::Transit* transit = requests ? crossing_.requests : crossing_.responses;
-    if (transit == nullptr) return found;
-    for (const Absence& absence : transit->absences) {
-      const auto hop = taps::hop_where_lost(requests ? crossing_.route : back_, absence.seen_at);
-      const bool led_to_episode = absence.is_request() == requests && during(absence.time) && wanted(absence);
-      if (!hop || !led_to_episode || !run_.taps[hop->to].witness.shows_loss(absence.time, /*had_consequence=*/true))
-        continue;
-      if (found.times++ == 0) found.first = &absence;
-      found.last = &absence;
-      found.hop = *hop;
-    }
-    return found;
-  }
-  // Whether any of them lies at or after the stuck PSN, among those that were outstanding.
-  bool is_outstanding(const Absence& absence) const {
-    return stuck().distance_to(absence.first + (absence.count - 1)) >= 0 &&
-           absence.first.distance_to(flow::psn_at(episode_.horizon)) > 0;
-  }
-
-  const Episode* far_episode() const;
   const taps::Change* change_of_request(std::string& text) const;
+  bool blames_requests(const Losses& lost) const;
   Confidence sureness(const Losses& lost) const;
   void blame_requests(const Losses& lost, const Losses& answers, Judgement& judgement) const;
-  void blame_answers(const Losses& lost, Judgement& judgement) const;
-  void blame_naks(const Losses& lost, const Episode& far, Judgement& judgement) const;
+  void doubt_requests(const Losses& lost, Judgement& judgement) const;
+  void blame_answers(const Losses& lost, const Losses& attempts, Judgement& judgement) const;
+  void blame_naks(const Losses& lost, Judgement& judgement) const;
   bool blame_reordering(Judgement& judgement) const;
   void blame_ends(Judgement& judgement) const;
-
-  const Crossing& crossing_;
-  const Run& run_;
-  const Episode& episode_;
-  taps::Route back_;
-  Nanoseconds began_;
-  bool over_;
-  Nanoseconds ended_;
+  void doubt_delay(Judgement& judgement) const;
+  Judgement as_it_arrived(const Judgement& here) const;
 };
 
-const Episode* Comparison::far_episode() const {
-  if (crossing_.far == nullptr) return nullptr;
-  const Episode* found = nullptr;
-  for (const Episode& far : crossing_.far->lane.episodes().kept()) {
-    const std::int32_t ahead = stuck().distance_to(flow::psn_at(far.stuck));
-    if (ahead == 0) return &far;
-    if (ahead > 0 && ahead < episode_.horizon - episode_.stuck && !over_) found = &far;
-  }
-  return found;
-}
-
 const taps::Change* Comparison::change_of_request(std::string& text) const {
-  if (crossing_.requests == nullptr) return nullptr;
-  for (const taps::Change& change : crossing_.requests->changes) {
-    const auto where = taps::hop_where_changed(crossing_.route, change);
-    const bool concerned = change.psn == stuck() ||
-                           (episode_.message && change.psn == flow::psn_at(episode_.message->first)) ||
-                           (change.field == Field::kPsn && change.values[1] == stuck().value());
+  if (crossing.requests == nullptr) return nullptr;
+  for (const taps::Change& change : crossing.requests->changes) {
+    const auto where = taps::hop_where_changed(crossing.route, change);
+    const bool concerned = change.psn == stuck ||
+                           (episode.message && change.psn == flow::psn_at(episode.message->first)) ||
+                           (change.field == Field::kPsn && change.values[1] == stuck.value());
     if (!where || !concerned || !change.is_request || change.field == Field::kDscp || !during(change.time)) continue;
     const auto& [hop, before] = *where;
     if (change.field == Field::kContent && change.values.at(before) == 0) {
       text = fmt::format("It left intact and has a bad ICRC in {}: it was damaged {}.",
-                         run_.text(change.sightings.at(1 - before)), run_.text(hop));
+                         run.text(change.sightings.at(1 - before)), run.text(hop));
     } else if (change.field != Field::kContent) {
       text = fmt::format("Its {} changed from {:#x} to {:#x} {} ({}).", name_of(change.field), change.values.at(before),
-                         change.values.at(1 - before), run_.text(hop), run_.text(change.sightings.at(1 - before)));
+                         change.values.at(1 - before), run.text(hop), run.text(change.sightings.at(1 - before)));
     } else {
       continue;
     }
@@ -124,31 +65,50 @@ const taps::Change* Comparison::change_of_request(std::string& text) const {
   return nullptr;
 }
 
+// Whether the requests were lost, and did not just escape the tap that lacks them.
+bool Comparison::blames_requests(const Losses& lost) const {
+  if (!lost) return false;
+  // No router forwards what it sends back by ICMP, or what has no hop left.
+  if (c.setting.tracker.surroundings().bounced.contains({c.requester.host, c.responder.host}) ||
+      (c.requests != nullptr && c.requests->hop_limit == 1 && !c.lane.was_answered()))
+    return true;
+  // The path may have died within the message, after the stuck packet's first attempt had passed.
+  const bool died_in_sight = !run.taps[lost.hop.to].witness.drops_packets &&
+                             is_shown(lost_requests([&](const Absence& absence) { return is_outstanding(absence); }));
+  // Where a NAK shows that later PSNs arrived, only a tap that stayed can tell a hole from a path that died.
+  return (is_shown(lost) || died_in_sight) && (over || episode.sequence_naks == 0 || far_tap_stayed());
+}
+
 // A packet that a tap lacks was lost only if that tap was running and does not drop packets itself.
 Confidence Comparison::sureness(const Losses& lost) const {
-  const taps::Transit& transit = lost.last->is_request() ? *crossing_.requests : *crossing_.responses;
-  return transit.halves[lost.hop.to] != nullptr && run_.covers(lost.hop.to, lost.last->time) &&
-                 !run_.taps[lost.hop.to].witness.drops_packets
+  const taps::Transit& transit = lost.last->is_request() ? *crossing.requests : *crossing.responses;
+  return transit.halves[lost.hop.to] != nullptr && run.covers(lost.hop.to, lost.last->time) &&
+                 !run.taps[lost.hop.to].witness.drops_packets
              ? kCertain
              : kLikely;
 }
 
 void Comparison::blame_requests(const Losses& lost, const Losses& answers, Judgement& judgement) const {
-  const Episode* far = far_episode();
-  const bool hole = !over_ && far != nullptr && far->attempts_without >= 2 && far->attempts_with == 0;
+  const bool hole = !over && far != nullptr && far->attempts_without >= 2 && far->attempts_with == 0;
   std::string because = fmt::format(
-      "{} was lost {} {}{}.", lost.first->holds(stuck()) ? "It" : fmt::format("PSN {}", lost.first->first.value()),
-      run_.text(lost.hop), times_text(lost.times), hole ? ", while later PSNs arrived" : "");
-  if (!run_.covers(lost.hop.to, lost.first->time) || (!over_ && !run_.covers(lost.hop.to, lost.last->time))) {
-    because += fmt::format(" That assumes that {} was capturing: it holds nothing from that time.{}",
-                           run_.taps[lost.hop.to].name,
-                           answers || hole ? "" : " If it was not, the answers may be what was lost (S3).");
+      "{} was lost {} {}{}.", lost.first->holds(stuck) ? "It" : fmt::format("PSN {}", lost.first->first.value()),
+      run.text(lost.hop), times_text(lost.times), hole ? ", while later PSNs arrived" : "");
+  if (!over && !run.covers(lost.hop.to, lost.last->time)) {
+    because += fmt::format(" That assumes that {} {}.", run.taps[lost.hop.to].name,
+                           run.covers(lost.hop.to, began)
+                               ? "went on capturing: it holds nothing from the time of the last attempt"
+                               : "was capturing: it holds nothing from that time");
   }
+  if (judgement.cause == "reordering" || judgement.cause == "resent_too_early") judgement.cause.clear();
   judgement.conclude({hole ? kPsnHole : kRequestLoss}, sureness(lost), because);
   if (answers && !hole) {
     judgement.conclude({kRequestLoss, kResponseLoss}, kLikely,
                        sentences({because, "So were answers on their way back."}));
-  } else if (!over_ && !hole && far != nullptr && far->attempts_without > 0) {
+    if (answers.times > lost.times) std::ranges::reverse(judgement.candidates);
+  } else if (!over && !hole && run.taps[lost.hop.to].witness.drops_packets && others_arrived(lost)) {
+    judgement.conclude({kPsnHole, kRequestLoss}, kAmbiguous,
+                       sentences({because, "Other packets of the resends arrived."}));
+  } else if (!over && !hole && ((far != nullptr && far->attempts_without > 0) || episode.sequence_naks > 0)) {
     judgement.confidence = kLikely;
     judgement.candidates.push_back(kPsnHole);
   }
@@ -157,15 +117,50 @@ void Comparison::blame_requests(const Losses& lost, const Losses& answers, Judge
   if (!hole)
     judgement.next_step =
         fmt::format("Look for drops {}: the switches' discard counters, the links and their error counters, and ACLs.",
-                    run_.text(lost.hop));
+                    run.text(lost.hop));
 }
 
-void Comparison::blame_answers(const Losses& lost, Judgement& judgement) const {
+// The other tap lacks the requests, and may only have missed them: this tap's own verdict stands.
+void Comparison::doubt_requests(const Losses& lost, Judgement& judgement) const {
+  if (judgement.cause == "resent_too_early" || episode.ignored_answers > 0) return;
+  const std::string& name = run.taps[lost.hop.to].name;
+  const bool stopped = lost.awaited == 0 || is_shown(lost);
+  const std::string doubt =
+      stopped ? fmt::format(
+                    "{} lacks it, but holds nothing from {}: either the requests were lost {}, or that capture "
+                    "was not running.",
+                    name, lost.awaited == 0 ? "that time" : "the time of the last attempt", run.text(lost.hop))
+              : fmt::format("{} lacks it {}, but misses too many packets of its own to show that it was lost {}.", name,
+                            times_text(lost.times), run.text(lost.hop));
+  judgement.reasoning = sentences({judgement.reasoning, doubt});
+  // With gaps at both taps and no answer at either, nothing that is present favours a direction.
+  const bool all_absence = !episode.first_nak && !episode.response_lost;
+  if (all_absence && run.taps[crossing.tap].witness.drops_packets) {
+    judgement.confidence = kAmbiguous;
+    add_candidate(judgement, kRequestLoss);
+    add_candidate(judgement, kResponseLoss);
+  }
+  if (judgement.confidence != kAmbiguous || !judgement.cause.empty()) return;
+  if (!over && others_arrived(lost)) add_candidate(judgement, kPsnHole);
+  judgement.next_step =
+      stopped ? fmt::format(
+                    "Check that the capture of {} ran until the failure: any later frame in it, such as a ping, "
+                    "would decide. If it did, look for drops {}.",
+                    name, run.text(lost.hop))
+              : fmt::format(
+                    "A complete capture in place of {} would decide: filter on these two hosts, and cut frames "
+                    "to 128 bytes. Meanwhile read the discard counters {}, in both directions.",
+                    name, run.text(lost.hop));
+}
+
+void Comparison::blame_answers(const Losses& lost, const Losses& attempts, Judgement& judgement) const {
+  if (judgement.cause == "resent_too_early") judgement.cause.clear();
   const std::string because = fmt::format("The request arrived and was answered ({}); the answer was lost {}{}.",
-                                          run_.text(lost.first->sighting), run_.text(lost.hop),
-                                          lost.times > 1 && episode_.resends > 1 ? ", repeatedly" : "");
-  const Episode* far = far_episode();
-  if (!over_ && episode_.awaits_response && far != nullptr && far->unanswered_resends >= 2) {
+                                          run.text(lost.first->sighting), run.text(lost.hop),
+                                          lost.times > 1 && episode.resends > 1 ? ", repeatedly" : "");
+  const bool may_be_forgotten = !over && episode.awaits_response;
+  const bool draws_nothing = may_be_forgotten && far != nullptr && far->unanswered_resends >= 2;
+  if (draws_nothing && run.shows_absence(far_tap(), far->unanswered_resends, far->unanswered_resends)) {
     judgement.conclude({kReadDuplicate, kResponseLoss}, kLikely,
                        because +
                            " The resends arrive and draw nothing: the responder has forgotten the request, as it does "
@@ -173,30 +168,48 @@ void Comparison::blame_answers(const Losses& lost, Judgement& judgement) const {
     return;
   }
   judgement.conclude({kResponseLoss}, sureness(lost), because);
+  const bool saw_resends_answered =
+      far_tap_stayed() && !draws_nothing && (lost.times > 1 || !run.taps[far_tap()].witness.drops_packets);
+  const auto limit = c.responder_settings.max_dest_rd_atomic;
+  const bool over_limit = may_be_forgotten && limit && c.lane.facts().most_reads_outstanding > *limit;
+  if (!over && attempts && !far_tap_stayed() && !over_limit) {
+    judgement.conclude(
+        {kResponseLoss, kRequestLoss}, kLikely,
+        fmt::format("{} If {} was still capturing, the resends were lost too: it holds nothing from that time.",
+                    because, run.taps[attempts.hop.to].name));
+    judgement.fate = Fate::kAnswerLost;
+    judgement.next_step = fmt::format("Look for a dead link or drops {}, in both directions.", run.text(attempts.hop));
+    return;
+  }
+  if (may_be_forgotten && !saw_resends_answered) {
+    judgement.conclude({kResponseLoss, kReadDuplicate}, kAmbiguous,
+                       fmt::format("{} {} does not show whether the responder still answers the resends.", because,
+                                   run.taps[far_tap()].name));
+  }
   judgement.fate = Fate::kAnswerLost;
   judgement.lost_length = lost.first->length;
   judgement.next_step = fmt::format(
       "Look for drops on the return path, {}: its route, its traffic class, and the switches' discard counters.",
-      run_.text(lost.hop));
+      run.text(lost.hop));
 }
 
-void Comparison::blame_naks(const Losses& lost, const Episode& far, Judgement& judgement) const {
+void Comparison::blame_naks(const Losses& lost, Judgement& judgement) const {
   const std::string where =
       fmt::format("{} of its NAKs {} lost {} (the first is {}).", lost.times, lost.times == 1 ? "was" : "were",
-                  run_.text(lost.hop), run_.text(lost.first->sighting));
+                  run.text(lost.hop), run.text(lost.first->sighting));
   judgement.fate = Fate::kAnswerLost;
-  if (far.fatal_syndrome == 0) {
+  if (far->fatal_syndrome == 0) {
     judgement.conclude(
         {kRnrOrNakLoss}, kCertain,
         sentences(
-            {episode_.rnr_naks == 0 ? "The request arrived, and the responder had no receive posted." : "", where}));
+            {episode.rnr_naks == 0 ? "The request arrived, and the responder had no receive posted." : "", where}));
     judgement.next_step =
-        sentences({info_of(kRnrOrNakLoss).fix, fmt::format("Also look for drops {}.", run_.text(lost.hop))});
+        sentences({info_of(kRnrOrNakLoss).fix, fmt::format("Also look for drops {}.", run.text(lost.hop))});
     return;
   }
-  Episode refused = far;
+  Episode refused = *far;
   refused.timeouts = 0;
-  const Judgement refusal = judge_refusal(*crossing_.far, refused);
+  const Judgement refusal = judge_refusal(*crossing.far, refused);
   judgement.conclude({kRnrOrNakLoss}, kLikely, sentences({refusal.observation, where, refusal.reasoning}));
   judgement.candidates.insert(judgement.candidates.end(), refusal.candidates.begin(), refusal.candidates.end());
   judgement.next_step =
@@ -204,85 +217,121 @@ void Comparison::blame_naks(const Losses& lost, const Episode& far, Judgement& j
 }
 
 bool Comparison::blame_reordering(Judgement& judgement) const {
-  if (crossing_.requests == nullptr || episode_.sequence_naks == 0) return false;
-  const auto overtaking = std::ranges::find_if(crossing_.requests->overtakings,
+  if (crossing.requests == nullptr || episode.sequence_naks == 0) return false;
+  const auto overtaking = std::ranges::find_if(crossing.requests->overtakings,
                                                [&](const taps::Overtaking& each) { return during(each.time); });
-  if (overtaking == crossing_.requests->overtakings.end()) return false;
-  const auto [first, second] = taps::in_route_order(crossing_.route, *overtaking);
+  const bool was_overtaken = overtaking != crossing.requests->overtakings.end();
+  // Identical resends hide which copy is which. But a gap at the far tap alone, with nothing absent, was a late packet.
+  const bool gap_without_loss =
+      over && far != nullptr && far->hole_frame != 0 && episode.attempts_without == 0 &&
+      crossing.requests->changed == 0 &&
+      std::ranges::none_of(crossing.requests->absences, [&](const Absence& absence) { return during(absence.time); }) &&
+      !run.taps[far_tap()].witness.drops_packets;
+  if (!was_overtaken && !gap_without_loss) return false;
+  const auto [first, second] = was_overtaken
+                                   ? taps::in_route_order(crossing.route, *overtaking)
+                                   : std::array<taps::Sighting, 2>{{{crossing.tap}, {far_tap(), far->hole_frame}}};
+  // Where frames are stamped late, any packet may seem overtaken.
+  if (!run.taps[first.tap].stamps_hold() || !run.taps[second.tap].stamps_hold()) return false;
   judgement.candidates.clear();
   judgement.name_cause(
       "reordering", kLikely,
       fmt::format("Nothing was lost: packets changed their order {} (see {}), and go-back-N treats that as loss.",
-                  run_.text(taps::Hop{first.tap, second.tap}), run_.text(second)));
+                  run.text(taps::Hop{first.tap, second.tap}), run.text(second)));
   return true;
 }
 
 // Nothing was lost between the taps.
 void Comparison::blame_ends(Judgement& judgement) const {
-  const std::size_t last = crossing_.route.back();
-  if (crossing_.far == nullptr || !run_.covers(last, began_) || episode_.attempts_with == 0 ||
-      episode_.ignored_answers > 0 || episode_.response_lost)
+  const std::size_t last = far_tap();
+  if (crossing.far == nullptr || crossing.tap == last || !run.covers(last, began) || episode.attempts_with == 0 ||
+      episode.ignored_answers > 0 || episode.response_lost || judgement.cause == "resent_too_early")
     return;
-  const Episode* far = far_episode();
   if (far == nullptr || far->attempts_with == 0 || far->ignored_answers > 0) return;
-  const bool silent = episode_.sequence_naks == 0;
+  const bool silent = episode.sequence_naks == 0;
+  // That no answer passed the far tap is an absence too.
+  const std::uint32_t unanswered = far->attempts_with - (over ? 1 : 0);
+  if (!far_tap_stayed() || (silent && !run.shows_absence(last, unanswered, unanswered))) return;
   judgement.conclude(
       {kRequestLoss}, kLikely,
-      fmt::format("It passed {}{}, so it was lost after that tap or the responder discarded it.", run_.taps[last].name,
-                  silent && !over_ ? " each time and drew no answer there" : " too"));
-  if (!silent && !over_) judgement.candidates.insert(judgement.candidates.begin(), kPsnHole);
+      fmt::format("It passed {}{}, so it was lost after that tap or the responder discarded it.", run.taps[last].name,
+                  silent && !over ? " each time and drew no answer there" : " too"));
+  if (!silent && !over) judgement.candidates.insert(judgement.candidates.begin(), kPsnHole);
   judgement.fate = Fate::kRequestIgnored;
   judgement.next_step =
       "Read the responder's log and its NIC's discard counters. Check that its QP exists, is in RTR or RTS, and has "
       "this QP number and P_Key.";
 }
 
+// One tap can only count the answers. That the originals were late does not stand if another tap lacks one.
+void Comparison::doubt_delay(Judgement& judgement) const {
+  const Nanoseconds resent = run.matcher.common_time(crossing.tap, episode.first_resend.time);
+  if (!lost_requests([&](const Absence& absence) { return absence.time < resent && is_outstanding(absence); })) return;
+  judgement.observation = fmt::format("The requester sent {} again {}.", request_text(episode), resends_text(episode));
+  judgement.cause.clear();
+  judgement.next_step.clear();
+  judgement.conclude({kRequestLoss, kResponseLoss}, kAmbiguous, "A request or its answer was lost, or only late.");
+}
+
 void Comparison::refine_stall(Judgement& judgement) const {
   if (judgement.cause == "psn_reused" || judgement.cause == "start_psn_mismatch") return;
-  const Losses stuck_lost = losses(true, [&](const Absence& absence) { return absence.holds(stuck()); });
-  const Losses naks_lost =
-      losses(false, [&](const Absence& absence) { return !wire::is_ack(absence.syndrome) && is_outstanding(absence); });
-  const Losses answers_lost = losses(false, [&](const Absence& absence) {
-    return wire::is_ack(absence.syndrome) &&
-           (episode_.awaits_response ? absence.holds(stuck()) : is_outstanding(absence));
-  });
-  const Episode* far = far_episode();
-  if (naks_lost && far != nullptr && (far->rnr_naks > 0 || far->fatal_syndrome != 0) && (over_ || stuck_lost.times < 2))
-    return blame_naks(naks_lost, *far, judgement);
-  if (episode_.rnr_naks > 0 && judgement.confidence == kCertain) return;
+  if (judgement.cause == "resent_too_early") doubt_delay(judgement);
+  const Losses answers_lost = lost_answers();
+  const Losses stuck_absent = absent_attempts(answers_lost);
+  const Losses stuck_lost = blames_requests(stuck_absent) ? stuck_absent : Losses{};
+  Losses naks_lost = lost_responses(
+      [&](const Absence& absence) { return !wire::is_ack(absence.syndrome) && is_outstanding(absence); });
+  // A requester that waited for its timer shows the loss of a NAK where the tap cannot.
+  if (naks_lost && episode.timeouts == 0 && run.taps[naks_lost.hop.to].witness.drops_packets) naks_lost = {};
+  if (naks_lost && far != nullptr && (far->rnr_naks > 0 || far->fatal_syndrome != 0) && (over || stuck_lost.times < 2))
+    return blame_naks(naks_lost, judgement);
+  if (episode.rnr_naks > 0 && judgement.confidence == kCertain) return;
 
   std::string changed;
   if (const taps::Change* change = change_of_request(changed)) {
     judgement.candidates = {kRequestLoss};
     judgement.name_cause(change->field == Field::kContent ? "bad_icrc" : "packet_altered", kLikely, changed);
-  } else if (stuck_lost && stuck_lost.times >= std::min(answers_lost.times, episode_.resends)) {
+  } else if (stuck_lost && stuck_lost.times >= std::min(answers_lost.times, episode.resends)) {
     blame_requests(stuck_lost, answers_lost, judgement);
   } else if (answers_lost) {
-    blame_answers(answers_lost, judgement);
-  } else if (const Losses later = losses(true, [&](const Absence& absence) { return is_outstanding(absence); });
-             later && (later.first->sent_again || !over_)) {
-    if (!blame_reordering(judgement)) blame_requests(later, {}, judgement);
-  } else if (!blame_reordering(judgement)) {
+    blame_answers(answers_lost, stuck_absent, judgement);
+  } else if (stuck_absent) {
+    doubt_requests(stuck_absent, judgement);
+  } else if (const Losses later = lost_requests([&](const Absence& absence) { return is_outstanding(absence); });
+             later && (later.first->sent_again || !over) && !run.taps[later.hop.to].witness.drops_packets) {
+    if (!blame_reordering(judgement) && blames_requests(later)) blame_requests(later, {}, judgement);
+  } else if (!blame_reordering(judgement) && (later || !blame_delay(*this, judgement))) {
     blame_ends(judgement);
   }
-  if (naks_lost && judgement.fate == Fate::kRequestLost && episode_.sequence_naks == 0 && episode_.timeouts > 0) {
+  if (naks_lost && judgement.fate == Fate::kRequestLost && episode.sequence_naks == 0 && episode.timeouts > 0) {
     judgement.reasoning +=
-        fmt::format(" The NAK that reported it was lost too, {}, which cost a timeout.", run_.text(naks_lost.hop));
+        fmt::format(" The NAK that reported it was lost too, {}, which cost a timeout.", run.text(naks_lost.hop));
     judgement.next_step = sentences({judgement.next_step, "Check the return path too."});
-    if (over_ && judgement.candidates.size() == 1)
+    if (over && judgement.candidates.size() == 1)
       judgement.conclude({kRequestLoss, kRnrOrNakLoss}, kLikely, judgement.reasoning);
   }
 }
 
+// What counts is the refused request as the far tap saw it. Frames are numbered by this tap, so they stay.
+Judgement Comparison::as_it_arrived(const Judgement& here) const {
+  Case arrived = *crossing.far;
+  // If the first tap was not running, the order of the taps may be a guess.
+  arrived.seen_at_responder = !run.taps[crossing.route.front()].witness.has_limits();
+  Judgement there = judge_refusal(arrived, *far);
+  there.observation = here.observation;
+  there.frames = here.frames;
+  // A tap that misses packets may lack the part of the key's history that this one has.
+  const bool disagree =
+      !here.candidates.empty() && !there.candidates.empty() && here.candidates[0] != there.candidates[0];
+  if (!disagree || !run.taps[far_tap()].witness.drops_packets || there.confidence == kCertain) return there;
+  Judgement both = here;
+  if (run.taps[crossing.tap].witness.drops_packets) both.confidence = kAmbiguous;
+  if (both.confidence != kCertain) add_candidate(both, there.candidates[0]);
+  return both;
+}
+
 void Comparison::refine_refusal(Judgement& judgement) const {
-  const Episode* far = far_episode();
-  if (far == nullptr || far->fatal_syndrome == 0 || !far->message) return;
-  // What counts is the request as it arrived. Frames are numbered by this tap, so they stay.
-  Case arrived = *crossing_.far;
-  arrived.seen_at_responder = true;
-  Judgement better = judge_refusal(arrived, *far);
-  better.observation = judgement.observation;
-  better.frames = judgement.frames;
+  Judgement better = far != nullptr && far->fatal_syndrome != 0 && far->message ? as_it_arrived(judgement) : judgement;
   std::string changed;
   if (const taps::Change* change = change_of_request(changed)) {
     if (better.cause == "misaligned_atomic") {
@@ -326,35 +375,6 @@ bool recovered_after_this_tap(const Case& c, const Episode& episode) {
   return !still_stuck && far.position_of(flow::psn_at(episode.stuck)) < far.acked() &&
          crossing.run.is_linked(crossing.tap) &&
          clocks.common_time(crossing.route.back(), far.last_request_time()) > stopped + episode.shortest_wait / 2;
-}
-
-std::optional<std::pair<Judgement, Outcome>> judge_vanished_tail(const Case& c) {
-  const Crossing& crossing = *c.crossing;
-  if (c.lane.unanswered().empty() || crossing.requests == nullptr) return std::nullopt;
-  const bool no_retries = c.requester_settings.retry_cnt == 0U;
-  for (const Absence& absence : crossing.requests->absences) {
-    const auto hop = taps::hop_where_lost(crossing.route, absence.seen_at);
-    if (!hop || !absence.is_request() || c.lane.position_of(absence.first) < c.lane.acked() ||
-        absence.sighting.tap != crossing.tap)
-      continue;
-    // Two captures that end together lose their last packets the same way.
-    const bool was_listening = crossing.run.covers(hop->to, absence.time + kLeadTime) &&
-                               crossing.run.covers(crossing.tap, absence.time + kLeadTime);
-    if (!crossing.run.taps[hop->to].witness.shows_loss(absence.time, /*had_consequence=*/false) ||
-        !(was_listening || no_retries))
-      continue;
-    Judgement judgement{.observation = fmt::format(
-                            "The requests from PSN {} on were lost {}, and were neither answered nor sent again.",
-                            absence.first.value(), crossing.run.text(*hop)),
-                        .frames = {absence.sighting.frame}};
-    judgement.conclude({kRequestLoss}, kLikely, no_retries ? "With retry_cnt 0, the first timeout is fatal." : "");
-    judgement.next_step = fmt::format("Look for drops {}. Give the QP a retry_cnt of 7, so that one loss is not fatal.",
-                                      crossing.run.text(*hop));
-    if (no_retries) return std::pair(judgement, Outcome{State::kFailed, wire::WcStatus::kRetryExcErr});
-    return std::pair(judgement, Outcome{State::kInconclusive, std::nullopt, StatusBasis::kInferred,
-                                        "The capture ends before the timeout, or retry_cnt is 0 and the QP failed."});
-  }
-  return std::nullopt;
 }
 
 }  // namespace rocescope::diagnose

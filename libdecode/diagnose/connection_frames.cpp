@@ -17,15 +17,12 @@ bool same_ends(const std::array<wire::Endpoint, 2>& a, const wire::Endpoint& fir
   return agrees(a[0], first) && agrees(a[1], second) && ((a[0].qpn && first.qpn) || (a[1].qpn && second.qpn));
 }
 
-std::optional<taps::Hop> last_hop(const CaptureReport& report, const wire::Address& from, const wire::Address& to,
-                                  taps::TapSet seen_at) {
+taps::Route route_of(const CaptureReport& report, const wire::Address& from, const wire::Address& to) {
   for (const RouteReport& known : report.routes) {
-    if (std::minmax(known.from, known.to) != std::minmax(from, to)) continue;
-    taps::Route route = known.taps;
-    if (known.from != from) std::ranges::reverse(route);
-    return taps::hop_where_lost(route, seen_at);
+    if (std::minmax(known.from, known.to) == std::minmax(from, to))
+      return known.from == from ? known.taps : taps::Route(known.taps.rbegin(), known.taps.rend());
   }
-  return std::nullopt;
+  return {};
 }
 
 // The next resend after `frame`; 0 if there is none.
@@ -133,9 +130,11 @@ bool was_lost(const CaptureReport& report, const ConnectionReport& connection, c
   const flow::Timeline::Entry* entry = timeline.find(sighting.frame);
   if (entry == nullptr || !connection.verdict) return false;
   const wire::Address& destination = connection.ends[connection.ends[0].host == source ? 1 : 0].host;
-  const auto hop = last_hop(report, source, destination, seen_at);
-  return hop && report.taps.at(hop->to).witness.shows_loss(entry->time() - report.taps.at(sighting.tap).offset,
-                                                           had_consequence(connection, timeline, sighting.frame));
+  return taps::hop_that_lost(route_of(report, source, destination), seen_at,
+                             entry->time() - report.taps.at(sighting.tap).offset,
+                             had_consequence(connection, timeline, sighting.frame),
+                             [&](std::size_t tap) { return report.taps.at(tap).witness; })
+      .has_value();
 }
 
 }  // namespace rocescope::diagnose

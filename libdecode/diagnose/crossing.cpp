@@ -3,10 +3,35 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace rocescope::diagnose {
 
 namespace {
+
+// Absence counts as loss if the tap's own misses would cause it less often than this.
+constexpr double kNegligibleChance = 0.01;
+// How much later than on an idle path a packet may reach a tap: queues, and software timestamps.
+constexpr Nanoseconds kJitter = 200 * wire::kMicrosecond;
+
+// The chance of at least `least` misses in `trials`.
+double binomial_tail(double rate, std::uint32_t least, std::uint32_t trials) {
+  double sum = 0;
+  double log_ways = 0;
+  for (std::uint32_t misses = 0; misses <= trials; ++misses) {
+    if (misses > 0) log_ways += std::log(static_cast<double>(trials - misses + 1) / misses);
+    if (misses >= least) sum += std::exp(log_ways + misses * std::log(rate) + (trials - misses) * std::log1p(-rate));
+  }
+  return sum;
+}
+
+taps::TapSet stamping_late(std::span<const TapInput> inputs) {
+  taps::TapSet late = 0;
+  for (std::size_t tap = 0; tap < inputs.size(); ++tap) {
+    if (inputs[tap].tracker->quality().skew > 0) late |= taps::only(tap);
+  }
+  return late;
+}
 
 // Its requests were answered, or the peer went on as it does only on getting its responses.
 bool arrived(const taps::Transit* transit) {
@@ -25,24 +50,16 @@ Run::Tap::Tap(const TapInput& from, const site::Context* context)
     : input(from),
       connections(from.tracker->connections()),
       neighbours(connections.all),
-      setting{*from.tracker, neighbours, context},
-      witness{.drops_packets = from.dropped > 0} {
-  for (const flow::Connection& connection : connections.all) {
-    for (const flow::Lane* lane : connection.lanes) {
-      if (lane != nullptr && connection.any_half().is_reliable() &&
-          lane->request_gaps().missed() + lane->response_gaps().missed() > 0)
-        witness.drops_packets = true;
-    }
-  }
-}
+      setting{*from.tracker, neighbours, context, from.tracker->quality(from.dropped)} {}
 
 Run::Run(std::span<const TapInput> tap_inputs, const taps::Matcher& finished, const site::Context* context)
-    : matcher(finished), routes(finished) {
+    : matcher(finished), routes(finished, stamping_late(tap_inputs)) {
   std::vector<std::string> paths;
   for (const TapInput& input : tap_inputs) paths.push_back(input.name);
   for (std::string& name : short_names(paths))
     taps.emplace_back(tap_inputs[taps.size()], context).name = std::move(name);
   for (std::size_t tap = 0; tap < taps.size(); ++tap) {
+    taps[tap].clock = routes.clock(tap);
     if (taps[tap].input.whole) continue;
     const Nanoseconds last = matcher.common_time(tap, taps[tap].input.tracker->census().last_time);
     taps[tap].witness.until = is_linked(tap) ? last : INT64_MIN;
@@ -53,6 +70,43 @@ Run::Run(std::span<const TapInput> tap_inputs, const taps::Matcher& finished, co
   }
   for (const taps::Transit& transit : matcher.transits()) {
     if (!transit.absences.empty()) find_idle_taps(transit);
+    for (const taps::Absence& absence : transit.absences) {
+      if (absence.is_request()) continue;
+      Nanoseconds& last = last_absent_answer_[{transit.key.source, transit.key.destination}];
+      last = std::max(last, absence.time);
+    }
+  }
+  rate_misses();
+}
+
+// A tap's misses show in its own capture, and in packets that a later tap has.
+void Run::rate_misses() {
+  std::array<double, taps::kMostTaps> lacked{};
+  std::array<double, taps::kMostTaps> passed{};
+  for (const taps::Transit& transit : matcher.transits()) {
+    const taps::Route route = routes.route(transit.key.source, transit.key.destination);
+    for (std::size_t index = 0; index + 1 < route.size(); ++index) {
+      const std::size_t tap = route[index];
+      if (transit.halves[tap] == nullptr || transit.halves[route[index + 1]] == nullptr) continue;
+      passed[tap] += static_cast<double>(transit.halves[route[index + 1]]->packets);
+      for (const taps::Absence& absence : transit.absences) {
+        const bool passed_unseen =
+            (absence.seen_at & (taps::only(tap) | taps::only(route[index + 1]))) == taps::only(route[index + 1]);
+        if (passed_unseen && !absence.may_be_copy && covers(tap, absence.time)) lacked[tap] += absence.count;
+      }
+    }
+  }
+  for (std::size_t index = 0; index < taps.size(); ++index) {
+    Tap& tap = taps[index];
+    const auto packets = static_cast<double>(tap.input.tracker->census().packets + 1);
+    const double seen_rate = std::max(tap.setting.quality.miss_rate(), lacked[index] / std::max(passed[index], 1.0));
+    if (seen_rate == 0) continue;
+    tap.witness.drops_packets = true;
+    // The rules of one tap learn of the misses that only another tap shows.
+    tap.setting.quality.missed = std::max(tap.setting.quality.missed, static_cast<std::uint64_t>(lacked[index]));
+    // A short capture may have been lucky: add two standard errors. No file shows that it misses everything.
+    constexpr double kHighestRate = 0.999;
+    tap.miss_rate = std::min(kHighestRate, seen_rate + 2 * std::sqrt(seen_rate / packets));
   }
 }
 
@@ -87,6 +141,11 @@ taps::Route Run::route(const taps::Transit* sent, const taps::Transit* returned)
   return usable.empty() ? all : usable;
 }
 
+bool Run::lacks_answer_since(const wire::Address& from, const wire::Address& to, Nanoseconds time) const {
+  const auto last = last_absent_answer_.find({from, to});
+  return last != last_absent_answer_.end() && last->second >= time;
+}
+
 bool Run::is_linked(std::size_t tap) const {
   return std::ranges::count(matcher.clocks(), matcher.clocks()[tap].group, &taps::RoughClock::group) > 1;
 }
@@ -94,7 +153,30 @@ bool Run::is_linked(std::size_t tap) const {
 bool Run::covers(std::size_t tap, Nanoseconds time) const {
   const flow::Census& census = taps[tap].input.tracker->census();
   return is_linked(tap) && matcher.common_time(tap, census.first_time) <= time &&
-         time <= matcher.common_time(tap, census.last_time);
+         time <= matcher.common_time(tap, std::max(census.last_time, taps[tap].input.ran_until));
+}
+
+bool Run::awaited(std::size_t tap, Nanoseconds time) const {
+  Nanoseconds longest_trip = 0;
+  for (std::size_t other = 0; other < taps.size(); ++other)
+    longest_trip = std::max(longest_trip, round_trip({other, tap}));
+  return covers(tap, time) && covers(tap, time + longest_trip + kJitter);
+}
+
+std::optional<taps::Hop> Run::hop_that_lost(const taps::Route& route, taps::TapSet seen_at, Nanoseconds time,
+                                            bool had_consequence) const {
+  return taps::hop_that_lost(route, seen_at, time, had_consequence, [&](std::size_t tap) { return taps[tap].witness; });
+}
+
+bool Run::shows_absence(std::size_t tap, std::uint32_t absent, std::uint32_t sent) const {
+  const double rate = taps[tap].miss_rate;
+  return absent > 0 && (rate == 0 || binomial_tail(rate, absent, std::max(absent, sent)) < kNegligibleChance);
+}
+
+Nanoseconds Run::round_trip(const taps::Hop& hop) const {
+  const auto [lower, higher] = std::minmax(hop.from, hop.to);
+  const std::optional<taps::Clock>& clock = taps[higher].clock;
+  return clock && clock->reference == lower ? 2 * clock->uncertainty : 0;
 }
 
 std::string Run::text(const taps::Hop& hop) const {

@@ -21,7 +21,8 @@ struct TapInput {
   std::string name;
   const flow::Tracker* tracker = nullptr;
   std::uint64_t dropped = 0;
-  bool whole = true;  // It was read to its end.
+  bool whole = true;          // It was read to its end.
+  Nanoseconds ran_until = 0;  // On its own clock; 0 if the file does not say.
 };
 
 // The same for several taps of one run, whose packets `matcher` has finished matching.

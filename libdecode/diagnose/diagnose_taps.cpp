@@ -107,6 +107,10 @@ std::optional<Judged> judge_end(const Run& run, const Joiner& joiner, const Join
     const Crossing crossing{run, tap, route, joined.transits[end], joined.transits[1 - end], far ? &*far : nullptr};
     c.crossing = &crossing;
     Judged judged{tap, view->connection, judge_lane(c)};
+    // A repeated response shows a duplicated request only if this tap cannot have missed a resend.
+    if (judged.verdict && judged.verdict->verdict.cause == "duplicated_packets" &&
+        run.taps[tap].witness.drops_packets && (c.requests == nullptr || c.requests->network_copies() == nullptr))
+      judged.verdict.reset();
     const bool adds_trouble =
         best && judged.verdict &&
         (!best->verdict || (judged.verdict->state > best->verdict->state && run.taps[best->tap].stopped_early()) ||

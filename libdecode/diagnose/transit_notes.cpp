@@ -24,17 +24,19 @@ bool mentions(const ConnectionReport& connection, std::string_view cause) {
   return std::ranges::find(connection.findings, cause, &Finding::cause) != connection.findings.end();
 }
 
-std::uint64_t count_lost(const taps::Transit& transit, const taps::AbsenceCount& count, const taps::Witness& next,
-                         const ConnectionReport& connection) {
+// Of the packets that `count` counts, those that the network lost on the way to the tap `next`.
+std::uint64_t count_lost(const Run& run, const taps::Route& route, std::size_t next, const taps::Transit& transit,
+                         const taps::AbsenceCount& count, const ConnectionReport& connection) {
   // Only the list has times, but it is bounded.
-  if (!next.has_limits()) {
-    return next.shows_loss(transit.last_everywhere, /*had_consequence=*/false)
+  if (!run.taps[next].witness.has_limits()) {
+    return run.hop_that_lost(route, count.seen_at, transit.last_everywhere, /*had_consequence=*/false)
                ? count.requests + count.responses
                : std::min(count.requests_sent_again, connection.counters.retransmitted_packets);
   }
   std::uint64_t lost = 0;
   for (const taps::Absence& absence : transit.absences) {
-    if (absence.seen_at == count.seen_at && next.shows_loss(absence.time, absence.is_request() && absence.sent_again))
+    if (absence.seen_at == count.seen_at &&
+        run.hop_that_lost(route, absence.seen_at, absence.time, absence.is_request() && absence.sent_again))
       lost += absence.count;
   }
   return lost;
@@ -65,10 +67,12 @@ void TransitNotes::add(const taps::Transit& transit, const taps::Route& route, C
     const flow::Half* after = transit.halves[route[index]];
     HopReport& counts = hop({route[index - 1], route[index]});
     if (before == nullptr || after == nullptr) continue;
-    const std::uint64_t copies = sporadic_copies(after) - std::min(sporadic_copies(after), sporadic_copies(before));
+    const std::uint64_t copies =
+        sporadic_copies(after) - std::min(sporadic_copies(after), sporadic_copies(before) + transit.seeming_copies);
     counts.duplicated += copies;
     counts.ce_marked += ce_marks(after) - std::min(ce_marks(after), ce_marks(before));
-    if (copies > 0 && !mentions(connection, "duplicated_packets")) {
+    // A tap that copies every frame may now and then make one copy more.
+    if (copies > 0 && !after->is_mirrored() && !mentions(connection, "duplicated_packets")) {
       connection.findings.push_back(
           {"duplicated_packets",
            Severity::kNote,
@@ -88,7 +92,9 @@ void TransitNotes::add(const taps::Transit& transit, const taps::Route& route, C
   }
   if (transit.overtakings.empty()) return;
   const auto [first, second] = taps::in_route_order(route, transit.overtakings.front());
-  hop({first.tap, second.tap}).reordered += transit.overtaken;
+  // A capture that stamps its frames late hides the wire's order, unless the responder complained of it.
+  const bool both_ordered = run_.taps[first.tap].stamps_hold() && run_.taps[second.tap].stamps_hold();
+  if (both_ordered || mentions(connection, "reordering")) hop({first.tap, second.tap}).reordered += transit.overtaken;
 }
 
 void TransitNotes::add_absences(const taps::Transit& transit, const taps::Route& route, ConnectionReport& connection) {
@@ -101,8 +107,7 @@ void TransitNotes::add_absences(const taps::Transit& transit, const taps::Route&
       if ((count.seen_at & taps::only(tap)) == 0) missed_[tap] += all;
     }
     if (!where) continue;
-    const std::uint64_t lost =
-        connection.verdict ? count_lost(transit, count, run_.taps[where->to].witness, connection) : 0;
+    const std::uint64_t lost = connection.verdict ? count_lost(run_, route, where->to, transit, count, connection) : 0;
     hop(*where).lost += lost;
     hop(*where).unconfirmed += all - lost;
   }
@@ -117,6 +122,8 @@ void TransitNotes::add_changes(const taps::Transit& transit, const taps::Route& 
     const bool remarked = change.field == Field::kDscp;
     // A tap that rewrites headers spoils every ICRC, and harms nothing.
     if (change.field == Field::kContent && (!connection.verdict || change.values.at(before) != 0)) continue;
+    // A wrong PSN always makes trouble. Without any, they were two packets with one identification.
+    if (change.field == Field::kPsn && !connection.verdict) continue;
     if (remarked) hop(between).remarked += transit.remarked;
     if (!remarked && !std::exchange(counted_changes, true)) hop(between).changed += transit.changed;
 
@@ -145,7 +152,7 @@ void TransitNotes::finish(CaptureReport& report) {
   for (std::size_t tap = 0; tap < run_.taps.size(); ++tap) {
     const flow::Census& census = run_.taps[tap].input.tracker->census();
     report.taps.push_back({census.packets, census.count(wire::Kind::kRdma), missed_[tap], unshared_[tap],
-                           run_.routes.clock(tap), run_.matcher.clocks()[tap].offset, run_.taps[tap].witness});
+                           run_.taps[tap].clock, run_.matcher.clocks()[tap].offset, run_.taps[tap].witness});
     if (tap > 0 && !run_.is_linked(tap) && census.count(wire::Kind::kRdma) > 0 &&
         run_.taps[0].input.tracker->census().count(wire::Kind::kRdma) > 0) {
       report.warnings.push_back(

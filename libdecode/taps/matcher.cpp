@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -10,6 +11,8 @@ namespace {
 
 // Without IPv4 identifications a resend equals its original, and only nearness in time pairs two sightings.
 constexpr Nanoseconds kNearInTime = 50 * wire::kMillisecond;
+// A shorter delay is within the error of the common clock and of software timestamps.
+constexpr Nanoseconds kLeastDelay = 100 * wire::kMicrosecond;
 constexpr std::uint32_t kVotesPerTransit = 64;  // After these, only sampled packets vote on the taps' order.
 constexpr int kLongestChain = 32;
 constexpr std::size_t kMostSamples = 4096;
@@ -21,6 +24,12 @@ std::uint64_t key_of(const Transit& transit, const wire::Segment& segment) {
   return std::uint64_t{transit.id} << 40 | std::uint64_t{segment.psn.value()} << 16 | segment.syndrome << 8 |
          segment.opcode;
 }
+
+Place place_of(const wire::Segment& segment) {
+  constexpr int kFrameBits = 16;  // More frames than any batch holds.
+  return (static_cast<Place>(segment.time) << kFrameBits) + segment.frame;
+}
+bool follows(Place place, Place other) { return static_cast<std::int64_t>(place - other) > 0; }
 
 Transit::Queue& queue_of(Transit& transit, const wire::Segment& segment) {
   return transit.queues[segment.info().is_request() ? 1 : 0];
@@ -109,24 +118,25 @@ Matcher::Matcher(std::vector<RoughClock> clocks, AbsenceCallback on_absence)
     const Seen& seen = packets[index];
     if (transit == nullptr) transit = &transit_for(tap, *seen.half);
     if (!seen.is_copy) [[likely]] {
-      add(tap, *transit, seen.segment);
+      add(tap, *transit, seen);
     } else {
-      add_out_of_order(tap, *transit, seen.segment, true);
+      add_out_of_order(tap, *transit, seen);
     }
   }
 }
 
 // Nearly every packet either joins the end of its queue or is the one at its head.
-inline void Matcher::add(std::size_t tap, Transit& transit, const wire::Segment& segment) {
+inline void Matcher::add(std::size_t tap, Transit& transit, const Seen& seen) {
+  const wire::Segment& segment = seen.segment;
   if (transit.taps == only(tap) && ++transit.unshared_run > kUnsharedLimit) return;
   Transit::Queue& queue = queue_of(transit, segment);
   if (!may_be_set_aside(queue, segment.psn)) [[likely]] {
     if (queue.head == kNone || extends_queue(queue, tap, segment.psn)) {
-      enqueue(tap, transit, segment);
+      enqueue(tap, transit, seen);
       return;
     }
-    if (Waiting& head = slots_[queue.head]; is_same_packet(head, tap, segment)) {
-      if (match(head, tap, segment)) {
+    if (Waiting& head = slots_[queue.head]; is_same_packet(head, tap, seen)) {
+      if (match(head, tap, seen)) {
         release(&queue.head);
       } else {
         set_aside_head(queue);
@@ -134,11 +144,11 @@ inline void Matcher::add(std::size_t tap, Transit& transit, const wire::Segment&
       return;
     }
   }
-  add_out_of_order(tap, transit, segment, false);
+  add_out_of_order(tap, transit, seen);
 }
 
-[[gnu::noinline]] void Matcher::add_out_of_order(std::size_t tap, Transit& transit, const wire::Segment& segment,
-                                                 bool is_copy) {
+[[gnu::noinline]] void Matcher::add_out_of_order(std::size_t tap, Transit& transit, const Seen& seen) {
+  const wire::Segment& segment = seen.segment;
   // Another tap's packets beyond this one may still come in order. A tap that goes back starts a new queue.
   Transit::Queue& queue = queue_of(transit, segment);
   const auto is_passed = [&](const Waiting& head) {
@@ -148,12 +158,11 @@ inline void Matcher::add(std::size_t tap, Transit& transit, const wire::Segment&
   while (!extends && queue.head != kNone && is_passed(slots_[queue.head])) set_aside_head(queue);
 
   const auto chain = chains_.find(key_of(transit, segment));
-  std::uint32_t* link = chain != chains_.end() ? best_match(chain->second, tap, segment) : nullptr;
+  std::uint32_t* link = chain != chains_.end() ? best_match(chain->second, tap, seen) : nullptr;
   if (link == nullptr) {
     while (!extends && queue.head != kNone) set_aside_head(queue);
-    enqueue(tap, transit, segment);
-    slots_[queue.tail].is_copy = is_copy;
-  } else if (match(slots_[*link], tap, segment)) {
+    enqueue(tap, transit, seen);
+  } else if (match(slots_[*link], tap, seen)) {
     release(link);
     --queue.set_aside;
     if (chain->second == kNone) chains_.erase(chain);
@@ -175,33 +184,38 @@ inline bool Matcher::extends_queue(const Transit::Queue& queue, std::size_t tap,
   return last.tap == tap && last.segment.psn.distance_to(psn) > 0;
 }
 
-inline bool Matcher::is_same_packet(const Waiting& waiting, std::size_t tap, const wire::Segment& segment) const {
+inline bool Matcher::is_same_packet(const Waiting& waiting, std::size_t tap, const Seen& seen) const {
   const wire::Segment& first = waiting.segment;
+  const wire::Segment& segment = seen.segment;
+  // A packet that was held up until its resend came arrives together with it, and looks like a copy.
+  const bool by_time = seen.is_anonymous && !(seen.is_copy && waiting.sent_again);
   return (waiting.seen_at & only(tap)) == 0 && first.psn == segment.psn && first.ip_id == segment.ip_id &&
          first.opcode == segment.opcode && first.syndrome == segment.syndrome &&
-         std::abs(common_time(tap, segment.time) - time_of(waiting)) <= (segment.ip_id != 0 ? kWindow : kNearInTime);
+         std::abs(common_time(tap, segment.time) - time_of(waiting)) <= (by_time ? kNearInTime : kWindow);
 }
 
 // The link to the waiting packet that this sighting is of; null if there is none.
-std::uint32_t* Matcher::best_match(std::uint32_t& head, std::size_t tap, const wire::Segment& segment) {
+std::uint32_t* Matcher::best_match(std::uint32_t& head, std::size_t tap, const Seen& seen) {
   std::uint32_t* best = nullptr;
-  Nanoseconds nearest = kWindow;
+  std::pair<bool, Nanoseconds> nearest{true, kWindow};
   int steps = 0;
   for (std::uint32_t* link = &head; *link != kNone && steps++ < kLongestChain; link = &slots_[*link].next) {
     Waiting& waiting = slots_[*link];
     if ((waiting.seen_at & only(tap)) != 0) {
-      waiting.sent_again = true;
+      waiting.sent_again = waiting.sent_again || !seen.is_copy;
       continue;
     }
-    const Nanoseconds distance = std::abs(common_time(tap, segment.time) - time_of(waiting));
-    if (!is_same_packet(waiting, tap, segment) || distance > nearest) continue;
+    // An original that went to a copy would leave the other original without a match.
+    const std::pair distance(waiting.is_copy, std::abs(common_time(tap, seen.segment.time) - time_of(waiting)));
+    if (!is_same_packet(waiting, tap, seen) || distance > nearest) continue;
     best = link;
     nearest = distance;
   }
   return best;
 }
 
-inline void Matcher::enqueue(std::size_t tap, Transit& transit, const wire::Segment& segment) {
+inline void Matcher::enqueue(std::size_t tap, Transit& transit, const Seen& seen) {
+  const wire::Segment& segment = seen.segment;
   if (free_ == kNone) [[unlikely]] {
     free_ = static_cast<std::uint32_t>(slots_.size());
     slots_.emplace_back();
@@ -215,7 +229,10 @@ inline void Matcher::enqueue(std::size_t tap, Transit& transit, const wire::Segm
   waiting.seen_at = only(tap);
   waiting.differs_at = 0;
   waiting.field = Field::kNothing;
-  waiting.sent_again = waiting.is_copy = false;
+  waiting.sent_again = false;
+  waiting.is_copy = seen.is_copy;
+  waiting.is_anonymous = seen.is_anonymous;
+  waiting.is_resend = seen.is_resend;
   Transit::Queue& queue = queue_of(transit, segment);
   (queue.head == kNone ? queue.head : slots_[queue.tail].next) = index;
   queue.tail = index;
@@ -231,7 +248,8 @@ void Matcher::release(std::uint32_t* link) {
 }
 
 // True once every tap has seen the packet.
-inline bool Matcher::match(Waiting& waiting, std::size_t tap, const wire::Segment& segment) {
+inline bool Matcher::match(Waiting& waiting, std::size_t tap, const Seen& seen) {
+  const wire::Segment& segment = seen.segment;
   Transit& transit = *waiting.transit;
   waiting.seen_at |= only(tap);
   if (transit.shared < kVotesPerTransit) ++transit.shared;
@@ -243,17 +261,14 @@ inline bool Matcher::match(Waiting& waiting, std::size_t tap, const wire::Segmen
     if (std::countr_zero(waiting.differs_at) == static_cast<int>(tap)) waiting.other_frame = segment.frame;
   }
 
-  const bool lower = tap < waiting.tap;
-  const std::array<FrameNumber, 2> frames{lower ? segment.frame : waiting.segment.frame,
-                                          lower ? waiting.segment.frame : segment.frame};
-  const std::size_t pair = pair_index(tap, waiting.tap);
-  std::array<FrameNumber, 2>& last = pair == 0 ? transit.last_shared : transit.more_last_shared[pair - 1];
-  if ((frames[0] > last[0]) != (frames[1] > last[1])) [[unlikely]] {
-    ++transit.overtaken;
-    append_bounded(transit.overtakings,
-                   {segment.psn, {{{waiting.tap, waiting.segment.frame}, {tap, segment.frame}}}, time_of(waiting)});
-  }
-  last = frames;
+  if (seen.is_copy != waiting.is_copy) [[unlikely]]
+    ++transit.seeming_copies;
+  // Which of several identical transmissions a sighting is of is a guess, and a guess shows no order.
+  const bool repeated = waiting.sent_again || waiting.is_resend || waiting.is_copy || seen.is_resend || seen.is_copy;
+  if (!seen.is_anonymous || !repeated) [[likely]]
+    follow_order(waiting, tap, segment);
+  if (std::abs(common_time(tap, segment.time) - time_of(waiting)) > kLeastDelay) [[unlikely]]
+    record_delay(waiting, tap, segment);
   if ((++matches_ & sample_mask_) == 0 || transit.shared < kVotesPerTransit) follow_clocks(waiting, tap, segment);
   if (waiting.seen_at != every_tap_) return false;
   transit.longest_everywhere = std::max(transit.longest_everywhere, segment.network_length);
@@ -261,6 +276,41 @@ inline bool Matcher::match(Waiting& waiting, std::size_t tap, const wire::Segmen
   if (waiting.field != Field::kNothing) [[unlikely]]
     record_change(waiting);
   return true;
+}
+
+inline void Matcher::follow_order(const Waiting& waiting, std::size_t tap, const wire::Segment& segment) const {
+  Transit& transit = *waiting.transit;
+  std::array places{place_of(waiting.segment), place_of(segment)};
+  if (tap < waiting.tap) std::swap(places[0], places[1]);
+  const std::size_t pair = pair_index(tap, waiting.tap);
+  std::array<Place, 2>& last = pair == 0 ? transit.last_shared : transit.more_last_shared[pair - 1];
+  if (follows(places[0], last[0]) != follows(places[1], last[1]) && last[0] != 0) [[unlikely]] {
+    ++transit.overtaken;
+    append_bounded(transit.overtakings,
+                   {segment.psn, {{{waiting.tap, waiting.segment.frame}, {tap, segment.frame}}}, time_of(waiting)});
+  }
+  last = places;
+}
+
+// Of packets that waited together it keeps the longest delay, and it keeps none far below the transit's longest.
+[[gnu::noinline]] void Matcher::record_delay(const Waiting& waiting, std::size_t tap,
+                                             const wire::Segment& segment) const {
+  constexpr int kFarBelow = 4;
+  Transit& transit = *waiting.transit;
+  const Nanoseconds now = common_time(tap, segment.time);
+  Delay delay{{{{waiting.tap, waiting.segment.frame}, {tap, segment.frame}}},
+              std::min(now, time_of(waiting)),
+              std::abs(now - time_of(waiting)),
+              segment.info().is_request()};
+  if (delay.length * kFarBelow < transit.longest_delay) return;
+  transit.longest_delay = std::max(transit.longest_delay, delay.length);
+  if (now < time_of(waiting)) std::swap(delay.sightings[0], delay.sightings[1]);
+  Delay* last = transit.delays.empty() ? nullptr : &transit.delays.back();
+  if (last == nullptr || last->is_request != delay.is_request || delay.time > last->time + last->length) {
+    append_bounded(transit.delays, delay);
+  } else if (delay.length > last->length) {
+    *last = delay;
+  }
 }
 
 [[gnu::noinline]] void Matcher::follow_clocks(const Waiting& waiting, std::size_t tap, const wire::Segment& segment) {
@@ -275,6 +325,7 @@ inline bool Matcher::match(Waiting& waiting, std::size_t tap, const wire::Segmen
   if (std::exchange(votes.fresh[1 - transit.way], false)) {
     const auto [way0, way1] = votes.last_difference;
     votes.lower_tap_first += (way0 > way1 ? 1 : 0) - (way0 < way1 ? 1 : 0);
+    ++votes.cast;
   }
 
   if ((matches_ & sample_mask_) != 0) return;
@@ -333,11 +384,13 @@ void Matcher::rejoin_altered(std::vector<Waiting>& expired) {
   const auto identity = [](const Waiting& waiting) {
     const wire::Segment& segment = waiting.segment;
     return std::tuple(waiting.transit->key.source, waiting.transit->key.destination, segment.ip_id,
-                      segment.network_length, segment.ip_id != 0 ? 0 : segment.psn.value());
+                      segment.network_length, waiting.is_anonymous ? segment.psn.value() : 0);
   };
   std::ranges::sort(expired, {}, [&](const Waiting& waiting) {
     return std::tuple(identity(waiting), waiting.transit->id, waiting.tap, waiting.segment.frame);
   });
+  std::set<std::tuple<const Transit*, std::uint32_t, std::uint8_t>> left_over;
+  for (const Waiting& waiting : expired) left_over.emplace(waiting.transit, waiting.segment.psn.value(), waiting.tap);
   for (std::size_t index = 1; index < expired.size(); ++index) {
     Waiting& kept = expired[index - 1];
     Waiting& other = expired[index];
@@ -349,7 +402,11 @@ void Matcher::rejoin_altered(std::vector<Waiting>& expired) {
         fields.push_back(field);
     }
     // With no identification, only a QP that nothing else goes to shows that the two are one packet.
-    if (fields.size() != 1 || (kept.segment.ip_id == 0 && other.transit->shared > 0)) continue;
+    if (fields.size() != 1 || (kept.is_anonymous && other.transit->shared > 0)) continue;
+    // If a tap has both PSNs, they are two packets that happen to share an identification.
+    if (fields.front() == Field::kPsn && (left_over.contains({kept.transit, other.segment.psn.value(), kept.tap}) ||
+                                          left_over.contains({kept.transit, kept.segment.psn.value(), other.tap})))
+      continue;
     kept.field = fields.front();
     kept.other_value = value_of(kept.field, *other.transit, other.segment);
     kept.other_frame = other.segment.frame;
@@ -392,8 +449,9 @@ void Matcher::record_absence(const Waiting& waiting) const {
                          run->syndrome == segment.syndrome && run->first + run->count == segment.psn &&
                          run->sent_again == waiting.sent_again && time_of(waiting) - run->time < kNearInTime;
   if (!continues) {
-    append_bounded(transit.absences, {segment.psn, 1, waiting.seen_at, segment.opcode, segment.syndrome,
-                                      segment.network_length, waiting.sent_again, time_of(waiting), sighting});
+    append_bounded(transit.absences,
+                   {segment.psn, 1, waiting.seen_at, segment.opcode, segment.syndrome, segment.network_length,
+                    waiting.sent_again, time_of(waiting), sighting, waiting.is_anonymous && waiting.is_resend});
     return;
   }
   ++run->count;

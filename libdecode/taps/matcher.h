@@ -28,7 +28,9 @@ class Matcher {
     wire::Segment segment;
     const flow::Half* half;  // Its tracker may be running on: only what its first packet fixed is read.
     flow::HalfId id;
-    bool is_copy;  // Or a quick resend that looks like one: it may match a packet, but is never missed elsewhere.
+    bool is_copy;       // Or a quick resend that looks like one: it may match a packet, but is never missed elsewhere.
+    bool is_anonymous;  // No IPv4 identification tells it from its resends.
+    bool is_resend;
   };
   // Consecutive packets of one tap.
   void add(std::size_t tap, std::span<const Seen> packets);
@@ -59,19 +61,23 @@ class Matcher {
     Field field = Field::kNothing;
     bool sent_again = false;
     bool is_copy = false;
+    bool is_anonymous = false;
+    bool is_resend = false;
     std::uint64_t other_value = 0;
     FrameNumber other_frame = 0;
   };
 
   Transit& transit_for(std::size_t tap, const flow::Half& half);
-  void add(std::size_t tap, Transit& transit, const wire::Segment& segment);
-  void add_out_of_order(std::size_t tap, Transit& transit, const wire::Segment& segment, bool is_copy);
+  void add(std::size_t tap, Transit& transit, const Seen& seen);
+  void add_out_of_order(std::size_t tap, Transit& transit, const Seen& seen);
   bool extends_queue(const Transit::Queue& queue, std::size_t tap, wire::Psn psn) const;
   void set_aside_head(Transit::Queue& queue);
-  bool is_same_packet(const Waiting& waiting, std::size_t tap, const wire::Segment& segment) const;
-  std::uint32_t* best_match(std::uint32_t& head, std::size_t tap, const wire::Segment& segment);
-  void enqueue(std::size_t tap, Transit& transit, const wire::Segment& segment);
-  bool match(Waiting& waiting, std::size_t tap, const wire::Segment& segment);
+  bool is_same_packet(const Waiting& waiting, std::size_t tap, const Seen& seen) const;
+  std::uint32_t* best_match(std::uint32_t& head, std::size_t tap, const Seen& seen);
+  void enqueue(std::size_t tap, Transit& transit, const Seen& seen);
+  bool match(Waiting& waiting, std::size_t tap, const Seen& seen);
+  void follow_order(const Waiting& waiting, std::size_t tap, const wire::Segment& segment) const;
+  void record_delay(const Waiting& waiting, std::size_t tap, const wire::Segment& segment) const;
   void follow_clocks(const Waiting& waiting, std::size_t tap, const wire::Segment& segment);
   void release(std::uint32_t* link);
   void expire_before(Nanoseconds time);

@@ -37,10 +37,14 @@ struct HostPairEvidence {
   }
 
   // Routers lower the hop limit; packets take time; and failing both, packets get lost, not found.
-  bool comes_first(std::size_t tap, std::size_t other) const {
+  // Late timestamps can swamp the time that packets take: then the votes are split, or the tap is known for it.
+  bool comes_first(std::size_t tap, std::size_t other, TapSet stamp_late) const {
     const std::size_t pair = pair_index(tap, other);
-    for (const std::int64_t balance :
-         {by_pair[pair].hop_limits, (*votes)[pair].lower_tap_first, by_pair[pair].absences}) {
+    const OrderVotes& by_time = (*votes)[pair];
+    const bool times_hold =
+        (stamp_late & (only(tap) | only(other))) == 0 && 2 * std::abs(by_time.lower_tap_first) > by_time.cast;
+    for (const std::int64_t balance : {by_pair[pair].hop_limits, times_hold ? by_time.lower_tap_first : 0,
+                                       by_pair[pair].absences, by_time.lower_tap_first}) {
       if (balance != 0) return (balance > 0) == (tap < other);
     }
     return tap < other;
@@ -93,7 +97,7 @@ std::array<Sighting, 2> in_route_order(const Route& route, const Overtaking& ove
   return {first, second};
 }
 
-Routes::Routes(const Matcher& matcher) : matcher_(matcher) {
+Routes::Routes(const Matcher& matcher, TapSet stamp_late) : matcher_(matcher) {
   const std::size_t count = matcher.clocks().size();
   std::map<std::pair<wire::Address, wire::Address>, HostPairEvidence> all;
   TapSet with_rdma = 0;
@@ -108,7 +112,8 @@ Routes::Routes(const Matcher& matcher) : matcher_(matcher) {
       if ((evidence.taps & only(tap)) != 0 || (with_rdma & only(tap)) == 0) route.push_back(tap);
     }
     for (const std::size_t tap : route) {
-      for (const std::size_t other : route) before[tap] += other != tap && evidence.comes_first(other, tap) ? 1 : 0;
+      for (const std::size_t other : route)
+        before[tap] += other != tap && evidence.comes_first(other, tap, stamp_late) ? 1 : 0;
     }
     std::ranges::stable_sort(route, {}, [&](std::size_t tap) { return before[tap]; });
   }

@@ -34,6 +34,7 @@ struct Absence {
   bool sent_again = false;
   Nanoseconds time = 0;  // On the common clock.
   Sighting sighting;
+  bool may_be_copy = false;  // It equals an earlier packet, so the network may have made it.
 
   bool holds(wire::Psn psn) const {
     return first.distance_to(psn) >= 0 && first.distance_to(psn) < static_cast<std::int64_t>(count);
@@ -75,6 +76,14 @@ struct Overtaking {
   Nanoseconds time = 0;
 };
 
+// A packet that took unusually long from one tap to another.
+struct Delay {
+  std::array<Sighting, 2> sightings{};  // The earlier first.
+  Nanoseconds time = 0;                 // Of the earlier, on the common clock.
+  Nanoseconds length = 0;
+  bool is_request = false;
+};
+
 // A list that keeps its first and its latest entries.
 template <typename Entry>
 void append_bounded(std::vector<Entry>& list, const Entry& entry) {
@@ -89,6 +98,7 @@ struct OrderVotes {
   std::array<Nanoseconds, 2> last_difference{};  // The higher-numbered tap's time minus the other's.
   std::array<bool, 2> fresh{};
   std::int64_t lower_tap_first = 0;  // On way 0, on balance.
+  std::int64_t cast = 0;
 };
 
 // The packets that only some taps saw, counted exactly.
@@ -98,6 +108,9 @@ struct AbsenceCount {
   std::uint64_t requests = 0;
   std::uint64_t responses = 0;
 };
+
+// A packet's place in a tap's order: by time, since a file may be written in batches, and then by frame. It wraps.
+using Place = std::uint64_t;
 
 // One direction of one connection, across all taps.
 struct alignas(64) Transit {
@@ -111,8 +124,8 @@ struct alignas(64) Transit {
   };
 
   // What a packet in order touches fills one cache line.
-  std::array<Queue, 2> queues;               // Responses, requests.
-  std::array<FrameNumber, 2> last_shared{};  // The latest packet that taps 0 and 1 both saw.
+  std::array<Queue, 2> queues;         // Responses, requests.
+  std::array<Place, 2> last_shared{};  // The latest packet that taps 0 and 1 both saw.
   Nanoseconds last_everywhere = 0;
   std::uint32_t shared = 0;              // Sightings that matched an earlier one, up to a limit.
   std::uint16_t longest_everywhere = 0;  // The longest packet that every tap saw.
@@ -121,8 +134,8 @@ struct alignas(64) Transit {
 
   std::uint32_t id = 0;
   std::uint64_t unshared_run = 0;
-  std::vector<OrderVotes>* votes = nullptr;                  // By pair of taps.
-  std::vector<std::array<FrameNumber, 2>> more_last_shared;  // For the further pairs.
+  std::vector<OrderVotes>* votes = nullptr;            // By pair of taps.
+  std::vector<std::array<Place, 2>> more_last_shared;  // For the further pairs.
   flow::HalfKey key;
   std::array<const flow::Half*, kMostTaps> halves{};
 
@@ -130,9 +143,12 @@ struct alignas(64) Transit {
   std::vector<Absence> absences;
   std::vector<Change> changes;
   std::vector<Overtaking> overtakings;
+  std::vector<Delay> delays;
+  Nanoseconds longest_delay = 0;
   std::uint64_t changed = 0;
   std::uint64_t remarked = 0;
   std::uint64_t overtaken = 0;
+  std::uint64_t seeming_copies = 0;  // Another tap saw them as transmissions of their own.
 };
 
 // Numbers the unordered pairs of taps from 0.

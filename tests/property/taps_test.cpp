@@ -1,15 +1,20 @@
 // Several taps of the real Soft-RoCE runs.
 #include <gmock/gmock.h>
 
+#include <random>
+
 #include "libdecode/diagnose/analyze_taps.h"
 #include "tests/support/files.h"
 #include "tests/support/lab.h"
+#include "tests/support/pcapng.h"
 #include "tests/support/transforms.h"
 
 namespace rocescope::test {
 namespace {
 
 using diagnose::State;
+using enum diagnose::Confidence;
+using enum diagnose::Scenario;
 using testing::ElementsAre;
 using testing::HasSubstr;
 constexpr wire::Nanoseconds kHour = 3600 * wire::kSecond;
@@ -25,6 +30,147 @@ diagnose::CaptureReport analyze_together(const std::vector<Recording>& taps, con
 std::string sorted_verdicts(diagnose::CaptureReport report) {
   std::ranges::sort(report.connections, {}, &diagnose::ConnectionReport::ends);
   return verdicts_of(report);
+}
+
+// Gaps of up to 16 frames, which take about a fifth of all.
+Recording with_bursts_missed(const Recording& recording, unsigned seed) {
+  std::mt19937 random(seed);
+  Recording kept;
+  for (std::size_t index = 0; index < recording.size(); ++index) {
+    if (random() % 32 == 0) index += 1 + random() % 16;
+    if (index < recording.size()) kept.push_back(recording[index]);
+  }
+  return kept;
+}
+
+// What `poor` claims that is neither true nor claimed by the flawless taps. To be less sure is allowed.
+// What a tap concludes alone is the matter of the tests of one tap.
+std::string new_errors(const LabCase& lab, const diagnose::CaptureReport& flawless, const diagnose::CaptureReport& poor,
+                       const std::vector<Recording>& taps) {
+  std::string errors;
+  for (const char* cause : {"reordering", "duplicated_packets", "resent_too_early"}) {
+    const auto names_it_alone = [&](const Recording& tap) { return has_finding(analyze(tap), cause); };
+    if (has_finding(poor, cause) && !has_finding(flawless, cause) && std::ranges::none_of(taps, names_it_alone))
+      errors += cause;
+  }
+  const auto alters = [](const diagnose::CaptureReport& report) {
+    return std::ranges::any_of(report.hops, [](const diagnose::HopReport& hop) { return hop.changed > 0; });
+  };
+  if (alters(poor) && !alters(flawless)) errors += "packet_altered";
+  for (const LabCase::Connection& truth : lab.connections) {
+    const auto* before = find_connection(flawless, truth);
+    const auto* after = find_connection(poor, truth);
+    if (after == nullptr || !after->verdict) continue;
+    const diagnose::Verdict& verdict = *after->verdict;
+    const auto is_right = [&](diagnose::Scenario scenario) {
+      return info_of(scenario).id == lab.scenario ||
+             (before != nullptr && before->verdict && std::ranges::count(before->verdict->candidates, scenario) > 0);
+    };
+    const bool wrong = lab.scenario.starts_with("S") && !verdict.candidates.empty() &&
+                       (verdict.confidence == kAmbiguous ? std::ranges::none_of(verdict.candidates, is_right)
+                                                         : !is_right(verdict.candidates.front()));
+    const auto says_so_alone = [&](const Recording& tap) {
+      const auto report = analyze(tap);
+      const auto* alone = find_connection(report, truth);
+      return alone != nullptr && alone->verdict &&
+             (!truth.faulty ||
+              (alone->verdict->candidates == verdict.candidates && alone->verdict->confidence <= verdict.confidence));
+    };
+    if ((!truth.faulty || wrong) && std::ranges::none_of(taps, says_so_alone)) errors += verdict.summary + "\n";
+  }
+  return errors;
+}
+
+// Spoils one tap of a run. Each tap has its own seed, and the far one's is odd.
+struct Defect {
+  const char* name;
+  Recording (*spoil)(const Recording& tap, unsigned seed);
+};
+
+std::ostream& operator<<(std::ostream& out, const Defect& defect) { return out << defect.name; }
+
+const std::array kDefects{
+    Defect{"Thinned5", [](const Recording& tap, unsigned seed) { return thinned(tap, 0.05, seed); }},
+    Defect{"Thinned30", [](const Recording& tap, unsigned seed) { return thinned(tap, 0.3, seed); }},
+    Defect{"Bursts", with_bursts_missed},
+    Defect{"FarTapCut",
+           [](const Recording& tap, unsigned seed) {
+             return seed % 2 == 0 ? tap : sliced(tap, 0, std::mt19937(seed)() % (tap.size() + 1));
+           }},
+    Defect{"TwoCopies", [](const Recording& tap, unsigned) { return mirrored(tap, wire::kMillisecond); }},
+    Defect{"ThreeOrFourCopies",
+           [](const Recording& tap, unsigned seed) {
+             return mirrored(tap, 2 * wire::kMicrosecond, seed % 2 == 0 ? 3 : 4);
+           }},
+    Defect{"CopiesWithoutIpIds",
+           [](const Recording& tap, unsigned) { return mirrored(without_ip_ids(tap), 2 * wire::kMicrosecond); }},
+    Defect{"BatchesBySender", [](const Recording& tap, unsigned seed) { return batched(tap, {.seed = seed}); }},
+    Defect{"BatchesBySenderStampedLate",
+           [](const Recording& tap, unsigned seed) { return batched(tap, {.stamps_late = true, .seed = seed}); }},
+    Defect{"BatchesByQueue",
+           [](const Recording& tap, unsigned seed) { return batched(tap, {.by = Queues::By::kPacket, .seed = seed}); }},
+    Defect{"BatchesByQueueStampedLate",
+           [](const Recording& tap, unsigned seed) {
+             return batched(tap, {.by = Queues::By::kPacket, .stamps_late = true, .seed = seed});
+           }},
+    Defect{"NoIpIds", [](const Recording& tap, unsigned) { return without_ip_ids(tap); }},
+    Defect{"ConstantIpIds",
+           [](const Recording& tap, unsigned) {
+             return edited(tap, [](const wire::Packet& packet, std::span<std::uint8_t> bytes) {
+               if (packet.network == wire::Network::kIpv4) wire::store_be(bytes, packet.network_offset + 4U, 2, 1);
+             });
+           }},
+};
+
+class PoorTaps : public testing::TestWithParam<Defect> {};
+
+TEST_P(PoorTaps, KeepAVerdictOrMakeItLessSure) {
+  unsigned seed = 0;
+  for (const LabCase& lab : lab_cases()) {
+    const Recording near = load(lab.requester);
+    const Recording far = load(lab.responder);
+    seed += 2;
+    const std::vector poor{GetParam().spoil(near, seed), GetParam().spoil(far, seed + 1)};
+    EXPECT_EQ(new_errors(lab, analyze_together({near, far}), analyze_together(poor), poor), "") << lab.name;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Taps, PoorTaps, testing::ValuesIn(kDefects), testing::PrintToStringParamName());
+
+TEST(Taps, ThatSawEveryCopyArriveSayWhereTheDelayArose) {
+  const LabCase& lab = lab_case("s3_transient_last_ack");
+  const Recording near = load(lab.requester);
+  const Recording far = load(lab.responder);
+  // The answers that the lab dropped come after all, just before those to the resend.
+  const auto is_answer = [&](const Recorded& frame) {
+    return frame.packet().source == lab.connections[0].ends[1].host;
+  };
+  const auto reached_near = [&](const Recorded& frame) {
+    return std::ranges::any_of(
+        near, [&](const Recorded& other) { return is_answer(other) && other.packet().ip_id == frame.packet().ip_id; });
+  };
+  Recording late = near;
+  auto place = std::ranges::find_if(late.rbegin(), late.rend(), std::not_fn(is_answer)).base();
+  for (Recorded frame : far) {
+    if (!is_answer(frame) || reached_near(frame)) continue;
+    frame.time = std::prev(place)->time + 1;
+    place = std::next(late.insert(place, frame));
+  }
+  ASSERT_GT(late.size(), near.size());
+  const auto verdict = analyze_together({late, shifted(far, kHour)}).connections.at(0).verdict.value();
+  EXPECT_EQ(verdict.cause, "resent_too_early");
+  EXPECT_THAT(verdict.candidates, testing::IsEmpty());
+  EXPECT_THAT(verdict.summary, testing::ContainsRegex("An answer was held up for .* ms between tap1 and tap0"));
+}
+
+// One tap counts as many answers as a late original would draw.
+TEST(Taps, ThatLackAnOriginalNeverCallItsResendTooEarly) {
+  for (const char* name : {"field_congestion", "field_congestion_ecn", "field_congestion_psn0"}) {
+    const Recording near = load(lab_case(name).requester);
+    const Recording far = load(lab_case(name).responder);
+    for (unsigned seed = 0; seed < 4; ++seed)
+      EXPECT_FALSE(has_finding(analyze_together({near, thinned(far, 0.05, seed)}), "resent_too_early")) << name;
+  }
 }
 
 TEST(Taps, NameTheInjectedCauseAndNoneForAHealthyRun) {
@@ -106,19 +252,46 @@ TEST(Taps, OneThatStoppedBeforeTheTroubleMakesNothingCertain) {
 }
 
 // The far tap's file then looks like that of a real S1, which also ends with the last good message.
-TEST(Taps, OneThatStoppedInThePauseBeforeTheTroubleIsNamedAsAnAssumption) {
+TEST(Taps, OneThatStoppedInThePauseBeforeTheTroubleDecidesNothing) {
   const LabCase& lab = lab_case("s3_dead_write");
   const Recording near = load(lab.requester);
   const Recording far = load(lab.responder);
-  int assumed = 0;
+  int undecided = 0;
   for (std::size_t kept = 1; kept < far.size(); ++kept) {
     const auto verdict = analyze_together({near, sliced(far, 0, kept)}).connections.at(0).verdict.value();
-    if (std::ranges::count(verdict.candidates, diagnose::Scenario::kResponseLoss) > 0) continue;
-    ++assumed;
-    EXPECT_NE(verdict.confidence, diagnose::Confidence::kCertain) << kept;
-    EXPECT_THAT(verdict.summary, HasSubstr("the answers may be what was lost (S3)")) << kept;
+    EXPECT_THAT(verdict.candidates, testing::Contains(kResponseLoss)) << kept;
+    EXPECT_TRUE(verdict.confidence == kAmbiguous || verdict.candidates.front() == kResponseLoss) << kept;
+    undecided += verdict.next_step.find("any later frame") != std::string::npos ? 1 : 0;
   }
-  EXPECT_EQ(assumed, 1);
+  EXPECT_GT(undecided, 0);
+}
+
+TEST(Taps, ALaterFrameOfAnyKindShowsThatTheFarTapWasRunning) {
+  const LabCase& lab = lab_case("s1_dead_ipv6");
+  const Recording near = load(lab.requester);
+  Recording far = load(lab.responder);
+  far.push_back({far.back().time + kHour, std::vector<std::uint8_t>(60), 60});
+  const auto verdict = analyze_together({near, far}).connections.at(0).verdict.value();
+  EXPECT_THAT(verdict.candidates, ElementsAre(kRequestLoss));
+  EXPECT_EQ(verdict.confidence, kCertain);
+}
+
+TEST(Taps, ClosingStatisticsShowThatTheFarTapWasRunning) {
+  const LabCase& lab = lab_case("s1_dead_ipv6");
+  const Recording far = load(lab.responder);
+  Pcapng file(false);
+  file.interface(1, 0);
+  for (const Recorded& frame : far)
+    file.packet(0, frame.time / wire::kMicrosecond, {frame.bytes.begin(), frame.bytes.end()});
+  const Scratch scratch;
+  const auto confidence = [&] {
+    const std::vector<std::string> paths{lab.requester, scratch.write("far", file.text)};
+    return diagnose::analyze_taps(paths, {}).connections.at(0).verdict.value().confidence;
+  };
+  EXPECT_EQ(confidence(), kAmbiguous);
+  const auto end = static_cast<std::uint64_t>((far.back().time + kHour) / wire::kMicrosecond);
+  file.block(5, file.number(0, 4) + file.number(end >> 32, 4) + file.number(end & UINT32_MAX, 4));
+  EXPECT_EQ(confidence(), kCertain);
 }
 
 TEST(Taps, TheResponderSeesARecoveryAfterTheRequestersTapStopped) {
