@@ -152,10 +152,19 @@ void judge_sequence_nak(const Case& c, const Episode& episode, Judgement& judgem
   } else if (episode.original_seen) {
     judgement.conclude({kRequestLoss, kPsnHole}, kLikely,
                        "It had passed this tap, so it was lost further on or dropped by the responder's NIC.");
+  } else if (episode.attempts_without > 0) {
+    judgement.conclude({kRequestLoss, kPsnHole}, kLikely, "It was lost before this tap, or the sender skipped it.");
   } else {
-    judgement.conclude({kRequestLoss, kPsnHole}, kLikely,
-                       episode.attempts_without > 0 ? "It was lost before this tap, or the sender skipped it."
-                                                    : "The capture does not hold its first transmission.");
+    judgement.conclude({kRequestLoss, kPsnHole}, episode.resends > 0 ? kLikely : kAmbiguous,
+                       "The capture does not hold its first transmission.");
+  }
+  // Soft-RoCE answers the packet behind a refused one with a sequence NAK.
+  const bool may_be_refused = !episode.message || needs_receive(episode) || !episode.message->complete;
+  if (may_be_refused && !over && !c.setting.quality.proves_absence(episode.resends + 1) &&
+      judgement.candidates.front() != kRnrOrNakLoss) {
+    judgement.candidates.push_back(kRnrOrNakLoss);
+    judgement.confidence = kAmbiguous;
+    judgement.reasoning = sentences({judgement.reasoning, "The capture may also have missed an RNR NAK for it."});
   }
   // A responder that was told of the gap at once, and waited for its timer.
   if (over && episode.unheeded_naks > 0 && episode.timeouts == episode.resends) {
@@ -203,7 +212,7 @@ Judgement judge_stall(const Case& c, const Episode& episode) {
   const bool over = episode.answered || episode.moved_on;
   const bool asks_for_unsent = episode.sequence_naks > 0 && c.lane.has_requests() && episode.stuck < c.lane.first() &&
                                episode.attempts_with == 0 && (episode.resends > 0 || episode.nothing_executed);
-  if (episode.psn_reused) {
+  if (episode.psn_reused && (c.setting.quality.is_complete() || !episode.moved_on)) {
     judge_reused_psn(episode, judgement);
   } else if (!over && !c.lane.was_answered() && (episode.stray_frame != 0 || asks_for_unsent)) {
     judge_start_psn(c, episode, judgement);
@@ -220,6 +229,12 @@ Judgement judge_stall(const Case& c, const Episode& episode) {
   } else {
     judge_silence(c, episode, judgement);
   }
+  if (c.setting.quality.scrambles() && episode.rnr_naks == 0 && episode.cost() <= c.setting.quality.doubt() &&
+      judgement.confidence != kAmbiguous) {
+    judgement.confidence = kAmbiguous;
+    judgement.reasoning =
+        sentences({judgement.reasoning, "But all of it happened faster than this capture keeps order."});
+  }
   return judgement;
 }
 
@@ -231,7 +246,7 @@ std::optional<Judgement> judge_duplicates(const Case& c) {
   if (copies != nullptr && copies->of_requests > 0) {
     const flow::Echoes& echoes = *copies;
     // A mirror port's copy never reaches the responder, and is never far behind its original.
-    const bool is_late = echoes.late && !quality.is_mirrored && quality.is_ordered();
+    const bool is_late = echoes.late_by > (quality.is_mirrored || !quality.is_ordered() ? flow::kMergeWindow : 0);
     if (counters.repeated_acks + counters.replayed_responses == 0 && !is_late) return std::nullopt;
     const wire::Operation operation = wire::opcode_info(echoes.first_opcode).operation;
     judgement.observation = fmt::format(

@@ -11,8 +11,8 @@ namespace {
 // How long after its original an identical packet is still a copy. A resend has a new IPv4 identification where
 // the sender counts them; elsewhere it differs in nothing, and only time tells the two apart.
 constexpr Nanoseconds kWindowWithIds = 30 * wire::kMillisecond;
-constexpr Nanoseconds kWindowWithFreeIds = wire::kSecond;        // They demonstrably do not follow the PSN.
-constexpr Nanoseconds kMergeWindow = 10 * wire::kMillisecond;    // Two hosts' clocks, as NTP keeps them.
+constexpr Nanoseconds kWindowWithFreeIds = wire::kSecond;  // They demonstrably do not follow the PSN.
+
 constexpr Nanoseconds kMirrorWindow = 500 * wire::kMicrosecond;  // A switch's queue.
 constexpr Nanoseconds kShortestTimeout = wire::ack_timeout(1);
 // Until a half has shown this many packets without a copy, it may be behind a mirror port.
@@ -22,12 +22,12 @@ constexpr std::uint64_t kCopiesToLearnFrom = 64;
 constexpr int kLongestWalk = 16;
 constexpr int kLongestBucket = 64;
 constexpr std::uint32_t kShortRing = 4096;  // Stays in the processor's cache.
-// Copies are the rule once eight have come with at most one in four frames left uncopied.
+// Copies are the rule once six have come with at most one in four frames left uncopied.
 constexpr std::uint32_t kCreditForCopy = 4;
 constexpr std::uint32_t kCreditOfRule = 6 * kCreditForCopy;
 constexpr std::uint32_t kMostCredit = 1 << 16;
 
-void count_echo(Echoes& echoes, const Lane* lane, const wire::Segment& segment, FrameNumber original) {
+void count_echo(Echoes& echoes, const Lane* lane, const wire::Segment& segment, FrameNumber original, Nanoseconds lag) {
   const bool request = segment.info().is_request();
   if (echoes.count++ == 0 || (request && echoes.of_requests == 0)) {
     echoes.first_frame = segment.frame;
@@ -37,7 +37,7 @@ void count_echo(Echoes& echoes, const Lane* lane, const wire::Segment& segment, 
   }
   if (!request) return;
   ++echoes.of_requests;
-  echoes.late = echoes.late || (lane != nullptr && lane->position_of(segment.psn) < lane->acked());
+  if (lane != nullptr && lane->position_of(segment.psn) < lane->acked()) echoes.late_by = std::max(echoes.late_by, lag);
 }
 
 // The latest frame after which an identical packet may be the sender's own doing.
@@ -45,6 +45,8 @@ FrameNumber last_reason_to_repeat(const Half& half, const Lane* lane, bool reque
   if (half.partner == nullptr && half.hosts != nullptr) return half.hosts->last_unpaired_trouble;
   if (lane == nullptr) return 0;
   if (!request) return lane->last_resent_frame();
+  if (const Episode* episode = lane->episodes().latest(); episode != nullptr && episode->fatal_syndrome != 0)
+    return lane->last_resent_frame();
   // Go-back-N also resends what passed the tap after the NAK did.
   return by_id ? lane->last_prompt_frame() : std::max(lane->last_prompt_frame(), lane->last_resent_frame());
 }
@@ -83,10 +85,11 @@ class EchoFilter::Search {
     if (age_of(entry) > window_) return false;
     // A resend takes the way of its original.
     const bool certain = by_id_ || entry.hop_limit != packet_.hop_limit || entry.vlan != packet_.vlan;
-    const bool expected = expects_copy(entry);
+    const bool is_next = is_next_to_be_copied(entry);
+    const bool expected = expects_copy(entry, is_next);
     if (expected || (original == nullptr && (certain || (!is_prompted(entry) && age_of(entry) <= kShortestTimeout)))) {
       original = &entry;
-      is_certain = certain || (is_answered_ && !is_prompted(entry));
+      is_certain = certain || (!is_prompted(entry) && (is_answered_ || is_next));
     } else if (is_answered_ && !is_prompted(entry) && entry.copies == 0) {
       suspect = &entry;
     }
@@ -100,19 +103,27 @@ class EchoFilter::Search {
  private:
   bool is_prompted(const Entry& entry) const { return frame_of(entry) < reason_; }
 
-  bool expects_copy(const Entry& entry) const {
-    const Quality& quality = filter_.quality_;
-    const bool unprovoked = is_answered_ && !is_prompted(entry);
-    Nanoseconds lag = by_id_ ? window_ : std::max({kMirrorWindow, 2 * quality.copy_lag, quality.tick});
-    // The capture copies in order, so the packet before this one has had its copy.
+  // A capture copies in order, so the frame before this one has had its copy: the half's, or else the capture's.
+  bool is_next_to_be_copied(const Entry& entry) const {
     const Entry* before = filter_.entry_at(entry.previous);
-    const bool is_next = before != nullptr ? before->copies > entry.copies : entry.previous == 0 && !is_prompted(entry);
-    if (is_next && unprovoked) lag = window_;
+    if (entry.previous == 0) {
+      const auto place = static_cast<std::uint32_t>(&entry - filter_.ring_.data());
+      const std::uint32_t sequence = filter_.sequence_ - ((filter_.sequence_ - 1 - place) & filter_.mask_);
+      if (sequence == 1) return !is_prompted(entry);
+      before = filter_.entry_at(sequence - 1);
+    }
+    return before != nullptr && before->copies > entry.copies;
+  }
+
+  bool expects_copy(const Entry& entry, bool is_next) const {
+    const Quality& quality = filter_.quality_;
+    const bool is_first = entry.previous == 0 && !is_prompted(entry);
+    const bool may_lag = by_id_ || (!is_prompted(entry) && (is_next || (is_first && is_answered_)));
+    const Nanoseconds lag = may_lag ? window_ : std::max({kMirrorWindow, 2 * quality.copy_lag, quality.tick});
     if (age_of(entry) > lag || entry.copies >= kMostCaptureCopies) return false;
-    const bool learning = quality.copied[0] < kCopiesToLearnFrom;
-    if (entry.copies > 0)
-      return entry.copies < quality.own_copies() || (before != nullptr && is_next) || (learning && unprovoked);
-    return is_mirrored_ || is_next || (half_.packets <= kYoungHalf && !is_prompted(entry));
+    if (entry.copies == 0) return is_mirrored_ || is_next || (half_.packets <= kYoungHalf && !is_prompted(entry));
+    return entry.copies < quality.own_copies() || is_next ||
+           (quality.copied[0] < kCopiesToLearnFrom && !is_prompted(entry));
   }
 
   EchoFilter& filter_;
@@ -203,12 +214,11 @@ bool EchoFilter::matches_recent(Half& half, const Lane* lane, const wire::Packet
     quality_.copy_lag = std::max(quality_.copy_lag, std::min(search.age_of(original), kMergeWindow));
   const std::size_t nth = original.copies;
   if (nth < kMostCaptureCopies) ++quality_.copied[nth];
-  if (nth <= kMostCaptureCopies) {
-    ++original.copies;
-  }
+  if (nth <= kMostCaptureCopies) ++original.copies;
   HalfExtras& extras = half.more();
   extras.quality = &quality_;
-  count_echo(extras.echoes[std::min(nth, kMostCaptureCopies)], lane, packet, search.frame_of(original));
+  count_echo(extras.echoes[std::min(nth, kMostCaptureCopies)], lane, packet, search.frame_of(original),
+             search.age_of(original));
   return true;
 }
 

@@ -28,6 +28,7 @@ std::string_view name_of(Trouble trouble);
 struct Episode {
   Position stuck = 0;
   Position rewound_to = 0;         // Where the latest resend began.
+  Position resent_to = 0;          // One past the highest PSN that was resent.
   Position horizon = 0;            // The first PSN that was unsent at the latest NAK or resend.
   std::optional<Message> message;  // The one that holds `stuck`, if it was seen.
 
@@ -64,6 +65,7 @@ struct Episode {
   std::uint32_t steady_waits = 0;        // The latest timeouts, as far as they took equally long.
   std::uint32_t resent_asking = 0;       // Resent packets that ask for an answer.
   std::uint32_t answers = 0;             // Since the first resend, to the PSNs that were resent.
+  std::uint32_t final_answers = 0;       // Those to the last of them.
 
   std::uint16_t stuck_length = 0;  // Of the stuck packet, from its IP header on; 0 if unknown.
   std::uint8_t rnr_syndrome = 0;

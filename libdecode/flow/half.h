@@ -47,7 +47,7 @@ struct Echoes {
   FrameNumber first_original = 0;
   wire::Psn first_psn;
   std::uint8_t first_opcode = 0;
-  bool late = false;  // One came after the peer had answered the original.
+  Nanoseconds late_by = 0;  // The longest lag of one that came after the peer had answered the original.
 };
 
 // What few halves have.

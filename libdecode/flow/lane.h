@@ -32,6 +32,8 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
     std::size_t message_limit = kMostMessages;
     bool follows_its_answer = false;
 
+    bool is_out_of_turn() const { return follows_its_answer || (annotation.marks & kOutOfOrder) != 0; }
+
     static Step of(const wire::Segment& segment, HalfId half, Observer* observer, const Quality& quality,
                    std::uint8_t timeout) {
       const int marks =
@@ -126,6 +128,8 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   Position position_of(wire::Psn psn) const { return unwrap(psn, next_); }
   // One past the highest PSN that may have been used: a READ of unknown MTU takes an unknown number.
   Position sent_bound() const { return next_ + slack_; }
+  // Requests beyond all that the tap saw, which the responder had.
+  std::uint64_t answered_unseen() const;
   Nanoseconds last_request_time() const { return last_request_time_; }
   // The latest frame that gives the requester a reason to resend, or the responder one to repeat itself.
   FrameNumber last_prompt_frame() const { return troubles().last_prompt_frame; }

@@ -266,7 +266,7 @@ void Lane::judge_prompt(Step& step, Episode& episode) {
     timed_out = since_nak >= (owes_wait ? longest_rnr_wait : patience(step));
     if (timed_out || (owes_wait && since_nak >= 0 && since_nak + doubt < rnr_wait / 2)) {
       ++episode.unheeded_naks;
-    } else if (owes_wait) {
+    } else if (owes_wait && (since_nak >= 0 || episode.unheeded_naks == 0)) {
       ++episode.rnr_resends;
     }
   } else if (episode.rnr_naks > 0 && since_attempt + doubt >= rnr_wait / 2 && since_attempt < longest_rnr_wait) {
@@ -295,6 +295,7 @@ void Lane::take_resent(Step& step, Position position) {
   Episode& episode = *latest_episode();
   troubles_->cursor = position + span;
   troubles_->resending = troubles_->cursor < next_;
+  episode.resent_to = episode.resent_packets == 0 ? troubles_->cursor : std::max(episode.resent_to, troubles_->cursor);
   troubles_->last_resent_frame = segment.frame;
   ++troubles_->incidents.retransmitted_packets;
   troubles_->incidents.retransmitted_bytes += segment.payload_length;

@@ -103,6 +103,7 @@ void Lane::count_answer(const wire::Segment& segment, Position position) {
   for (Episode* episode : {latest_episode(), troubles_->episodes.previous()}) {
     if (episode == nullptr || episode->resends == 0 || position < episode->stuck || position >= episode->horizon)
       continue;
+    episode->final_answers += position + 1 == episode->horizon ? 1 : 0;
     if (episode->answers++ == 0) episode->first_answer = {segment.frame, segment.time};
     return;
   }
@@ -222,8 +223,8 @@ void Lane::retire(Step& step, const Message& message) {
 void Lane::note_answer(const wire::Segment& segment, Position position, Episode& episode) {
   if (episode.fatal_syndrome != 0) return;
   // A responder that drops what follows a gap cannot acknowledge more than was resent.
-  if (episode.sequence_naks > 0 && episode.resends > 0 && !episode.answered && position >= troubles_->cursor &&
-      troubles_->cursor < episode.horizon && episode.rewound_to == episode.stuck && !episode.awaits_response)
+  if (episode.sequence_naks > 0 && episode.resends > 0 && !episode.answered && position >= episode.resent_to &&
+      episode.resent_to < episode.horizon && episode.rewound_to == episode.stuck && !episode.awaits_response)
     episode.selective = true;
   if (acked_ > episode.horizon && (episode.answered || has_requests())) {
     // PSNs first sent after the trouble are getting through.
@@ -295,6 +296,13 @@ void Lane::take_nak(Step& step, Position position) {
   // Soft-RoCE answers the packet behind a refused one with a sequence NAK. Nothing was lost.
   ++episode->sequence_naks;
   if (troubles_->owed != Owed::kRnrNak || episode->rnr_naks == 0) troubles_->owed = Owed::kSequenceNak;
+}
+
+std::uint64_t Lane::answered_unseen() const {
+  const Episode* episode = latest_episode();
+  const bool was_refused = episode != nullptr && (episode->rnr_naks > 0 || episode->fatal_syndrome != 0);
+  const Position arrived = was_refused ? std::max(acked_, episode->stuck + 1) : acked_;
+  return static_cast<std::uint64_t>(std::clamp<Position>(arrived - sent_bound(), 0, kImplausible));
 }
 
 void Lane::absorb(const Lane& responses) {

@@ -11,6 +11,8 @@ namespace rocescope::flow {
 // The longest that a packet is taken to be under way after later ones, in the network or in a capture tool's queues.
 // It stays below the usual ACK timeout of 67 ms.
 inline constexpr Nanoseconds kLatestArrival = 60 * wire::kMillisecond;
+// Two hosts' clocks agree to within this, as NTP keeps them; merged captures show each frame that far apart.
+inline constexpr Nanoseconds kMergeWindow = 10 * wire::kMillisecond;
 // A mirror, a bond under a VLAN, or merged captures show a frame up to four times.
 inline constexpr std::size_t kMostCaptureCopies = 3;
 
@@ -40,6 +42,8 @@ struct Quality {
 
   // Whether the file's order is the order at the tap. The network may still have reordered packets before it.
   bool is_ordered() const { return backward_steps + early_answers == 0; }
+  // Whether its own queues seem to reorder the packets of one direction, beyond what their stamps can put right.
+  bool scrambles() const { return skew > 0 && late_packets > 0; }
   // Two stamps that are no further apart than this do not tell which packet came first.
   Nanoseconds doubt() const { return std::max(2 * skew, tick); }
 

@@ -28,7 +28,7 @@ void count_packets(const Half& half, Quality& quality) {
   quality.seen += half.packets - (half.extras ? half.extras->copy_count() : 0);
   if (const Lane* lane = half.requests.get(); lane != nullptr && lane->has_requests()) {
     quality.missed += lane->request_gaps().missed() + lane->response_gaps().missed() + lane->incidents().overdue_acks;
-    quality.late_packets += lane->incidents().out_of_order;
+    if (half.partner != nullptr) quality.missed += lane->answered_unseen();
   }
 }
 
@@ -149,7 +149,7 @@ inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_requ
   }
   if (is_request) {
     lane->on_request(step);
-    if (step.follows_its_answer) [[unlikely]]
+    if (step.is_out_of_turn()) [[unlikely]]
       learn_order(*lane, step);
   } else {
     lane->on_response(step);
@@ -165,7 +165,7 @@ inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_requ
     pairing_.keep_packet(is_request ? half : *half.partner, step.segment, halves_.size());
   if (is_request) {
     half.request_lane().on_request(step);
-    if (step.follows_its_answer) learn_order(*half.requests, step);
+    if (step.is_out_of_turn()) learn_order(*half.requests, step);
     if (half.partner != nullptr) half.partner->responses = half.requests.get();
   } else {
     if (half.partner == nullptr && !half.lone_responses) half.lone_responses = std::make_unique<Lane>();
@@ -208,6 +208,10 @@ inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_requ
 }
 
 [[gnu::noinline]] void Tracker::learn_order(const Lane& lane, const Lane::Step& step) {
+  if (!step.follows_its_answer) {
+    ++quality_.late_packets;
+    return;
+  }
   const Nanoseconds lag = step.segment.time - lane.facts().last_progress.time;
   // Later, it is a resend whose original the capture missed.
   if (lag >= kLatestArrival) return;

@@ -24,6 +24,28 @@ bool sort_by_time(std::vector<wire::Segment>& segments) {
   return true;
 }
 
+// Among packets that are too close to tell apart, first transmissions come before second ones, and low PSNs first.
+void sort_by_psn(std::vector<wire::Segment>& segments, Nanoseconds doubt) {
+  std::vector<int> rounds(segments.size());
+  for (std::size_t at = 0; at < segments.size(); ++at) {
+    const wire::Segment moved = segments[at];
+    std::size_t earliest = at;
+    while (earliest > 0 && at - earliest < kLongestSearch && moved.time - segments[earliest - 1].time <= doubt)
+      --earliest;
+    const Segments near = std::span(segments).subspan(earliest, at - earliest);
+    const auto round = static_cast<int>(std::ranges::count(near, moved.psn, &wire::Segment::psn));
+    std::size_t place = at;
+    for (; place > earliest &&
+           std::pair(round, 0) < std::pair(rounds[place - 1], moved.psn.distance_to(segments[place - 1].psn));
+         --place) {
+      segments[place] = segments[place - 1];
+      rounds[place] = rounds[place - 1];
+    }
+    segments[place] = moved;
+    rounds[place] = round;
+  }
+}
+
 // Merges the two directions, each of which is in its own order.
 class Merge {
  public:
@@ -68,17 +90,18 @@ class Merge {
   // A response follows the transmission that drew it.
   bool awaits_request(const wire::Segment& response) const {
     const wire::Segment& next = requests_.front();
-    if (doubt_ == 0 || next.time - response.time > doubt_) return false;
+    const Nanoseconds lead = next.time - response.time;
+    if (doubt_ == 0 || lead > kLatestArrival) return false;
+    const bool is_resent_next = goes_back(next) && next.psn.at_or_before(response.psn);
+    // What was sent so far is too old to be answered only now.
+    if (is_resent_next && response.time - latest_time_ > std::max(doubt_, kLatestArrival)) return true;
+    if (lead > doubt_) return false;
     // A sequence NAK is drawn by a packet after the one that it names.
-    const wire::Psn drawn_by = response.syndrome == wire::kNakSequence ? response.psn + 1 : response.psn;
-    const bool is_unsent = !latest_ || !drawn_by.at_or_before(*latest_);
-    if (is_unsent && !goes_back(next))
-      return next.psn.at_or_before(drawn_by) || response.syndrome == wire::kNakSequence;
-    if (!goes_back(next) || !next.psn.at_or_before(response.psn)) return false;
-    // What was sent so far has been refused, or is too old to be answered only now.
-    return (refused_ && refused_->at_or_before(response.psn) &&
-            (response.syndrome != wire::kNakSequence || !is_rnr_)) ||
-           response.time - latest_time_ > std::max(doubt_, kLatestArrival);
+    const bool reports_gap = response.syndrome == wire::kNakSequence;
+    const wire::Psn drawn_by = reports_gap ? response.psn + 1 : response.psn;
+    if (!goes_back(next))
+      return (!latest_ || !drawn_by.at_or_before(*latest_)) && (reports_gap || next.psn.at_or_before(drawn_by));
+    return is_resent_next && refused_ && refused_->at_or_before(response.psn) && !(reports_gap && is_rnr_);
   }
 
   void take_request() {
@@ -115,6 +138,10 @@ std::vector<wire::Segment> in_wire_order(Segments segments, const Quality& quali
   std::vector<wire::Segment> responses;
   for (const wire::Segment& segment : segments) (segment.info().is_request() ? requests : responses).push_back(segment);
   if (!sort_by_time(requests) || !sort_by_time(responses)) return {segments.begin(), segments.end()};
+  if (quality.scrambles()) {
+    sort_by_psn(requests, quality.doubt());
+    sort_by_psn(responses, quality.doubt());
+  }
   return Merge(requests, responses, quality.doubt()).run();
 }
 
