@@ -265,6 +265,12 @@ void judge_access(const Case& c, const Message& request, Judgement& judgement) {
   } else {
     judge_unproven_key(c, request, judgement);
   }
+  // The key's history is an argument from what never worked.
+  if (history.invalidated == nullptr && !request.length_contradicted && judgement.confidence == kLikely &&
+      !c.setting.quality.proves_absence(1)) {
+    judgement.confidence = kAmbiguous;
+    judgement.reasoning += " But the capture misses packets, and may lack requests that worked.";
+  }
   judgement.reasoning = sentences({judgement.reasoning, contradiction});
   std::vector<Scenario> remaining = judgement.candidates;
   std::erase_if(remaining, [&](Scenario scenario) { return std::ranges::find(excluded, scenario) != excluded.end(); });

@@ -21,9 +21,12 @@ void add_quality_notes(const Setting& setting, const CaptureReport& report, std:
                        std::vector<Finding>& notes) {
   Counters total;
   std::uint64_t rewritten = 0;
+  std::uint64_t harmlessly_late = 0;
   for (const ConnectionReport& connection : report.connections) {
     total.packets += connection.counters.packets;
     total.duplicate_frames += connection.counters.duplicate_frames;
+    if (connection.counters.naks < connection.counters.out_of_order / 2 || connection.counters.naks == 0)
+      harmlessly_late += connection.counters.out_of_order;
     if (connection.service != wire::Service::kUc) total.missed_by_capture += connection.counters.missed_by_capture;
     const bool harmless =
         connection.state == State::kHealthy || setting.neighbours.icrcs_are_rewritten(connection.ends[0].host);
@@ -38,13 +41,33 @@ void add_quality_notes(const Setting& setting, const CaptureReport& report, std:
                                counted(total.missed_by_capture, "packet"))
                  : "",
              dropped > 0 ? fmt::format("The capture tool says that it dropped {}.", counted(dropped, "packet")) : ""}),
-        "For a complete capture, use a short snap length (-s 128) and a larger buffer (-B)."));
+        "Use a short snap length (-s 128) and, on Ethernet, a larger buffer (-B). An RDMA device ignores -B, and "
+        "neither it nor ibdump reports its drops."));
+  }
+  const flow::Quality& quality = setting.quality;
+  if (!quality.is_ordered()) {
+    notes.push_back(
+        note("capture_out_of_order", {},
+             quality.skew > 0
+                 ? fmt::format("The capture holds some answers before their requests, and stamped up to {} earlier. "
+                               "Nothing is concluded from the order of packets that are closer than {}.",
+                               wire::duration_text(quality.skew), wire::duration_text(quality.doubt()))
+                 : "The file does not hold its frames in the order of their timestamps, as when a tool reads several "
+                   "queues or interfaces. They were judged in the order in which they passed the tap."));
+  } else if (harmlessly_late > 0) {
+    notes.push_back(note(
+        "packets_sprayed", {},
+        fmt::format(
+            "{} after later ones and drew no NAK, so nothing was resent. Either the network spreads a QP's packets "
+            "over several paths and the responder places them out of order, or the capture's queues reordered them.",
+            counted(harmlessly_late, "packet came", "packets came"))));
   }
   if (total.duplicate_frames * 4 >= total.packets && total.packets > 0) {
     notes.push_back(note(
         "mirror_duplicates", {},
-        fmt::format("{} of other frames, as a mirror port of both ingress and egress makes them. They were ignored.",
-                    counted(total.duplicate_frames, "frame is a copy", "frames are copies"))));
+        fmt::format(
+            "{} of other frames, as a mirror port, tcpdump -i any or merged captures make them. They were ignored.",
+            counted(total.duplicate_frames, "frame is a copy", "frames are copies"))));
   }
   if (rewritten > 0) {
     notes.push_back(
@@ -165,8 +188,8 @@ void add_lane_notes(const Case& c, std::vector<Finding>& notes) {
                                      facts.most_reads_outstanding, *limit),
                          std::string(info_of(Scenario::kReadDuplicate).fix)));
   }
-  const flow::Episode* episode = lane.episodes().latest();
-  if (episode != nullptr && episode->selective && episode->answered) {
+  const auto episode = std::ranges::find(lane.episodes().kept(), true, &flow::Episode::selective);
+  if (episode != lane.episodes().kept().end() && c.setting.quality.proves_absence(1)) {
     notes.push_back(
         note("selective_repeat", {episode->first_resend.frame},
              "After a NAK the requester resent only the missing packet. That is selective repeat, not go-back-N."));

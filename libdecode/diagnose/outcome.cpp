@@ -13,6 +13,8 @@ using flow::Episode;
 using wire::WcStatus;
 
 constexpr std::string_view kTooIncomplete = "The capture misses too many packets to show how it ended.";
+// A recovery shows in two packets at the least: a resend, and its answer.
+constexpr std::uint64_t kPacketsOfRecovery = 2;
 // A timer's next wait is at most twice its last, and a device may take twice that.
 constexpr int kWaitsOfSilence = 4;
 
@@ -30,6 +32,15 @@ bool fell_silent(const Case& c, const Episode& episode) {
   const Nanoseconds wait =
       std::max(wire::capped(episode.longest_wait), episode.timeouts == 0 ? wire::ack_timeout(stated) : 0);
   return quiet > std::max(kWaitsOfSilence * wait, flow::kLatestArrival);
+}
+
+// A steady timer's resends are counted by the clock too, since the capture may lack some.
+std::uint32_t retries_spent(const Episode& episode) {
+  const Timer timer = Timer::of(episode);
+  const std::uint32_t seen = episode.resends - episode.rnr_resends;
+  if (timer.is_adaptive || !timer.period || episode.first_nak || episode.timeouts < 2) return seen;
+  const Nanoseconds periods = (episode.last_resend.time - episode.first_resend.time) / *timer.period;
+  return std::max(seen, static_cast<std::uint32_t>(std::clamp<Nanoseconds>(periods + 1, 0, wire::kMostRetries + 1)));
 }
 
 // Why the requester may not have given up yet; empty if nothing says so.
@@ -55,6 +66,8 @@ std::string unspent_budget(const Case& c, const Episode& episode) {
     const bool time_is_up = time && c.setting.tracker.census().last_time - episode.began > kWaitsOfSilence * *time;
     return time_is_up ? "" : fmt::format("The capture ends with {} of {} retries spent.", spent, *count);
   }
+  if (!episode.first_nak && episode.timeouts > wire::kMostRetries && !fell_silent(c, episode))
+    return "No retry_cnt allows so many resends, and it was still resending when the capture ended.";
   const bool may_be_adaptive = episode.timeouts > 0 && episode.longest_wait < flow::kLatestArrival && stated == 0;
   if (may_be_adaptive && spent != count.value_or(wire::kMostRetries) && !fell_silent(c, episode))
     return "The capture ends while it is still resending, and a timer this short may go on for far longer.";
@@ -85,8 +98,10 @@ Outcome after_resends(const Case& c, const Episode& episode) {
   if (one_way)
     return open_ended(
         "The capture holds only this direction, so it cannot show whether the last attempt was answered.");
-  const bool used_all = spent >= budget.value_or(wire::kMostRetries);
-  if (may_hide_rnr_naks(c, episode) || (!used_all && !c.setting.quality.proves_absence(episode.resends)))
+  if (c.responses == nullptr && c.forward().last_unpaired_answer >= episode.last_resend.time)
+    return open_ended("Answers that could not be paired came after the last resend, and one may be this QP's.");
+  const bool used_all = retries_spent(episode) >= budget.value_or(wire::kMostRetries);
+  if (may_hide_rnr_naks(c, episode) || (!used_all && !c.setting.quality.proves_absence(kPacketsOfRecovery)))
     return open_ended(std::string(kTooIncomplete));
   return failed(WcStatus::kRetryExcErr);
 }
@@ -112,7 +127,8 @@ Outcome after_rnr(const Case& c, const Episode& episode) {
     return open_ended(
         "So many retries mean rnr_retry 7: it waits for ever, and it was still waiting when the capture ended.");
   }
-  if (!budget && naks < wire::kMostRetries && !c.setting.quality.proves_absence(naks))
+  const bool shows_requests = c.lane.has_requests() || c.forward().packets > 0;
+  if (!budget && naks < wire::kMostRetries && !(shows_requests && c.setting.quality.proves_absence(kPacketsOfRecovery)))
     return open_ended(std::string(kTooIncomplete));
   return failed(WcStatus::kRnrRetryExcErr);
 }

@@ -89,7 +89,12 @@ void judge_invalid_request(const Case& c, const Message& request, Judgement& jud
 }
 
 void judge_operational_error(const std::optional<Message>& request, Judgement& judgement) {
-  if (request && request->info().operation == Operation::kSend) {
+  if (!request) {
+    judgement.conclude({}, kAmbiguous,
+                       "The network is not at fault. The capture lacks the request: a SEND would point to its receive "
+                       "buffer, and any other to memory that the responder's NIC cannot reach.");
+    judgement.next_step = "Read the responder's own completion and its kernel log.";
+  } else if (request->info().operation == Operation::kSend) {
     judgement.name_cause(
         "bad_receive_buffer", kLikely,
         "The network is not at fault: the receive that it landed in is too small, or has a bad lkey or address.");

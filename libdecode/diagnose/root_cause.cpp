@@ -172,6 +172,8 @@ void find_root_cause(const Case& c, const Episode& episode, Judgement& judgement
   if (refused || episode.answered || episode.moved_on ||
       episode.resends < (c.requester_settings.retry_cnt == 1U ? 1 : 2))
     return;
+  // Each of these rests on what never came.
+  if (!c.setting.quality.proves_absence(episode.resends)) return;
   if (!find_small_path_mtu(c, episode, judgement) && !find_unreachable(c, episode, judgement))
     find_vanished_qp(c, episode, judgement);
 }

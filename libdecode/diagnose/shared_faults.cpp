@@ -282,6 +282,8 @@ class Finder {
     for (const std::size_t index : members) {
       const ConnectionReport& connection = at(index);
       total.episodes += connection.counters.episodes;
+      total.packets += connection.counters.packets;
+      total.missed_by_capture += connection.counters.missed_by_capture;
       total.ce_marks += connection.counters.ce_marks;
       total.cnps += connection.counters.cnps;
       with_naks += connection.counters.naks + connection.counters.implied_naks > 0 ? 1 : 0;
@@ -299,6 +301,8 @@ class Finder {
                                          where(scope, members), counted(total.episodes, "episode"), outcome(members));
     const bool signalled = total.ce_marks + total.cnps > 0;
     if (!signalled && (together < kSeveral || together * 3 < members.size())) {
+      // A sparse capture lacks the losses that did coincide.
+      if (total.missed_by_capture * kSeveral > total.packets) return;
       // Loss that is just as common elsewhere does not point at this host.
       const std::size_t others = report_.connections.size() - scope.all.size();
       const std::size_t others_troubled = report_.connections.size() - report_.count(State::kHealthy) - scope.troubled;

@@ -34,7 +34,8 @@ void judge_start_psn(const Case& c, const Episode& episode, Judgement& judgement
                   psn_of(c.lane.first()), behind ? "an ACK of" : "a NAK that asks for",
                   behind ? episode.stray_psn.value() : psn_of(episode.stuck));
   judgement.frames.push_back(c.lane.facts().first_request.frame);
-  if (episode.nothing_executed) {
+  // A resend from before the first request shows that the capture began too late to tell.
+  if (episode.nothing_executed && (episode.resends == 0 || episode.rewound_to >= c.lane.first())) {
     judgement.candidates = {kPsnHole};
     judgement.name_cause("start_psn_mismatch", kLikely,
                          "Its MSN is still 0, so the two ends disagree about the first PSN.");
@@ -92,6 +93,12 @@ void judge_ignored_answers(const Case& c, const Episode& episode, Judgement& jud
     judgement.conclude({kResponseLoss, kRequestLoss}, kAmbiguous,
                        fmt::format("But this capture's order is uncertain by {}, so the answer may be the resend's.",
                                    wire::duration_text(quality.doubt())));
+    return;
+  }
+  if (episode.longest_wait < flow::kMergeWindow &&
+      (quality.late_packets > 0 || !quality.is_ordered() || !quality.proves_absence(1))) {
+    judgement.conclude({kResponseLoss, kRequestLoss}, kAmbiguous,
+                       "It came so soon that it may answer a NAK which this capture lacks or misplaces.");
     return;
   }
   if (c.lane.may_have_restarted() && episode.resends == 1 && !quality.is_complete() && episode.answers == 0) {
@@ -160,11 +167,12 @@ void judge_sequence_nak(const Case& c, const Episode& episode, Judgement& judgem
   }
   // Soft-RoCE answers the packet behind a refused one with a sequence NAK.
   const bool may_be_refused = !episode.message || needs_receive(episode) || !episode.message->complete;
-  if (may_be_refused && !over && !c.setting.quality.proves_absence(episode.resends + 1) &&
-      judgement.candidates.front() != kRnrOrNakLoss) {
+  const bool is_unproven = episode.resends == 0 ? episode.original_seen || !c.setting.quality.is_complete()
+                                                : !c.setting.quality.proves_absence(episode.resends + 1);
+  if (may_be_refused && !over && is_unproven && judgement.candidates.front() != kRnrOrNakLoss) {
     judgement.candidates.push_back(kRnrOrNakLoss);
     judgement.confidence = kAmbiguous;
-    judgement.reasoning = sentences({judgement.reasoning, "The capture may also have missed an RNR NAK for it."});
+    judgement.reasoning = sentences({judgement.reasoning, "It may also have drawn an RNR NAK that this tap lacks."});
   }
   // A responder that was told of the gap at once, and waited for its timer.
   if (over && episode.unheeded_naks > 0 && episode.timeouts == episode.resends) {
@@ -176,12 +184,13 @@ void judge_sequence_nak(const Case& c, const Episode& episode, Judgement& judgem
 
 void judge_silence(const Case& c, const Episode& episode, Judgement& judgement) {
   // A gap that draws no NAK may be the capture's own.
-  const bool persistent = never_passes(c, episode) && c.setting.quality.is_complete();
+  const bool persistent = !episode.is_over() && never_passes(c, episode) && c.setting.quality.is_complete();
   const bool was_filled = episode.is_over() && episode.attempts_without > 0 && c.setting.quality.is_complete();
   if ((persistent || was_filled) && episode.ignored_answers == 0) {
     judgement.observation = fmt::format("Later packets passed this tap before {} did, and the requester went back {}.",
                                         request_text(episode), resends_text(episode));
-    judgement.conclude(persistent ? std::vector{kPsnHole, kRequestLoss} : std::vector{kRequestLoss, kPsnHole}, kLikely,
+    judgement.conclude(persistent ? std::vector{kPsnHole, kRequestLoss} : std::vector{kRequestLoss, kPsnHole},
+                       persistent || episode.longest_wait >= flow::kLatestArrival ? kLikely : kAmbiguous,
                        "The capture holds no NAK for it.");
     return;
   }
@@ -212,7 +221,7 @@ Judgement judge_stall(const Case& c, const Episode& episode) {
   const bool over = episode.answered || episode.moved_on;
   const bool asks_for_unsent = episode.sequence_naks > 0 && c.lane.has_requests() && episode.stuck < c.lane.first() &&
                                episode.attempts_with == 0 && (episode.resends > 0 || episode.nothing_executed);
-  if (episode.psn_reused && (c.setting.quality.is_complete() || !episode.moved_on)) {
+  if (episode.psn_reused && c.setting.quality.proves_absence(1)) {
     judge_reused_psn(episode, judgement);
   } else if (!over && !c.lane.was_answered() && (episode.stray_frame != 0 || asks_for_unsent)) {
     judge_start_psn(c, episode, judgement);
@@ -224,7 +233,7 @@ Judgement judge_stall(const Case& c, const Episode& episode) {
     judge_ignored_answers(c, episode, judgement);
   } else if (episode.sequence_naks > 0 && episode.rnr_naks == 0) {
     judge_sequence_nak(c, episode, judgement);
-  } else if (episode.every_copy_was_answered()) {
+  } else if (episode.every_copy_was_answered() && c.setting.quality.proves_absence(1)) {
     judge_early_resend(episode, judgement);
   } else {
     judge_silence(c, episode, judgement);

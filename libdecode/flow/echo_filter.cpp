@@ -64,7 +64,8 @@ class EchoFilter::Search {
         is_answered_(!packet.info().is_request() ||
                      (lane != nullptr && lane->was_answered() && lane->position_of(packet.psn) < lane->acked())),
         is_mirrored_(filter.copies_are_the_rule() || half.is_mirrored()),
-        may_have_copies_(is_mirrored_ || half.packets <= kYoungHalf || (half.extras && half.extras->copy_count() > 0)),
+        may_have_copies_(is_mirrored_ || half.packets <= kYoungHalf || filter.sequence_ < kShortRing ||
+                         (half.extras && half.extras->copy_count() > 0)),
         reason_(last_reason_to_repeat(half, lane, packet.info().is_request(), by_id_)) {
     const bool ids_run_free = static_cast<std::uint16_t>(half.last_ip_id - packet.ip_id) !=
                               static_cast<std::uint16_t>(packet.psn.distance_to(half.last_psn));
@@ -89,7 +90,7 @@ class EchoFilter::Search {
     const bool expected = expects_copy(entry, is_next);
     if (expected || (original == nullptr && (certain || (!is_prompted(entry) && age_of(entry) <= kShortestTimeout)))) {
       original = &entry;
-      is_certain = certain || (!is_prompted(entry) && (is_answered_ || is_next));
+      is_certain = certain || is_next || (is_answered_ && !is_prompted(entry));
     } else if (is_answered_ && !is_prompted(entry) && entry.copies == 0) {
       suspect = &entry;
     }
@@ -109,7 +110,7 @@ class EchoFilter::Search {
     if (entry.previous == 0) {
       const auto place = static_cast<std::uint32_t>(&entry - filter_.ring_.data());
       const std::uint32_t sequence = filter_.sequence_ - ((filter_.sequence_ - 1 - place) & filter_.mask_);
-      if (sequence == 1) return !is_prompted(entry);
+      if (sequence == 1) return is_answered_ || !is_prompted(entry);
       before = filter_.entry_at(sequence - 1);
     }
     return before != nullptr && before->copies > entry.copies;
@@ -118,9 +119,11 @@ class EchoFilter::Search {
   bool expects_copy(const Entry& entry, bool is_next) const {
     const Quality& quality = filter_.quality_;
     const bool is_first = entry.previous == 0 && !is_prompted(entry);
-    const bool may_lag = by_id_ || (!is_prompted(entry) && (is_next || (is_first && is_answered_)));
+    const bool may_lag = by_id_ || is_next || (is_first && is_answered_);
     const Nanoseconds lag = may_lag ? window_ : std::max({kMirrorWindow, 2 * quality.copy_lag, quality.tick});
     if (age_of(entry) > lag || entry.copies >= kMostCaptureCopies) return false;
+    // Where every copy takes a while, a sooner repeat is the sender's.
+    if (!by_id_ && age_of(entry) < quality.least_copy_lag / 2) return false;
     if (entry.copies == 0) return is_mirrored_ || is_next || (half_.packets <= kYoungHalf && !is_prompted(entry));
     return entry.copies < quality.own_copies() || is_next ||
            (quality.copied[0] < kCopiesToLearnFrom && !is_prompted(entry));
@@ -210,8 +213,12 @@ bool EchoFilter::matches_recent(Half& half, const Lane* lane, const wire::Packet
   }
   Entry& original = *search.original;
   add_credit();
-  if (search.is_certain)
-    quality_.copy_lag = std::max(quality_.copy_lag, std::min(search.age_of(original), kMergeWindow));
+  if (search.is_certain) {
+    const Nanoseconds lag = std::min(search.age_of(original), kMergeWindow);
+    quality_.least_copy_lag = quality_.copy_lag == 0 ? lag : std::min(quality_.least_copy_lag, lag);
+    quality_.copy_lag = std::max(quality_.copy_lag, lag);
+  }
+
   const std::size_t nth = original.copies;
   if (nth < kMostCaptureCopies) ++quality_.copied[nth];
   if (nth <= kMostCaptureCopies) ++original.copies;

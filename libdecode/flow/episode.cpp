@@ -42,6 +42,8 @@ void Episode::add_timeout(Nanoseconds wait) {
 bool Episode::every_copy_was_answered() const {
   if (timeouts == 0 || first_nak || response_lost || ignored_answers > 0 || !original_seen || final_answers < 2)
     return false;
+  // Answers are counted against resent packets, so the capture must have them all.
+  if (skipped_some || rewound_to != stuck || resent_to < horizon) return false;
   // Some responders answer every duplicate, whether it asks or not.
   return answers > resent_packets ||
          (resent_asking > 0 && answers != resent_packets && answers == resent_asking + resent_asking / resends);

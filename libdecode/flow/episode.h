@@ -80,6 +80,7 @@ struct Episode {
   bool answered = false;          // Since the latest resend.
   bool moved_on = false;          // The requester has demonstrably gone past it.
   bool sent_more = false;         // New PSNs followed the latest resend.
+  bool skipped_some = false;      // A resend left out PSNs in its middle, or the capture did.
   bool waits_shrank = false;      // A timeout came much sooner than the one before.
   bool selective = false;         // A resend skipped PSNs that had arrived: not go-back-N.
 

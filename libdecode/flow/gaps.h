@@ -16,7 +16,7 @@ struct Gap {
   Nanoseconds time = 0;
   std::uint16_t id_before = 0;  // The IPv4 identifications of the packets around it.
   std::uint16_t id_after = 0;
-  bool lost = false;         // A NAK or a resend showed that the peer lacked them too.
+  bool lost = false;         // Not the capture's fault: the peer lacked them too, or they came before its start.
   bool mid_message = false;  // The packet at `to` starts no message.
 };
 

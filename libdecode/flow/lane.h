@@ -31,6 +31,7 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
     Annotation annotation;
     std::size_t message_limit = kMostMessages;
     bool follows_its_answer = false;
+    Nanoseconds lateness = 0;  // With kOutOfOrder: since it was overtaken.
 
     bool is_out_of_turn() const { return follows_its_answer || (annotation.marks & kOutOfOrder) != 0; }
 
@@ -238,6 +239,7 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
 
   // lane_resends.cpp
   void take_old_request(Step& step, Position position);
+  bool is_of_latest_round(const Step& step, Position position) const;
   bool is_first_sighting(Position position) const;
   bool is_recent(Position position, Nanoseconds now, Nanoseconds reach) const;
   bool lies_in_guessed_read(Position position) const;

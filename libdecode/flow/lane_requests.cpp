@@ -186,6 +186,7 @@ void Lane::take_first_sighting(Step& step, Position position) {
               .to = lowest,
               .frame = facts_.first_request.frame,
               .time = facts_.first_request.time,
+              .lost = true,
               .mid_message = began_mid_message_});
     troubles_->lowest = position;
     began_mid_message_ = !info.starts_message();

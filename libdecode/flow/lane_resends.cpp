@@ -48,8 +48,15 @@ void Lane::take_old_request(Step& step, Position position) {
   const Nanoseconds pause = segment.time - last_request_time_;
   const bool answers_nak = state.owed != Owed::kNothing && episode->resends == 0 && position == episode->stuck;
   const bool prompt = pause < patience(step) || (state.doubt && pause < state.doubt->silence.length() / 2);
-  const bool continues =
-      state.resending && !answers_nak && (position == state.cursor || (position > state.cursor && prompt));
+  const bool goes_on = state.resending && (position == state.cursor || (position > state.cursor && prompt));
+  const bool is_same_round = !goes_on && is_of_latest_round(step, position);
+  const bool continues = !answers_nak && (goes_on || is_same_round);
+  if (continues && position != state.cursor) {
+    Episode& resent = *latest_episode();
+    resent.skipped_some = true;
+    if (position < resent.rewound_to) resent.rewound_to = position;
+  }
+
   if (!continues) {
     state.doubt.reset();
     if (may_start_anew(position, pause))
@@ -58,6 +65,14 @@ void Lane::take_old_request(Step& step, Position position) {
   }
   if (state.doubt) step.annotation.marks |= kMayStartAnew;
   take_resent(step, position);
+}
+
+// Where first transmissions come mixed up, so do the packets of one resend.
+bool Lane::is_of_latest_round(const Step& step, Position position) const {
+  const Episode* episode = latest_episode();
+  return episode != nullptr && episode->resends > 0 && troubles_->owed == Owed::kNothing &&
+         position != episode->rewound_to && step.quality.late_packets > 0 &&
+         step.segment.time - episode->last_resend.time <= step.quality.spread();
 }
 
 bool Lane::is_first_sighting(Position position) const {
@@ -105,12 +120,14 @@ bool Lane::arrives_late(const Step& step, Position position) const {
 
 void Lane::take_late_arrival(Step& step, Position position) {
   const wire::Segment& segment = step.segment;
-  if (const Gap* gap = troubles_->request_gaps.find(position); gap != nullptr && step.observer != nullptr) {
-    step.observer->revise(gap->frame, 0, kMissedByCapture);
+  if (const Gap* gap = troubles_->request_gaps.find(position)) {
+    step.lateness = segment.time - gap->time;
+    if (step.observer != nullptr) step.observer->revise(gap->frame, 0, kMissedByCapture);
   }
   take_first_sighting(step, position);
   ++troubles_->incidents.out_of_order;
   step.annotation.marks |= kOutOfOrder;
+  step.follows_its_answer = was_answered() && position >= first_ && position < acked_;
   if (troubles_->late_frame == 0 || position != troubles_->late_to) {
     troubles_->late_from = position;
     troubles_->late_frame = segment.frame;
@@ -167,7 +184,8 @@ Episode* Lane::continued_episode(const Step& step, Position position) {
   if (latest->answered && step.segment.time - latest->last_nak.time >= patience(step)) troubles_->owed = Owed::kNothing;
   if (troubles_->owed != Owed::kNothing || latest->fatal_syndrome != 0) return latest;
   if (latest->is_over()) return nullptr;
-  if (position <= latest->stuck || latest->first_nak || latest->stray_frame != 0) return latest;
+  if (position <= latest->stuck || latest->first_nak || latest->stray_frame != 0 || latest->response_lost)
+    return latest;
   // Either an answer or this resend's first packets are missing. With nothing new sent, the stall is the same.
   return !latest->sent_more && latest->timeouts > 0 && latest->stuck >= acked_ ? latest : nullptr;
 }
@@ -202,7 +220,10 @@ Episode& Lane::episode_for_rewind(const Step& step, Position position) {
     stuck = troubles_->late_from;
   }
   Episode* latest = latest_episode();
-  const bool again = latest != nullptr && latest->stuck == stuck;
+  // With nothing new sent, answers are still being ignored, wherever the capture shows this resend to begin.
+  const bool still_ignores = latest != nullptr && latest->ignored_answers > 0 && !latest->moved_on &&
+                             !latest->sent_more && position < acked_ && response_gap == nullptr;
+  const bool again = latest != nullptr && (latest->stuck == stuck || still_ignores);
   const Nanoseconds quiet_since = pending != nullptr && pending->complete ? pending->time : last_request_time_;
   Episode& episode =
       again ? *latest : open_episode(stuck, std::max(quiet_since, was_answered() ? facts_.last_progress.time : 0));
@@ -264,7 +285,7 @@ void Lane::judge_prompt(Step& step, Episode& episode) {
     const bool owes_wait = troubles_->owed == Owed::kRnrNak;
     const Nanoseconds since_nak = now - episode.last_nak.time;
     timed_out = since_nak >= (owes_wait ? longest_rnr_wait : patience(step));
-    if (timed_out || (owes_wait && since_nak >= 0 && since_nak + doubt < rnr_wait / 2)) {
+    if (timed_out || (owes_wait && since_nak >= 0 && since_nak + doubt < rnr_wait / 4 * 3)) {
       ++episode.unheeded_naks;
     } else if (owes_wait && (since_nak >= 0 || episode.unheeded_naks == 0)) {
       ++episode.rnr_resends;
@@ -277,7 +298,7 @@ void Lane::judge_prompt(Step& step, Episode& episode) {
   } else if (episode.response_lost) {
     if (!timed_out) ++troubles_->incidents.implied_naks;
     if (!timed_out) step.annotation.marks |= kImpliedNak;
-  } else if (episode.original_seen && !episode.first_nak) {
+  } else if (episode.original_seen && !episode.first_nak && episode.hole_frame == 0) {
     timed_out = timed_out ||
                 since_attempt >=
                     std::max(kLeastPatience, kUnpromptedRoundTrips * std::min(last_latency_, kMostPatience)) + doubt;

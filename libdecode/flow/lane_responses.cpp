@@ -147,6 +147,7 @@ void Lane::confirm(Step& step, Position silent_end, Position end) {
     Message& message = messages_.front();
     const bool is_newest = messages_.size() == 1;
     if (message.info().needs_response()) {
+      if (is_newest && slack_ != 0 && message.has_key && mtu() != 0) settle_read_span(next_);
       const Position missing_from = std::max(from, message.first);
       const Position missing_to = std::min(silent_end, message.last + 1);
       if (missing_from < missing_to) [[unlikely]] {

@@ -97,12 +97,15 @@ Lane::Origin Lane::origin_of_old_request(const wire::Segment& segment, Position 
   const bool is_resending = episode != nullptr && !episode->moved_on && episode->ignored_answers > 0;
   if (is_resending && pause < 2 * wire::capped(episode->longest_wait)) return kSame;
   if (pause < kQuickestRestart) return kSame;
-  return pause >= kRestartPause && acked_ >= next_ ? kLikelyNew : kPerhapsNew;
+  return pause >= kRestartPause && was_answered() ? kLikelyNew : kPerhapsNew;
 }
 
 // Nothing that the tap saw asks for this request again.
 bool Lane::may_start_anew(Position position, Nanoseconds pause) const {
-  if (pause < kQuickestReconnect || troubles().owed != Owed::kNothing) return false;
+  // The file has given answers from later on.
+  if (facts_.last_progress.time > last_request_time_ + pause) return false;
+  const bool is_asked_for = troubles().owed != Owed::kNothing || response_gaps().find(position) != nullptr;
+  if (pause < (is_asked_for ? kQuickestRestart : kQuickestReconnect)) return false;
   const Episode* episode = latest_episode();
   if (episode != nullptr && episode->fatal_syndrome != 0) return true;
   return was_answered() ? position < acked_ : pause >= kQuickestRestart;
@@ -148,8 +151,9 @@ void Lane::forget_restart(Silence silence) {
 }
 
 Silence Lane::silence_before(Nanoseconds time) const {
-  if (troubles().doubt) return troubles_->doubt->silence;
-  return {std::max(last_request_time_, facts_.last_progress.time), time};
+  const Silence latest{std::max(last_request_time_, facts_.last_progress.time), time};
+  const auto& doubt = troubles().doubt;
+  return doubt && doubt->silence.length() > latest.length() ? doubt->silence : latest;
 }
 
 }  // namespace rocescope::flow

@@ -383,8 +383,13 @@ class Round {
     if (hosts_.halves != 2 || !matches_.empty() || hosts_.unpaired.size() != 2) return;
     for (const Responder& responder : responders_) {
       Half* other = hosts_.unpaired[hosts_.unpaired[0] == responder.half ? 1 : 0];
-      if (opposite(*responder.half, *other) && other->sends_requests() &&
-          other->first.frame < responder.half->first.frame) {
+      if (!opposite(*responder.half, *other) || !other->sends_requests()) continue;
+      // Otherwise they may be all that a sparse capture has of two connections.
+      const wire::Segment& response = responder.responses.front().segment;
+      const bool is_related = other->port == responder.half->port ||
+                              (response.info().has(wire::kAeth) && response.msn == 0) ||
+                              response.syndrome == wire::kNakSequence;
+      if (is_related && other->first.frame < responder.half->first.frame) {
         add({responder.half, other, PairedBy::kOnlyCandidate});
       }
     }

@@ -38,6 +38,7 @@ struct Quality {
   std::uint64_t early_answers = 0;   // Requests that stand after their answer.
   Nanoseconds skew = 0;              // The longest that such a request was also stamped after its answer.
   std::uint64_t late_packets = 0;    // First transmissions that stand after later ones.
+  Nanoseconds lateness = 0;          // The longest that one was stamped after them.
   Nanoseconds tick = 0;              // Of a clock so coarse that many frames share a stamp.
 
   // Whether the file's order is the order at the tap. The network may still have reordered packets before it.
@@ -45,11 +46,14 @@ struct Quality {
   // Whether its own queues seem to reorder the packets of one direction, beyond what their stamps can put right.
   bool scrambles() const { return skew > 0 && late_packets > 0; }
   // Two stamps that are no further apart than this do not tell which packet came first.
-  Nanoseconds doubt() const { return std::max(2 * skew, tick); }
+  Nanoseconds doubt() const { return std::max({2 * skew, worst_after(skew), tick}); }
+  // How far one burst's packets may be mixed up by the time that they stand in the file, whoever did it.
+  Nanoseconds spread() const { return late_packets == 0 ? 0 : std::max(doubt(), worst_after(lateness)); }
 
   // How often it holds each frame.
   std::array<std::uint64_t, kMostCaptureCopies> copied{};  // Frames that came at least twice, three and four times.
   Nanoseconds copy_lag = 0;                                // The longest from a frame to its certain copy.
+  Nanoseconds least_copy_lag = 0;                          // The shortest, once there is one.
   bool is_mirrored = false;                                // Copies were the rule, at least for a while.
 
   // The copies that the capture itself makes of a frame.
@@ -58,6 +62,10 @@ struct Quality {
     // A capture that also drops frames shows fewer with all their copies.
     return static_cast<std::size_t>(std::ranges::count_if(copied, [&](auto count) { return count * 4 >= copied[0]; }));
   }
+
+ private:
+  // A few packets seldom show the worst of the queues, which hold frames for up to some milliseconds.
+  static Nanoseconds worst_after(Nanoseconds observed) { return std::min(16 * observed, 5 * wire::kMillisecond); }
 };
 
 }  // namespace rocescope::flow

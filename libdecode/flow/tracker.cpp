@@ -208,10 +208,9 @@ inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_requ
 }
 
 [[gnu::noinline]] void Tracker::learn_order(const Lane& lane, const Lane::Step& step) {
-  if (!step.follows_its_answer) {
-    ++quality_.late_packets;
-    return;
-  }
+  if ((step.annotation.marks & kOutOfOrder) != 0) ++quality_.late_packets;
+  quality_.lateness = std::max(quality_.lateness, std::min(step.lateness, kLatestArrival));
+  if (!step.follows_its_answer) return;
   const Nanoseconds lag = step.segment.time - lane.facts().last_progress.time;
   // Later, it is a resend whose original the capture missed.
   if (lag >= kLatestArrival) return;
@@ -454,7 +453,7 @@ Connections Tracker::connections() const {
     for (const Lane*& lane : connection.lanes) {
       if (lane == nullptr || !lane->may_have_restarted()) continue;
       // The first QPs of a job to restart had no others to go by.
-      const Silence silence = lane->silence_before(0);
+      const Silence silence = lane->silence_before(lane->last_request_time());
       if (!restarts_.share(identity_of(connection.any_half()), silence)) continue;
       auto& before = result.provisional.emplace_back(JoinedLanes{std::make_unique<Lane>(*lane)}).of_first;
       before->forget_restart(silence);
