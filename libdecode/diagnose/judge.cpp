@@ -69,6 +69,20 @@ bool answer_is_not_due(const Case& c, const flow::Episode& latest) {
                              [&](const flow::Episode& each) { return waited < explained_delay(each); });
 }
 
+void doubt_order(const flow::Quality& quality, const flow::Episode& episode, Judgement& judgement) {
+  const bool rests_on_order = episode.rnr_naks == 0 && episode.fatal_syndrome == 0 &&
+                              judgement.fate != Fate::kRequestLost && judgement.fate != Fate::kAnswerLost;
+  if (!quality.scrambles() || !rests_on_order || episode.cost() > quality.spread() ||
+      judgement.confidence == Confidence::kAmbiguous)
+    return;
+  judgement.confidence = Confidence::kAmbiguous;
+  for (const Scenario loss : {Scenario::kRequestLoss, Scenario::kResponseLoss}) {
+    if (std::ranges::count(judgement.candidates, loss) == 0) judgement.candidates.push_back(loss);
+  }
+  judgement.reasoning =
+      sentences({judgement.reasoning, "But all of it happened faster than this capture keeps order."});
+}
+
 // The later NAKs of a reordering are its aftermath.
 const flow::Episode& most_telling(std::span<const flow::Episode> episodes) {
   return *std::ranges::max_element(episodes, {}, [](const flow::Episode& each) {
@@ -95,6 +109,7 @@ std::optional<LaneVerdict> judge_lane(const Case& c) {
 
   Judgement judgement = episode->fatal_syndrome != 0 ? judge_refusal(c, *episode) : judge_stall(c, *episode);
   if (c.crossing != nullptr) compare_taps(c, *episode, judgement);
+  doubt_order(c.setting.quality, *episode, judgement);
   find_root_cause(c, *episode, judgement);
 
   LaneVerdict result = verdict_of(c, judgement, outcome);

@@ -29,8 +29,6 @@ Neighbours::Neighbours(std::span<const flow::Connection> connections, Paths earl
       answered_qps_ += lane->was_answered() ? 1 : 0;
       path.answered += lane->traffic().responses > 0 ? 1 : 0;
       path.largest_delivered = std::max(path.largest_delivered, lane->facts().largest_accepted);
-      if (!lane->has_requests() && lane->was_answered())
-        path.last_unpaired_answer = std::max(path.last_unpaired_answer, lane->facts().last_progress.time);
       if (lane->has_requests())
         path.progress.emplace_back(lane->facts().first_request.frame, lane->facts().last_progress.frame);
 

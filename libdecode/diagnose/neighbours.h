@@ -11,9 +11,9 @@ namespace rocescope::diagnose {
 // What all connections together show about the way from one host to another.
 struct PathFacts {
   std::uint64_t packets = 0;
-  std::size_t answered = 0;                            // QPs whose requests this way got an answer.
-  flow::Nanoseconds last_unpaired_answer = INT64_MIN;  // To requests this way, on a QP that could not be paired.
-  std::uint16_t largest_delivered = 0;                 // Payload that demonstrably arrived.
+  std::size_t answered = 0;  // QPs whose requests this way got an answer.
+
+  std::uint16_t largest_delivered = 0;  // Payload that demonstrably arrived.
   // For each QP, by its first request: the latest progress that it or an earlier one made.
   std::vector<std::pair<flow::FrameNumber, flow::FrameNumber>> progress;
 

@@ -98,10 +98,10 @@ Outcome after_resends(const Case& c, const Episode& episode) {
   if (one_way)
     return open_ended(
         "The capture holds only this direction, so it cannot show whether the last attempt was answered.");
-  if (c.responses == nullptr && c.forward().last_unpaired_answer >= episode.last_resend.time)
-    return open_ended("Answers that could not be paired came after the last resend, and one may be this QP's.");
+  // The longer it has lasted, the less likely it ended just where the capture has a gap.
+  const std::uint64_t unlikelihood = kPacketsOfRecovery + (std::max(episode.timeouts, 1U) - 1) / 2;
   const bool used_all = retries_spent(episode) >= budget.value_or(wire::kMostRetries);
-  if (may_hide_rnr_naks(c, episode) || (!used_all && !c.setting.quality.proves_absence(kPacketsOfRecovery)))
+  if (may_hide_rnr_naks(c, episode) || (!used_all && !c.setting.quality.proves_absence(unlikelihood)))
     return open_ended(std::string(kTooIncomplete));
   return failed(WcStatus::kRetryExcErr);
 }

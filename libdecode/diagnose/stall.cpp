@@ -238,12 +238,6 @@ Judgement judge_stall(const Case& c, const Episode& episode) {
   } else {
     judge_silence(c, episode, judgement);
   }
-  if (c.setting.quality.scrambles() && episode.rnr_naks == 0 && episode.cost() <= c.setting.quality.doubt() &&
-      judgement.confidence != kAmbiguous) {
-    judgement.confidence = kAmbiguous;
-    judgement.reasoning =
-        sentences({judgement.reasoning, "But all of it happened faster than this capture keeps order."});
-  }
   return judgement;
 }
 
@@ -255,7 +249,9 @@ std::optional<Judgement> judge_duplicates(const Case& c) {
   if (copies != nullptr && copies->of_requests > 0) {
     const flow::Echoes& echoes = *copies;
     // A mirror port's copy never reaches the responder, and is never far behind its original.
-    const bool is_late = echoes.late_by > (quality.is_mirrored || !quality.is_ordered() ? flow::kMergeWindow : 0);
+    const bool is_late =
+        echoes.late_by > (quality.is_mirrored ? 2 * Nanoseconds{flow::kMostCaptureCopies} * quality.copy_lag : 0) +
+                             (quality.is_ordered() ? 0 : flow::kMergeWindow);
     if (counters.repeated_acks + counters.replayed_responses == 0 && !is_late) return std::nullopt;
     const wire::Operation operation = wire::opcode_info(echoes.first_opcode).operation;
     judgement.observation = fmt::format(

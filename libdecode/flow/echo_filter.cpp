@@ -90,7 +90,7 @@ class EchoFilter::Search {
     const bool expected = expects_copy(entry, is_next);
     if (expected || (original == nullptr && (certain || (!is_prompted(entry) && age_of(entry) <= kShortestTimeout)))) {
       original = &entry;
-      is_certain = certain || is_next || (is_answered_ && !is_prompted(entry));
+      is_certain = certain || (!is_prompted(entry) && (is_answered_ || is_next));
     } else if (is_answered_ && !is_prompted(entry) && entry.copies == 0) {
       suspect = &entry;
     }
@@ -120,7 +120,8 @@ class EchoFilter::Search {
     const Quality& quality = filter_.quality_;
     const bool is_first = entry.previous == 0 && !is_prompted(entry);
     const bool may_lag = by_id_ || is_next || (is_first && is_answered_);
-    const Nanoseconds lag = may_lag ? window_ : std::max({kMirrorWindow, 2 * quality.copy_lag, quality.tick});
+    const Nanoseconds lag =
+        may_lag ? window_ : std::max({kMirrorWindow, 2 * quality.copy_lag * (entry.copies + 1), quality.tick});
     if (age_of(entry) > lag || entry.copies >= kMostCaptureCopies) return false;
     // Where every copy takes a while, a sooner repeat is the sender's.
     if (!by_id_ && age_of(entry) < quality.least_copy_lag / 2) return false;
@@ -213,7 +214,7 @@ bool EchoFilter::matches_recent(Half& half, const Lane* lane, const wire::Packet
   }
   Entry& original = *search.original;
   add_credit();
-  if (search.is_certain) {
+  if (search.is_certain && original.copies == 0) {
     const Nanoseconds lag = std::min(search.age_of(original), kMergeWindow);
     quality_.least_copy_lag = quality_.copy_lag == 0 ? lag : std::min(quality_.least_copy_lag, lag);
     quality_.copy_lag = std::max(quality_.copy_lag, lag);

@@ -83,6 +83,8 @@ bool Lane::is_first_sighting(Position position) const {
 bool Lane::is_recent(Position position, Nanoseconds now, Nanoseconds reach) const {
   const Gap* gap = request_gaps().find(position);
   const Nanoseconds overtaken = gap != nullptr ? gap->time : facts_.first_request.time;
+  // Before the first request, a new connection's start is the likelier the later it comes.
+  if (position < first_ && was_answered()) reach = std::min(reach, kMergeWindow);
   return now - overtaken < reach || now - last_request_time_ < std::min(reach, patience());
 }
 

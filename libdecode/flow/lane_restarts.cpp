@@ -47,9 +47,10 @@ bool Lane::differs_from_original(const wire::Segment& segment, Position position
   if (pause < kQuickestReconnect) return false;
   const wire::OpcodeInfo& info = segment.info();
   const bool names_memory = info.has(wire::kReth | wire::kAtomicEth) && segment.extensions_captured;
-  if (position < acked_ && position > first_) {
+  if (position < acked_ && was_answered()) {
     return names_memory && segment.dma_length > 0 && keys_.rules_out(segment.rkey) &&
-           request_gaps().find(position) == nullptr && request_gaps().missed() < traffic_.requests;
+           (position < first_ || request_gaps().find(position) == nullptr) &&
+           request_gaps().missed() < traffic_.requests;
   }
   // Sooner, a device that uses a PSN twice is the likelier reason.
   const Message* original = pause >= kQuickestRestart ? messages_.find(position) : nullptr;
@@ -138,13 +139,14 @@ bool Lane::response_is_foreign(const wire::Segment& segment, bool port_changed) 
   // Some responders repeat a READ response with its old MSN.
   if (segment.info().operation != wire::Operation::kAck) {
     const bool asked_again = episode != nullptr && !episode->moved_on && episode->resends > 1;
-    return silence >= kRestartPause / 2 && !asked_again && !is_timeout(silence, 0);
+    return !asked_again && (position < first_ ? in_doubt : silence >= kRestartPause / 2 && !is_timeout(silence, 0));
   }
   return in_doubt || (position < acked_ && silence >= kLatestArrival) || silence >= kQuickestRestart;
 }
 
 void Lane::forget_restart(Silence silence) {
-  if (!troubles().doubt || troubles_->doubt->silence.to < silence.from + silence.length() / 2) return;
+  const Nanoseconds earliest = std::max(silence.from, silence.to - std::max(silence.length() / 2, kReconnectPause));
+  if (!troubles().doubt || troubles_->doubt->silence.to < earliest) return;
   troubles_->episodes = std::move(troubles_->doubt->episodes);
   troubles_->incidents = troubles_->doubt->incidents;
   troubles_->doubt.reset();

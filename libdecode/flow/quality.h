@@ -41,6 +41,8 @@ struct Quality {
   Nanoseconds lateness = 0;          // The longest that one was stamped after them.
   Nanoseconds tick = 0;              // Of a clock so coarse that many frames share a stamp.
 
+  bool clock_was_set_back = false;  // Then stamps cannot put the file's order right.
+
   // Whether the file's order is the order at the tap. The network may still have reordered packets before it.
   bool is_ordered() const { return backward_steps + early_answers == 0; }
   // Whether its own queues seem to reorder the packets of one direction, beyond what their stamps can put right.
@@ -52,9 +54,9 @@ struct Quality {
 
   // How often it holds each frame.
   std::array<std::uint64_t, kMostCaptureCopies> copied{};  // Frames that came at least twice, three and four times.
-  Nanoseconds copy_lag = 0;                                // The longest from a frame to its certain copy.
-  Nanoseconds least_copy_lag = 0;                          // The shortest, once there is one.
-  bool is_mirrored = false;                                // Copies were the rule, at least for a while.
+  Nanoseconds copy_lag = 0;        // The longest from a frame to its first copy, where that was certain.
+  Nanoseconds least_copy_lag = 0;  // The shortest, once there is one.
+  bool is_mirrored = false;        // Copies were the rule, at least for a while.
 
   // The copies that the capture itself makes of a frame.
   std::size_t own_copies() const {

@@ -203,6 +203,10 @@ inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_requ
 
 [[gnu::noinline]] void Tracker::learn_order(const Half& half, const wire::Packet& packet) {
   if (packet.time >= std::max(half.last_time, half.partner != nullptr ? half.partner->last_time : INT64_MIN)) return;
+  // A queue may hold a packet back, but its stamp is still later than those of lower PSNs.
+  const bool is_newest = packet.info().is_request() && packet.psn == half.highest_request && half.sends_requests();
+  if (is_newest && packet.time < half.requests->last_request_time() - kMergeWindow) quality_.clock_was_set_back = true;
+  if (quality_.clock_was_set_back) return;
   ++quality_.backward_steps;
   pairing_.keep_packets(true);
 }

@@ -133,7 +133,8 @@ class Merge {
 }  // namespace
 
 std::vector<wire::Segment> in_wire_order(Segments segments, const Quality& quality) {
-  if (quality.is_ordered() && quality.doubt() == 0) return {segments.begin(), segments.end()};
+  if ((quality.is_ordered() && quality.doubt() == 0) || quality.clock_was_set_back)
+    return {segments.begin(), segments.end()};
   std::vector<wire::Segment> requests;
   std::vector<wire::Segment> responses;
   for (const wire::Segment& segment : segments) (segment.info().is_request() ? requests : responses).push_back(segment);

@@ -131,11 +131,8 @@ TEST_P(Defects, LeaveAVerdictOrMakeItLessSure) {
           if (defect.keeps_failures && before->state == State::kFailed && found->state < State::kInconclusive)
             fault = "a hidden failure";
           if (!fault.empty())
-            save(defect.apply(recording, seed), "/tmp/f/" + defect.name + "-" + lab.name + "-" +
-                                                    path.stem().string().substr(0, 3) + std::to_string(seed)),
-                /*DEBUG*/ ADD_FAILURE() << where << " has " << fault << ": "
-                                        << (found->verdict ? found->verdict->cause + " " + found->verdict->summary
-                                                           : "");
+            ADD_FAILURE() << where << " has " << fault << ": "
+                          << (found->verdict ? found->verdict->cause + " " + found->verdict->summary : "");
         }
       }
     }
