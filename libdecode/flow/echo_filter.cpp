@@ -141,16 +141,18 @@ class EchoFilter::Search {
   Nanoseconds window_;
 };
 
-// At each turn of the ring. It spans the merge window while copies are, or may yet be, found that far back.
+// At each turn of the ring. It spans the lag of the copies, or the merge window while that is unknown.
 void EchoFilter::fit_ring(Nanoseconds now) {
   const std::size_t size = ring_.size();
-  const bool may_be_long = wants_long_ring_ || quality_.is_mirrored || sequence_ <= kLargestRing;
-  if (size < kShortRing || (may_be_long && size < kLargestRing && now - ring_.front().time < kMergeWindow)) {
+  const bool is_searching = wants_long_ring_ || sequence_ < kLargestRing;
+  const Nanoseconds needed = is_searching ? kMergeWindow : 2 * Nanoseconds{kMostCaptureCopies} * quality_.copy_lag;
+  const Nanoseconds spanned = now - ring_.front().time;
+  if (size < kShortRing || (size < kLargestRing && spanned < needed)) {
     ring_.resize(2 * size);
     std::copy_n(ring_.begin(), size, ring_.begin() + static_cast<std::ptrdiff_t>(size));
     dropped_ = sequence_ - std::min<std::uint32_t>(sequence_, size);
-  } else if (!may_be_long && size > kShortRing) {
-    ring_ = std::vector(ring_.end() - kShortRing, ring_.end());
+  } else if (size > kShortRing && spanned > 4 * needed) {
+    ring_.erase(ring_.begin(), ring_.begin() + static_cast<std::ptrdiff_t>(size / 2));
   } else {
     wants_long_ring_ = false;
     // Sequence numbers wrap, so only differences may be kept.
@@ -201,7 +203,7 @@ bool EchoFilter::matches_recent(Half& half, const Lane* lane, const wire::Packet
       over = entry.tag == tag && (search.ends_at(entry) || search.consider(entry));
       sequence = earlier_in_bucket_[(sequence - 1) & mask_];
     }
-  } else if (!over && sequence != 0 && packet.time - half.last_time < kMergeWindow) {
+  } else if (!over && sequence != 0 && search.original == nullptr && packet.time - half.last_time < kMergeWindow) {
     wants_long_ring_ = true;
   }
   if (search.original == nullptr) {

@@ -21,7 +21,8 @@ class EchoFilter {
     const std::uint32_t tag = tag_of(half, packet);
     if (highest.distance_to(packet.psn) <= 0) [[unlikely]] {
       if (matches_recent(half, lane, packet, tag)) return true;
-      if (highest.distance_to(packet.psn) < -kLargestRing) highest = packet.psn;
+      const bool is_first = lane == nullptr || (is_request ? lane->traffic().requests : lane->traffic().responses) == 0;
+      if (is_first || highest.distance_to(packet.psn) < -kLargestRing) highest = packet.psn;
     } else {
       highest = packet.psn;
     }

@@ -18,7 +18,7 @@ const Gap* Gaps::first_within(Position from, Position to) const {
 }
 
 bool Gaps::may_have_dropped(Position position, Nanoseconds time) const {
-  return missed_earlier_ > 0 && position < dropped_to_ && time - dropped_time_ < kLatestArrival;
+  return dropped_ > 0 && position < dropped_to_ && time - dropped_time_ < kLatestArrival;
 }
 
 void Gaps::add(const Gap& gap) {
@@ -50,6 +50,8 @@ std::optional<Gap> Gaps::fill(Position position, Position span, bool mid_message
   return whole;
 }
 
+void Gaps::fill_dropped() { missed_earlier_ = std::min(missed_earlier_, --dropped_); }
+
 void Gaps::mark_lost_from(Position position) {
   for (Gap& gap : std::span(gaps_).last(beyond(position).size())) gap.lost = true;
 }
@@ -72,12 +74,15 @@ void Gaps::trim(Nanoseconds now) {
   auto kept = gaps_.begin();
   for (std::size_t left = gaps_.size(); left > kLeastKept; --left, ++kept) {
     if (left <= kMostKept / 2 && now - kept->time < kLatestArrival) break;
+    const auto size = static_cast<std::uint64_t>(kept->to - kept->from);
+    dropped_ += size;
+    dropped_to_ = std::max(dropped_to_, kept->to);
+    dropped_time_ = std::max(dropped_time_, kept->time);
     if (kept->lost) continue;
-    missed_earlier_ += static_cast<std::uint64_t>(kept->to - kept->from);
+    missed_earlier_ += size;
     if (first_missed_frame_ == 0) first_missed_frame_ = kept->frame;
-    dropped_to_ = kept->to;
-    dropped_time_ = kept->time;
   }
+
   gaps_.erase(gaps_.begin(), kept);
   trim_at_ = 2 * gaps_.size();
 }

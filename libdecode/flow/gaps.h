@@ -39,7 +39,7 @@ class Gaps {
   void add(const Gap& gap);
   // Takes [position, position + span) out, and returns the gap as it was. Empty if `position` was in none.
   std::optional<Gap> fill(Position position, Position span, bool mid_message = false);
-  void fill_dropped() { --missed_earlier_; }
+  void fill_dropped();
   void mark_lost_from(Position position);
 
   // The PSNs that only the capture lacks.
@@ -53,6 +53,7 @@ class Gaps {
   std::size_t trim_at_ = 2 * kLeastKept;
   std::uint64_t missed_earlier_ = 0;
   FrameNumber first_missed_frame_ = 0;
+  std::uint64_t dropped_ = 0;  // PSNs of dropped gaps, lost or not.
   Position dropped_to_ = INT64_MIN;
   Nanoseconds dropped_time_ = 0;
 };

@@ -99,6 +99,7 @@ struct alignas(64) Half : Pooled<Half> {
   std::uint8_t timeout = 0;        // The sender's ACK timeout as the user stated it; 0 if unknown.
   bool ip_ids_vary = false;
   bool watching_rate = false;  // A CNP was sent to its sender, whose reaction is being timed.
+  bool keeps_packets = false;  // It or its partner has a hindsight.
   bool port_varies = false;
   bool retired = false;            // Its QP number went to a new connection.
   bool on_contested_port = false;  // A response on its source port did not single out a partner.

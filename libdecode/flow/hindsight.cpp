@@ -34,8 +34,10 @@ std::unique_ptr<Lane> Hindsight::replay(const Parties& parties) const {
   return lane;
 }
 
-bool Hindsight::changes_order(const Quality& quality) const {
-  return was_reordered_ || !is_as_in_file(in_wire_order(recent_, quality));
+bool Hindsight::changes_order(const Quality& quality) const { return !is_as_in_file(in_wire_order(recent_, quality)); }
+
+bool Hindsight::holds_trouble(const Lane& lane) const {
+  return std::max(lane.last_prompt_frame(), lane.last_resent_frame()) >= recent_.front().frame;
 }
 
 void Hindsight::settle_older(const Parties& parties, Lane& lane) {
@@ -43,11 +45,11 @@ void Hindsight::settle_older(const Parties& parties, Lane& lane) {
   const std::span older = std::span(ordered).first(ordered.size() / 2);
   const std::span newer = std::span(ordered).subspan(older.size());
   const bool is_reordered = !is_as_in_file(ordered);
-  was_reordered_ = was_reordered_ || is_reordered;
+
   Parties silent = parties;
   silent.observer = nullptr;
   follow(settled_ ? *settled_ : settled_.emplace(), older, is_reordered ? parties : silent);
-  if (is_reordered && std::max(lane.last_prompt_frame(), lane.last_resent_frame()) >= recent_.front().frame) {
+  if (is_reordered) {
     lane = *settled_;
     follow(lane, newer, parties);
   }

@@ -31,13 +31,14 @@ class Hindsight {
   std::unique_ptr<Lane> replay(const Parties& parties) const;
   // Whether that lane may differ from one that followed the file.
   bool changes_order(const Quality& quality) const;
+  // Whether `lane` saw a NAK or a resend among the packets.
+  bool holds_trouble(const Lane& lane) const;
   // Lets go of the older half of the packets. If their order mattered, `lane` is corrected.
   void settle_older(const Parties& parties, Lane& lane);
 
  private:
   wire::Boxed<Lane> settled_;
   std::vector<wire::Segment> recent_;  // As in the file.
-  bool was_reordered_ = false;
 };
 
 }  // namespace rocescope::flow

@@ -113,6 +113,8 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   bool response_starts_anew(const wire::Segment& segment, bool port_changed) const {
     return (port_changed || troubles_ || segment.msn < highest_msn_) && response_is_foreign(segment, port_changed);
   }
+  // Whether the packet may begin trouble, in which the order of packets matters.
+  bool foreshadows_trouble(const wire::Segment& segment, const Quality& quality) const;
   // Takes back the latest resend if it came after this silence, which ended the connection.
   void forget_restart(Silence silence);
   // The silence before such a resend; without one, the silence up to `time`.

@@ -67,6 +67,14 @@ void Lane::take_old_request(Step& step, Position position) {
   take_resent(step, position);
 }
 
+bool Lane::foreshadows_trouble(const wire::Segment& segment, const Quality& quality) const {
+  const Position position = position_of(segment.psn);
+  if (segment.info().is_request()) return position < next_ && !is_first_sighting(position);
+  // So late an answer is probably that of a resend which the file has yet to give.
+  return !wire::is_ack(segment.syndrome) ||
+         (position >= acked_ && position < next_ && segment.time - last_request_time_ > patience() + quality.doubt());
+}
+
 // Where first transmissions come mixed up, so do the packets of one resend.
 bool Lane::is_of_latest_round(const Step& step, Position position) const {
   const Episode* episode = latest_episode();

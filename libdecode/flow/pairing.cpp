@@ -170,7 +170,7 @@ void Pairing::before_packet(Half& half, const wire::Segment& segment) {
   if (segment.info().is_response()) {
     if (hosts.unpaired_by_direction[1 - direction_of(half)] == 0 && half.key.source != half.key.destination &&
         !hosts.journaling) {
-      if (keeps_packets_ || half.journal) journal(half, segment);
+      if (keeps_all_ || half.journal) journal(half, segment);
       return;
     }
     if (Half* partner = proven_by_port(half, &segment)) {
@@ -189,7 +189,7 @@ void Pairing::before_packet(Half& half, const wire::Segment& segment) {
   const bool may_be_compared =
       hosts.journaling && (half.on_contested_port || hosts.journals_every_port || !hosts.ports_are_symmetric());
   // A journal that has begun must have no holes.
-  if (may_be_compared || keeps_packets_ ? half.is_reliable() : half.journal != nullptr) journal(half, segment);
+  if (may_be_compared || keeps_all_ ? half.is_reliable() : half.journal != nullptr) journal(half, segment);
 }
 
 void Pairing::journal(Half& half, const wire::Segment& segment) const {
@@ -233,8 +233,8 @@ void Pairing::settle(Half& half, Nanoseconds now) {
 void Pairing::join(Half& a, Half& b, PairedBy evidence) {
   for (auto [half, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
     half->timeout = parties(*half, *other).timeout;
-    if (keeps_packets_ && half->is_reliable())
-      half->hindsight = std::make_unique<Hindsight>(journaled_lane(*half, *other));
+    half->keeps_packets = keeps_all_ && half->is_reliable();
+    if (half->keeps_packets) half->hindsight = std::make_unique<Hindsight>(journaled_lane(*half, *other));
   }
   if (a.lone_responses || b.lone_responses) {
     JoinedLanes lanes = replay(a, b);
@@ -271,9 +271,20 @@ JoinedLanes Pairing::replay(const Half& a, const Half& b) const {
 }
 
 void Pairing::keep_packet(Half& requester, const wire::Segment& segment, std::size_t halves) {
-  if (!requester.hindsight) requester.hindsight = std::make_unique<Hindsight>(requester.requests.get());
-  if (requester.hindsight->size() >= std::clamp(kBudget / halves, kLeastHindsight, kMostHindsight))
-    requester.hindsight->settle_older(parties(requester, *requester.partner), *requester.requests);
+  const Lane* lane = requester.requests.get();
+  const std::size_t most = std::clamp(kBudget / halves, kLeastHindsight, kMostHindsight);
+  if (requester.hindsight && requester.hindsight->size() >= most) {
+    if (keeps_all_ || requester.hindsight->holds_trouble(*lane)) {
+      requester.hindsight->settle_older(parties(requester, *requester.partner), *requester.requests);
+    } else {
+      release_packets(requester);
+    }
+  }
+  if (!requester.hindsight) {
+    if (!keeps_all_ && (lane == nullptr || !lane->foreshadows_trouble(segment, quality_))) return;
+    requester.hindsight = std::make_unique<Hindsight>(lane);
+    requester.keeps_packets = requester.partner->keeps_packets = true;
+  }
   requester.hindsight->add(segment);
 }
 
@@ -285,6 +296,7 @@ std::unique_ptr<Lane> Pairing::corrected_lane(const Half& requester) const {
 void Pairing::release_packets(Half& half) {
   if (const std::unique_ptr<Lane> lane = corrected_lane(half)) *half.requests = std::move(*lane);
   half.hindsight.reset();
+  if (half.partner != nullptr && !half.partner->hindsight) half.keeps_packets = half.partner->keeps_packets = false;
   if (half.retired || (half.hosts != nullptr && !half.hosts->journaling)) half.journal.reset();
 }
 

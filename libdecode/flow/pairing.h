@@ -51,10 +51,11 @@ class Pairing {
   Pairing(const site::Context* context, Observer* observer, const Quality& quality)
       : context_(context), observer_(observer), quality_(quality) {}
 
-  // While the file's order is in question, every packet is kept for a while: in its half's journal or, once that has
-  // a partner, in its lane's hindsight.
-  bool keeps_packets() const { return keeps_packets_; }
-  void keep_packets(bool keeps) { keeps_packets_ = keeps; }
+  // Until a capture has shown whether it is in order, every packet is kept for a while: in its half's journal or, once
+  // that has a partner, in its lane's hindsight. Later, only those around trouble are, and only if it is not.
+  bool keeps_all() const { return keeps_all_; }
+  void stop_keeping_all() { keeps_all_ = false; }
+
   void release_packets(Half& half);
   // Before the lane of `requester`, which has a partner, follows the packet.
   void keep_packet(Half& requester, const wire::Segment& segment, std::size_t halves);
@@ -92,7 +93,7 @@ class Pairing {
   const site::Context* context_;
   Observer* observer_;
   const Quality& quality_;
-  bool keeps_packets_ = true;
+  bool keeps_all_ = true;
   std::map<std::pair<wire::Address, wire::Address>, HostPair> host_pairs_;
   std::size_t unpaired_ = 0;
   std::size_t allowance_ = 0;

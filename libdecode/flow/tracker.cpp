@@ -94,7 +94,7 @@ void Tracker::expect(const wire::Packet& packet) {
 }
 
 inline void Tracker::take(const wire::Packet& packet, Half* guess) {
-  if (is_young_) [[unlikely]]
+  if (pairing_.keeps_all()) [[unlikely]]
     learn_from_start(packet);
   census_.last_time = std::max(census_.last_time, packet.time);
   const auto kind = static_cast<std::size_t>(packet.kind);
@@ -143,7 +143,8 @@ inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_requ
   if (step.annotation.marks != 0 || half.watching_rate) [[unlikely]]
     note_oddities(half, packet);
 
-  if (half.partner == nullptr || lane == nullptr || pairing_.keeps_packets()) [[unlikely]] {
+  if (half.partner == nullptr || lane == nullptr || half.keeps_packets ||
+      (is_disordered_ && lane->foreshadows_trouble(packet, quality_))) [[unlikely]] {
     follow_with_care(half, step, is_request);
     return;
   }
@@ -161,7 +162,7 @@ inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_requ
 [[gnu::noinline]] void Tracker::follow_with_care(Half& half, Lane::Step& step, bool is_request) {
   if (half.partner == nullptr) pairing_.before_packet(half, step.segment);
   if (half.partner == nullptr) step.message_limit = pairing_.allowance();
-  if (half.partner != nullptr && pairing_.keeps_packets() && half.is_reliable())
+  if (half.partner != nullptr && (half.keeps_packets || is_disordered_) && half.is_reliable())
     pairing_.keep_packet(is_request ? half : *half.partner, step.segment, halves_.size());
   if (is_request) {
     half.request_lane().on_request(step);
@@ -195,10 +196,10 @@ inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_requ
   shared_stamps_ += packet.time == census_.last_time ? 1 : 0;
   quality_.tick = shared_stamps_ * 4 > packets ? std::min(common_tick_, kLatestArrival) : 0;
   if (packets < kYoungCapture) return;
-  is_young_ = false;
-  pairing_.keep_packets(!quality_.is_ordered());
-  if (pairing_.keeps_packets()) return;
-  for (const std::unique_ptr<Half>& half : halves_) pairing_.release_packets(*half);
+  pairing_.stop_keeping_all();
+  for (const std::unique_ptr<Half>& half : halves_) {
+    if (!is_disordered_ || !half->hindsight) pairing_.release_packets(*half);
+  }
 }
 
 [[gnu::noinline]] void Tracker::learn_order(const Half& half, const wire::Packet& packet) {
@@ -208,7 +209,7 @@ inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_requ
   if (is_newest && packet.time < half.requests->last_request_time() - kMergeWindow) quality_.clock_was_set_back = true;
   if (quality_.clock_was_set_back) return;
   ++quality_.backward_steps;
-  pairing_.keep_packets(true);
+  is_disordered_ = true;
 }
 
 [[gnu::noinline]] void Tracker::learn_order(const Lane& lane, const Lane::Step& step) {
@@ -220,7 +221,7 @@ inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_requ
   if (lag >= kLatestArrival) return;
   ++quality_.early_answers;
   quality_.skew = std::max(quality_.skew, lag);
-  pairing_.keep_packets(true);
+  is_disordered_ = true;
 }
 
 inline bool Tracker::starts_anew(Half& half, const wire::Packet& packet, bool is_request) {
@@ -440,7 +441,7 @@ Connections Tracker::connections() const {
     if (match == matched.end()) {
       const Lane* lane = half->requests.get();
       const Lane* answered = partner != nullptr ? partner->requests.get() : half->lone_responses.get();
-      if (partner != nullptr && pairing_.keeps_packets()) {
+      if (half->keeps_packets) {
         const JoinedLanes& corrected = result.provisional.emplace_back(
             JoinedLanes{pairing_.corrected_lane(*half), pairing_.corrected_lane(*partner)});
         if (corrected.of_first) lane = corrected.of_first.get();

@@ -123,7 +123,7 @@ class Tracker {
   Restarts restarts_;
   Nanoseconds common_tick_ = 0;
   std::uint64_t shared_stamps_ = 0;
-  bool is_young_ = true;
+  bool is_disordered_ = false;  // As quality_ says, for each packet to ask.
   EchoFilter echoes_{quality_};
   Pairing pairing_;
   Census census_;

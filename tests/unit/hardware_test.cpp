@@ -4,6 +4,7 @@
 #include <numeric>
 #include <random>
 
+#include "libdecode/flow/gaps.h"
 #include "tests/support/conversation.h"
 #include "tests/support/lab.h"
 #include "tests/support/transforms.h"
