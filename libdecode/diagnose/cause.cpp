@@ -61,6 +61,9 @@ constexpr std::array kCauses{
               "A READ, WRITE or atomic draws NAK 0x63: the responder's NIC cannot reach the memory.",
               "Read the responder's kernel log. For GPU memory, retry with host memory (NCCL_NET_GDR_LEVEL=0), then "
               "check ACS, the IOMMU and the peer-memory or DMA-BUF driver."},
+    CauseInfo{"page_fault", "A READ, an atomic or a plain WRITE draws RNR NAKs: the responder's NIC waits for a page.",
+              "The responder's region uses on-demand paging. Prefetch its pages (ibv_advise_mr) or register it without "
+              "IBV_ACCESS_ON_DEMAND, and set rnr_retry to 7."},
     CauseInfo{"resent_too_early", "Nothing is lost: the answer takes longer than the requester's timer allows.",
               "Find what delays the packets: PFC pauses, a deep queue, a long link or a slow responder. If the delay "
               "is normal there, raise the QP's timeout or, with adaptive retransmission, the NIC's shortest timer."},

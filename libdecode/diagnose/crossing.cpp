@@ -160,7 +160,13 @@ bool Run::awaited(std::size_t tap, Nanoseconds time) const {
   Nanoseconds longest_trip = 0;
   for (std::size_t other = 0; other < taps.size(); ++other)
     longest_trip = std::max(longest_trip, round_trip({other, tap}));
-  return covers(tap, time) && covers(tap, time + longest_trip + kJitter);
+  // A tap that is known to miss packets may have been blind while it holds none.
+  const bool may_be_blind =
+      taps[tap].witness.drops_packets &&
+      std::ranges::any_of(taps[tap].input.tracker->census().silences, [&](const flow::Silence& silence) {
+        return matcher.common_time(tap, silence.from) < time && time < matcher.common_time(tap, silence.to);
+      });
+  return !may_be_blind && covers(tap, time) && covers(tap, time + longest_trip + kJitter);
 }
 
 std::optional<taps::Hop> Run::hop_that_lost(const taps::Route& route, taps::TapSet seen_at, Nanoseconds time,

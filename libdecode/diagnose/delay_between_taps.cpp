@@ -48,9 +48,14 @@ std::string stretch_text(const CrossedEpisode& crossed, bool every_copy_answered
     return fmt::format("{} was held up for {} {} ({}).", delay->is_request ? "A request" : "An answer",
                        wire::duration_text(delay->length), run.text(taps::Hop{from.tap, to.tap}), run.text(to));
   }
-  if (!answered_twice) return {};
+  // One answer may cover both copies. It shows delay if even the resend had to wait a whole timeout for it.
+  const flow::Episode& episode = crossed.episode;
+  const bool all_arrived = crossed.far != nullptr && crossed.far->attempts_with == episode.attempts_with;
+  if (!answered_twice && !(times_hold && all_arrived && episode.first_answer.time - episode.last_resend.time > wait))
+    return {};
   return fmt::format("The answer took {}, most of it beyond {}: in the responder, or on the way to it.",
-                     wire::duration_text(std::max(wait, crossed.episode.cost())), run.taps[whole.to].name);
+                     wire::duration_text(std::max(wait, episode.first_answer.time - episode.began)),
+                     run.taps[whole.to].name);
 }
 
 }  // namespace

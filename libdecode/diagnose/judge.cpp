@@ -99,6 +99,8 @@ std::optional<LaneVerdict> judge_lane(const Case& c) {
   const flow::Episode* episode = c.lane.episodes().latest();
   if (episode == nullptr) return judge_without_episodes(c);
   Outcome outcome = outcome_of(c, *episode);
+  if (outcome.remark == kUnlessRecovered && c.connection.any_half().replaced)
+    outcome.remark = "The QP failed, and a new connection took its number.";
   const bool is_waiting = answer_is_not_due(c, *episode);
   if (outcome.state == State::kRecovered || is_waiting) {
     if (auto tail = is_waiting ? std::nullopt : judge_tail(c)) return tail;

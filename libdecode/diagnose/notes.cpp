@@ -58,7 +58,7 @@ void add_quality_notes(const Setting& setting, const CaptureReport& report, std:
     notes.push_back(note(
         "packets_sprayed", {},
         fmt::format(
-            "{} after later ones and drew no NAK, so nothing was resent. Either the network spreads a QP's packets "
+            "{} after later ones and drew no NAK. Either the network spreads a QP's packets "
             "over several paths and the responder places them out of order, or the capture's queues reordered them.",
             counted(harmlessly_late, "packet came", "packets came"))));
   }

@@ -3,6 +3,7 @@
 
 #include "libdecode/diagnose/crossing.h"
 #include "libdecode/diagnose/rules.h"
+#include "libdecode/diagnose/timer.h"
 #include "libdecode/wire/text.h"
 
 namespace rocescope::diagnose {
@@ -14,6 +15,8 @@ using Bounced = flow::Surroundings::Bounced;
 // Every Ethernet path carries this much, so only a longer packet is suspect by its size alone.
 constexpr std::uint32_t kUsualEthernetMtu = 1500;
 constexpr std::uint32_t kLongestHeaders = 100;
+// A pause can hold one class or path up for so long, until a watchdog ends it.
+constexpr Nanoseconds kLongestPause = 500 * wire::kMillisecond;
 
 void add_cause(Judgement& judgement, std::string_view name, const std::string& because) {
   judgement.name_cause(name, judgement.confidence, sentences({judgement.reasoning, because}));
@@ -146,13 +149,16 @@ bool find_unreachable(const Case& c, const Episode& episode, Judgement& judgemen
 }
 
 void find_vanished_qp(const Case& c, const Episode& episode, Judgement& judgement) {
-  if (episode.sequence_naks > 0 || episode.ignored_answers > 0 || episode.response_lost) return;
+  if (episode.sequence_naks > 0 || episode.ignored_answers > 0 || episode.response_lost ||
+      judgement.candidates.front() == Scenario::kPsnHole)
+    return;
   if (judgement.fate == Fate::kRequestLost || judgement.fate == Fate::kAnswerLost) return;
   if (c.responses != nullptr && c.responses->extras && c.responses->extras->disconnect_frame != 0) {
     judgement.frames.push_back(c.responses->extras->disconnect_frame);
     add_cause(judgement, "peer_qp_gone",
               fmt::format("The responder asked to disconnect in frame {}.", c.responses->extras->disconnect_frame));
-  } else if (const FrameNumber frame = others_worked_meanwhile(c, episode)) {
+  } else if (const FrameNumber frame = others_worked_meanwhile(c, episode);
+             frame != 0 && (!Timer::of(episode).is_adaptive || episode.cost() > kLongestPause)) {
     judgement.frames.push_back(frame);
     add_cause(judgement, "peer_qp_gone",
               judgement.fate == Fate::kRequestIgnored

@@ -52,6 +52,14 @@ void judge_rnr(const Case& c, const Episode& episode, Judgement& judgement) {
       fmt::format("{} had no receive posted for {}: it sent {}, asking for a wait of {}.", c.responder.host.text(),
                   request_text(episode), wire::counted(episode.rnr_naks, "RNR NAK"), wire::duration_text(wait));
   judgement.conclude({kRnrOrNakLoss}, kCertain, "");
+  if (episode.message && episode.message->complete && !needs_receive(episode) && episode.original_seen) {
+    judgement.observation =
+        fmt::format("{} answered {} with {}, asking for a wait of {}.", c.responder.host.text(), request_text(episode),
+                    wire::counted(episode.rnr_naks, "RNR NAK"), wire::duration_text(wait));
+    judgement.name_cause("page_fault", kLikely,
+                         "This request takes no receive, so the responder's NIC is waiting for a page of memory.");
+    return;
+  }
   if (c.requester_settings.rnr_retry == wire::kMostRetries)
     judgement.next_step = "Find out why the receiving program posts no receive, or posts it so late.";
   if (episode.unheeded_naks > 0) {
@@ -101,7 +109,7 @@ void judge_ignored_answers(const Case& c, const Episode& episode, Judgement& jud
                        "It came so soon that it may answer a NAK which this capture lacks or misplaces.");
     return;
   }
-  if (c.lane.may_have_restarted() && episode.resends == 1 && !quality.is_complete() && episode.answers == 0) {
+  if (c.lane.may_have_restarted(0) && episode.resends == 1 && !quality.is_complete() && episode.answers == 0) {
     judgement.conclude({kResponseLoss, kRequestLoss}, kAmbiguous,
                        "Either the answer did not reach the requester, or a new connection began on these QP numbers. "
                        "The capture misses the packets that would tell.");
@@ -182,6 +190,14 @@ void judge_sequence_nak(const Case& c, const Episode& episode, Judgement& judgem
   }
 }
 
+// The first unacknowledged PSN that never passes, if that is also true of one in the middle of every resend.
+const flow::Gap* lasting_hole(const Case& c, const Episode& episode) {
+  const flow::Gaps& gaps = c.lane.request_gaps();
+  const bool lasts = !episode.is_over() && episode.resends >= 2 && episode.skipped_some &&
+                     c.setting.quality.is_complete() && gaps.first_within(episode.stuck, episode.resent_to) != nullptr;
+  return lasts ? gaps.first_within(c.lane.acked(), episode.resent_to) : nullptr;
+}
+
 void judge_silence(const Case& c, const Episode& episode, Judgement& judgement) {
   // A gap that draws no NAK may be the capture's own.
   const bool persistent = !episode.is_over() && never_passes(c, episode) && c.setting.quality.is_complete();
@@ -194,6 +210,16 @@ void judge_silence(const Case& c, const Episode& episode, Judgement& judgement) 
                        "The capture holds no NAK for it.");
     return;
   }
+  if (const flow::Gap* hole = lasting_hole(c, episode)) {
+    judgement.observation =
+        fmt::format("The requester went back {}, and each time PSN {} was missing while later ones passed this tap.",
+                    resends_text(episode), psn_of(hole->from));
+    judgement.frames.push_back(hole->frame);
+    judgement.conclude(
+        {kPsnHole, kRequestLoss}, kLikely,
+        "No NAK came, as with a responder that places packets out of order. One of several paths may be dead.");
+    return;
+  }
   const bool unseen =
       c.lane.traffic().responses == 0 && (episode.moved_on || (episode.sent_more && episode.timeouts == 0));
   judgement.observation = fmt::format("The requester sent {} again {}{}.", request_text(episode), resends_text(episode),
@@ -202,7 +228,8 @@ void judge_silence(const Case& c, const Episode& episode, Judgement& judgement) 
                      "From this tap a lost request, a lost answer and a dead peer look the same.");
   if (episode.timeouts == 0 && (episode.answered || episode.sent_more)) {
     judgement.reasoning =
-        "It came too soon for the usual timeouts, so the capture probably missed the NAK that prompted it.";
+        "It came too soon for the usual timeouts: either the timer is short or adaptive, or the capture missed the NAK "
+        "that prompted it.";
     judgement.candidates.push_back(kPsnHole);
     return;
   }
@@ -262,6 +289,9 @@ std::optional<Judgement> judge_duplicates(const Case& c) {
     judgement.frames = {echoes.first_original, echoes.first_frame, c.lane.incidents().first_replay};
     if (operation == wire::Operation::kRead) judgement.candidates = {kReadDuplicate};
   } else if (counters.replayed_responses > 0) {
+    const bool may_be_copies = quality.is_mirrored && c.responses != nullptr && !c.responses->ip_ids_vary;
+    const bool may_be_new_connection = !quality.is_complete() && c.setting.tracker.restarts().are_common();
+    if (may_be_copies || may_be_new_connection) return std::nullopt;
     judgement.observation = fmt::format("The responder repeated {} although this tap saw no repeated request.",
                                         wire::counted(counters.replayed_responses, "response packet"));
     judgement.frames = {c.lane.incidents().first_replay};

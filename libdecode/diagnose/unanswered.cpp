@@ -16,10 +16,16 @@ constexpr Nanoseconds kLeastOverdue = 250 * wire::kMillisecond;
 // A device may take up to four times its timeout.
 constexpr int kSlowestTimer = 4;
 
+// One missed ACK at the end of any QP looks the same, so that must be unlikely among all of them.
+bool may_trust_silence(const Case& c) {
+  constexpr double kAcceptedRisk = 0.01;
+  return c.setting.quality.miss_rate() * static_cast<double>(c.setting.neighbours.connections().size()) < kAcceptedRisk;
+}
+
 // The first that the responder owes an answer to.
 const flow::Message* oldest_owed(const flow::Lane& lane) {
   for (const flow::Message& message : lane.unanswered().all()) {
-    if (message.complete && message.wants_answer && message.first >= lane.acked()) return &message;
+    if (message.complete && message.wants_answer && message.last >= lane.acked()) return &message;
   }
   return nullptr;
 }
@@ -29,9 +35,9 @@ const flow::Message* oldest_owed(const flow::Lane& lane) {
 std::optional<std::pair<Judgement, Outcome>> judge_unanswered(const Case& c) {
   const flow::Message* owed = oldest_owed(c.lane);
   // Only a tap that has shown this QP's answers can lack one.
-  if (owed == nullptr || !c.lane.was_answered() || !c.setting.quality.is_complete()) return std::nullopt;
+  if (owed == nullptr || !c.lane.was_answered() || !may_trust_silence(c)) return std::nullopt;
   const Case* far = c.crossing != nullptr ? c.crossing->far : nullptr;
-  if (far != nullptr && far->lane.position_of(flow::psn_at(owed->first)) < far->lane.acked()) return std::nullopt;
+  if (far != nullptr && far->lane.position_of(flow::psn_at(owed->last)) < far->lane.acked()) return std::nullopt;
   const Nanoseconds silence =
       c.setting.tracker.census().last_time - std::max(owed->time, c.lane.facts().last_progress.time);
   const std::optional<Nanoseconds> budget = c.retry_time();
@@ -40,11 +46,12 @@ std::optional<std::pair<Judgement, Outcome>> judge_unanswered(const Case& c) {
 
   const flow::Episode episode{.stuck = owed->first, .message = *owed};
   Judgement judgement{
-      .observation = fmt::format("No answer came to {} in the {} that the capture went on, and it shows no resend.",
-                                 request_text(episode), wire::duration_text(silence)),
+      .observation = fmt::format("No {}answer came to {} in the {} that the capture went on, and it shows no resend.",
+                                 owed->first < c.lane.acked() ? "whole " : "", request_text(episode),
+                                 wire::duration_text(silence)),
       .frames = {c.lane.facts().last_progress.frame, owed->first_frame, owed->last_frame}};
   judgement.conclude({Scenario::kRequestLoss, Scenario::kResponseLoss}, Confidence::kAmbiguous,
-                     "Nothing else is missing from this capture, but some tools, such as ibdump, leave out the NIC's "
+                     "This capture misses little or nothing else, but some tools, such as ibdump, leave out the NIC's "
                      "own resends.");
   if (!is_spent) {
     return std::pair(judgement, Outcome{State::kInconclusive, std::nullopt, StatusBasis::kInferred,

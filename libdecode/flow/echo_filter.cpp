@@ -66,7 +66,8 @@ class EchoFilter::Search {
         is_mirrored_(filter.copies_are_the_rule() || half.is_mirrored()),
         may_have_copies_(is_mirrored_ || half.packets <= kYoungHalf || filter.sequence_ < kShortRing ||
                          (half.extras && half.extras->copy_count() > 0)),
-        reason_(last_reason_to_repeat(half, lane, packet.info().is_request(), by_id_)) {
+        reason_(last_reason_to_repeat(half, lane, packet.info().is_request(), by_id_)),
+        last_nak_(lane != nullptr ? lane->last_prompt_frame() : 0) {
     const bool ids_run_free = static_cast<std::uint16_t>(half.last_ip_id - packet.ip_id) !=
                               static_cast<std::uint16_t>(packet.psn.distance_to(half.last_psn));
     window_ = !by_id_ ? kMergeWindow : ids_run_free ? kWindowWithFreeIds : kWindowWithIds;
@@ -77,7 +78,8 @@ class EchoFilter::Search {
   }
   Nanoseconds age_of(const Entry& entry) const { return std::abs(packet_.time - entry.time); }
   bool ends_at(const Entry& entry) const {
-    return packet_.time - entry.time > window_ || (is_prompted(entry) && !may_have_copies_);
+    return packet_.time - entry.time > window_ ||
+           (!may_have_copies_ && (is_answered_ ? frame_of(entry) < last_nak_ : is_prompted(entry)));
   }
 
   // An original that still lacks the capture's copy comes first; failing that, any that is near enough.
@@ -91,7 +93,7 @@ class EchoFilter::Search {
     if (expected || (original == nullptr && (certain || (!is_prompted(entry) && age_of(entry) <= kShortestTimeout)))) {
       original = &entry;
       is_certain = certain || (!is_prompted(entry) && (is_answered_ || is_next));
-    } else if (is_answered_ && !is_prompted(entry) && entry.copies == 0) {
+    } else if (is_answered_ && frame_of(entry) > last_nak_ && entry.copies == 0) {
       suspect = &entry;
     }
     return expected;
@@ -108,8 +110,7 @@ class EchoFilter::Search {
   bool is_next_to_be_copied(const Entry& entry) const {
     const Entry* before = filter_.entry_at(entry.previous);
     if (entry.previous == 0) {
-      const auto place = static_cast<std::uint32_t>(&entry - filter_.ring_.data());
-      const std::uint32_t sequence = filter_.sequence_ - ((filter_.sequence_ - 1 - place) & filter_.mask_);
+      const std::uint32_t sequence = filter_.sequence_ - filter_.depth_of(entry);
       if (sequence == 1) return is_answered_ || !is_prompted(entry);
       before = filter_.entry_at(sequence - 1);
     }
@@ -138,20 +139,22 @@ class EchoFilter::Search {
   bool is_mirrored_;
   bool may_have_copies_;
   FrameNumber reason_;
+  FrameNumber last_nak_;
   Nanoseconds window_;
 };
 
-// At each turn of the ring. It spans the lag of the copies, or the merge window while that is unknown.
-void EchoFilter::fit_ring(Nanoseconds now) {
+// At each turn of the ring. It is long while the capture is young or a search ran off its end, and otherwise as short
+// as the copies allow.
+void EchoFilter::fit_ring() {
   const std::size_t size = ring_.size();
-  const bool is_searching = wants_long_ring_ || sequence_ < kLargestRing;
-  const Nanoseconds needed = is_searching ? kMergeWindow : 2 * Nanoseconds{kMostCaptureCopies} * quality_.copy_lag;
-  const Nanoseconds spanned = now - ring_.front().time;
-  if (size < kShortRing || (size < kLargestRing && spanned < needed)) {
+  const bool is_searching = wants_long_ring_ || sequence_ <= kLargestRing;
+  const std::size_t needed =
+      is_searching ? kLargestRing : std::clamp<std::size_t>(4 * deepest_copy_, kShortRing, kLargestRing);
+  if (size < needed) {
     ring_.resize(2 * size);
     std::copy_n(ring_.begin(), size, ring_.begin() + static_cast<std::ptrdiff_t>(size));
     dropped_ = sequence_ - std::min<std::uint32_t>(sequence_, size);
-  } else if (size > kShortRing && spanned > 4 * needed) {
+  } else if (size >= 2 * needed) {
     ring_.erase(ring_.begin(), ring_.begin() + static_cast<std::ptrdiff_t>(size / 2));
   } else {
     wants_long_ring_ = false;
@@ -172,6 +175,17 @@ void EchoFilter::index_ring() {
     const std::uint32_t place = indexed_ & mask_;
     earlier_in_bucket_[place] = std::exchange(latest_in_bucket_[ring_[place].tag & mask_], indexed_ + 1);
   }
+}
+
+bool EchoFilter::holds(const Half& half, const wire::Packet& packet) {
+  const std::uint32_t tag = tag_of(half, packet);
+  const Entry* entry = entry_at(half.echo_chain);
+  for (std::uint32_t step = 0; entry != nullptr && step < kShortRing && packet.time - entry->time <= kMergeWindow;
+       ++step) {
+    if (entry->tag == tag) return true;
+    entry = entry_at(entry->previous);
+  }
+  return false;
 }
 
 bool EchoFilter::copies_are_the_rule() const {
@@ -207,14 +221,18 @@ bool EchoFilter::matches_recent(Half& half, const Lane* lane, const wire::Packet
     wants_long_ring_ = true;
   }
   if (search.original == nullptr) {
-    // A second capture may be merged in from any moment on. Then one QP after another seems to repeat itself.
-    if (search.suspect != nullptr && std::exchange(last_suspect_, &half) != &half) {
+    // A second capture may be merged in from any moment on. Then QPs seem to repeat themselves, and yet go on.
+    const std::uint64_t progress = wire::mix(half.first.frame, half.highest_request.value());
+    if (search.suspect != nullptr && packet.info().is_request() && std::exchange(last_suspect_, progress) != progress) {
+      // It and its answer count as frames without a copy, and must outweigh that too.
+      add_credit();
       add_credit();
       if (copies_are_the_rule()) quality_.copy_lag = std::max(quality_.copy_lag, search.age_of(*search.suspect));
     }
     return false;
   }
   Entry& original = *search.original;
+  deepest_copy_ = std::max(deepest_copy_, depth_of(original));
   add_credit();
   if (search.is_certain && original.copies == 0) {
     const Nanoseconds lag = std::min(search.age_of(original), kMergeWindow);

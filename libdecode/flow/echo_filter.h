@@ -30,13 +30,16 @@ class EchoFilter {
     half.last_ip_id = packet.ip_id;
     half.last_psn = packet.psn;
     if ((sequence_ & mask_) == 0) [[unlikely]]
-      fit_ring(packet.time);
+      fit_ring();
     ring_[sequence_++ & mask_] = {
         packet.time, static_cast<std::uint32_t>(packet.frame), tag, half.echo_chain, packet.vlan, packet.hop_limit};
     wire::prefetch(ring_.data(), 1, static_cast<std::ptrdiff_t>(((sequence_ + 4) & mask_) * sizeof(Entry)));
     half.echo_chain = sequence_;
     return false;
   }
+
+  // Whether the half has just had this very packet, copy or not.
+  bool holds(const Half& half, const wire::Packet& packet);
 
  private:
   static constexpr int kLargestRing = 1 << 17;
@@ -63,7 +66,11 @@ class EchoFilter {
     const bool is_held = sequence != 0 && sequence_ - sequence < std::min(sequence_ - dropped_, mask_ + 1);
     return is_held ? &ring_[(sequence - 1) & mask_] : nullptr;
   }
-  void fit_ring(Nanoseconds now);
+  // The entries that came after this one.
+  std::uint32_t depth_of(const Entry& entry) const {
+    return (sequence_ - 1 - static_cast<std::uint32_t>(&entry - ring_.data())) & mask_;
+  }
+  void fit_ring();
   void index_ring();
   bool matches_recent(Half& half, const Lane* lane, const wire::Packet& packet, std::uint32_t tag);
   bool copies_are_the_rule() const;
@@ -74,6 +81,7 @@ class EchoFilter {
   std::uint32_t mask_ = 0;
   std::uint32_t sequence_ = 0;  // Of the latest entry, from 1.
   std::uint32_t dropped_ = 0;   // The latest entry that was overwritten before the ring last grew.
+  std::uint32_t deepest_copy_ = 0;
   bool wants_long_ring_ = false;
   // By tag, for a half too busy to be searched along its chain. Built only when one is.
   std::vector<std::uint32_t> latest_in_bucket_;
@@ -82,7 +90,7 @@ class EchoFilter {
   // Each copy adds to the credit, and each other frame takes one off.
   std::uint32_t credit_ = 0;
   std::uint32_t credited_at_ = 0;
-  const Half* last_suspect_ = nullptr;  // Only compared.
+  std::uint64_t last_suspect_ = 0;  // Its half, and how far that had come.
 };
 
 }  // namespace rocescope::flow

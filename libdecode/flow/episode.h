@@ -116,7 +116,10 @@ class EpisodeLog {
   Totals totals() const;
 
   Episode& open();
-  void drop_latest() { kept_.pop_back(); }
+  template <typename Predicate>
+  void drop_if(Predicate predicate) {
+    std::erase_if(kept_, predicate);
+  }
   // Takes in the episodes of another lane whose positions are `shift` lower.
   void merge(const EpisodeLog& other, Position shift);
 

@@ -108,6 +108,7 @@ struct alignas(64) Half : Pooled<Half> {
 
   Stamp first;
   wire::Service service = wire::Service::kRc;
+  bool replaced = false;  // A new connection was seen on its QP numbers.
   wire::Network network = wire::Network::kIpv4;
   PairedBy paired_by = PairedBy::kNothing;
   std::uint8_t hop_limit = 0;

@@ -49,6 +49,9 @@ class KeyHistory {  // NOLINT(bugprone-exception-escape): moves do not throw.
 
   std::span<const KeyUse> uses() const { return {uses_.data(), uses_.size()}; }
   bool forgot_some() const { return forgot_some_; }
+  bool has_only_one() const {
+    return std::ranges::all_of(uses_, [&](const KeyUse& use) { return use.rkey == uses_.front().rkey; });
+  }
   // Whether keys were accepted, and this one never was.
   bool rules_out(std::uint32_t rkey) const {
     return !uses_.empty() && !forgot_some_ && std::ranges::find(uses_, rkey, &KeyUse::rkey) == uses_.end();

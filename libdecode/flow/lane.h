@@ -119,7 +119,10 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   void forget_restart(Silence silence);
   // The silence before such a resend; without one, the silence up to `time`.
   Silence silence_before(Nanoseconds time) const;
-  bool may_have_restarted() const { return troubles().doubt.has_value(); }
+  // Whether the latest resend may be a new connection's start, and did not come at a timeout.
+  bool may_have_restarted(std::uint8_t timeout) const;
+  // Takes back the resends that nothing prompted and that came within `lag` of their answers: they were copies.
+  void forget_copies(Nanoseconds lag);
 
   // Takes in a lane that followed this one's responses before the two were paired.
   void absorb(const Lane& responses);
@@ -131,8 +134,9 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   Position position_of(wire::Psn psn) const { return unwrap(psn, next_); }
   // One past the highest PSN that may have been used: a READ of unknown MTU takes an unknown number.
   Position sent_bound() const { return next_ + slack_; }
-  // Requests beyond all that the tap saw, which the responder had.
-  std::uint64_t answered_unseen() const;
+  // The responder refused a request beyond all that the tap saw.
+  bool refused_unseen() const;
+
   Nanoseconds last_request_time() const { return last_request_time_; }
   // The latest frame that gives the requester a reason to resend, or the responder one to repeat itself.
   FrameNumber last_prompt_frame() const { return troubles().last_prompt_frame; }
@@ -257,6 +261,9 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   void note_new_request(const wire::Segment& segment, Episode& episode) const;
   Episode& open_episode(Position stuck, Nanoseconds began);
   Nanoseconds patience() const;
+  Nanoseconds quickest_answer() const {
+    return std::min(last_latency_, ack_latency_.count() > 0 ? ack_latency_.percentile(0.1) : INT64_MAX);
+  }
   Nanoseconds patience(const Step& step) const;
 
   // lane_responses.cpp

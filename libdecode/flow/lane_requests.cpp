@@ -78,6 +78,10 @@ void Lane::settle_read_span(Position position) {
     const Position candidate_end = read.first + wire::packets_for(read.length, candidate);
     if (mtu() != 0 ? candidate == mtu() : candidate_end <= position) end = candidate_end;
   }
+  if (Episode* episode = latest_episode(); episode != nullptr && episode->horizon == sent_bound()) {
+    episode->horizon = end;
+    if (episode->resent_to > read.first) episode->resent_to = end;
+  }
   next_ = read.end = end;
   slack_ = 0;
   if (mtu() == 0) reading().guessed = read;

@@ -309,9 +309,9 @@ void Lane::judge_prompt(Step& step, Episode& episode) {
     if (!timed_out) ++troubles_->incidents.implied_naks;
     if (!timed_out) step.annotation.marks |= kImpliedNak;
   } else if (episode.original_seen && !episode.first_nak && episode.hole_frame == 0) {
-    timed_out = timed_out ||
-                since_attempt >=
-                    std::max(kLeastPatience, kUnpromptedRoundTrips * std::min(last_latency_, kMostPatience)) + doubt;
+    timed_out = timed_out || since_attempt >= std::max(kLeastPatience, kUnpromptedRoundTrips *
+                                                                           std::min(quickest_answer(), kMostPatience)) +
+                                                  doubt;
   }
   if (!timed_out) return;
   episode.add_timeout(since_attempt);
@@ -358,6 +358,18 @@ void Lane::take_resent(Step& step, Position position) {
     start_message(step, position, episode.message.emplace());
     reads_outstanding_ = reads;
   }
+}
+
+void Lane::forget_copies(Nanoseconds lag) {
+  Incidents& counted = troubles_->incidents;
+  troubles_->episodes.drop_if([&](const Episode& episode) {
+    if (episode.first_nak || episode.response_lost || episode.ignored_answers == 0 || episode.longest_ignored > lag)
+      return false;
+    counted.retransmitted_packets -= episode.resent_packets;
+    counted.retransmitted_bytes -= episode.resent_bytes;
+    counted.timeouts -= episode.timeouts;
+    return true;
+  });
 }
 
 void Lane::note_new_request(const wire::Segment& segment, Episode& episode) const {

@@ -224,8 +224,9 @@ void Lane::retire(Step& step, const Message& message) {
 void Lane::note_answer(const wire::Segment& segment, Position position, Episode& episode) {
   if (episode.fatal_syndrome != 0) return;
   // A responder that drops what follows a gap cannot acknowledge more than was resent.
-  if (episode.sequence_naks > 0 && episode.resends > 0 && !episode.answered && position >= episode.resent_to &&
-      episode.resent_to < episode.horizon && episode.rewound_to == episode.stuck && !episode.awaits_response)
+  if ((episode.sequence_naks > 0 || incidents().out_of_order > episode.resent_packets) && episode.resends > 0 &&
+      !episode.answered && position >= episode.resent_to && episode.resent_to < episode.horizon &&
+      episode.rewound_to == episode.stuck && !episode.awaits_response)
     episode.selective = true;
   if (acked_ > episode.horizon && (episode.answered || has_requests())) {
     // PSNs first sent after the trouble are getting through.
@@ -244,7 +245,11 @@ void Lane::note_answer(const wire::Segment& segment, Position position, Episode&
   episode.answer_damaged = segment.icrc == wire::Icrc::kBad;
   episode.unanswered_resends = 0;
   // Go-back-N costs the time until the resend has caught up; when the next ACK comes is up to the traffic.
-  if (episode.resends == 0 || episode.awaits_response) episode.ended = std::max(episode.ended, segment.time);
+  const bool came_late = episode.timeouts > 0 &&
+                         segment.time - episode.last_resend.time > std::max(patience(), episode.latest_wait / 2) &&
+                         position < episode.resent_to;
+  if (episode.resends == 0 || episode.awaits_response || came_late)
+    episode.ended = std::max(episode.ended, segment.time);
 }
 
 void Lane::take_nak(Step& step, Position position) {
@@ -299,11 +304,10 @@ void Lane::take_nak(Step& step, Position position) {
   if (troubles_->owed != Owed::kRnrNak || episode->rnr_naks == 0) troubles_->owed = Owed::kSequenceNak;
 }
 
-std::uint64_t Lane::answered_unseen() const {
+bool Lane::refused_unseen() const {
   const Episode* episode = latest_episode();
-  const bool was_refused = episode != nullptr && (episode->rnr_naks > 0 || episode->fatal_syndrome != 0);
-  const Position arrived = was_refused ? std::max(acked_, episode->stuck + 1) : acked_;
-  return static_cast<std::uint64_t>(std::clamp<Position>(arrived - sent_bound(), 0, kImplausible));
+  return episode != nullptr && (episode->rnr_naks > 0 || episode->fatal_syndrome != 0) &&
+         episode->stuck >= sent_bound();
 }
 
 void Lane::absorb(const Lane& responses) {

@@ -15,8 +15,7 @@ constexpr Nanoseconds kQuickestReconnect = wire::kMillisecond;
 // A jump of this many PSNs after this much silence is a new connection rather than a gap.
 constexpr Position kSuspectJump = 4096;
 constexpr Nanoseconds kReconnectPause = 100 * wire::kMillisecond;
-// No job restarts sooner, while a stack in software may stall for nearly as long.
-constexpr Nanoseconds kQuickestRestart = wire::kSecond;
+
 // Only the timeouts 22 and above are longer.
 constexpr Nanoseconds kRestartPause = 10 * wire::kSecond;
 // No requester goes back this far behind what was acknowledged.
@@ -48,9 +47,9 @@ bool Lane::differs_from_original(const wire::Segment& segment, Position position
   const wire::OpcodeInfo& info = segment.info();
   const bool names_memory = info.has(wire::kReth | wire::kAtomicEth) && segment.extensions_captured;
   if (position < acked_ && was_answered()) {
-    return names_memory && segment.dma_length > 0 && keys_.rules_out(segment.rkey) &&
-           (position < first_ || request_gaps().find(position) == nullptr) &&
-           request_gaps().missed() < traffic_.requests;
+    // The original may be among the packets that the capture lacks, and have used another key; but hardly a second.
+    const bool keys_are_known = !is_first_sighting(position) || keys_.has_only_one();
+    return names_memory && segment.dma_length > 0 && keys_.rules_out(segment.rkey) && keys_are_known;
   }
   // Sooner, a device that uses a PSN twice is the likelier reason.
   const Message* original = pause >= kQuickestRestart ? messages_.find(position) : nullptr;
@@ -92,12 +91,14 @@ Lane::Origin Lane::origin_of_old_request(const wire::Segment& segment, Position 
   if (const auto& doubt = troubles().doubt; doubt && position >= troubles().cursor) {
     // A resend goes on at once, and a program at its own pace.
     const Nanoseconds silence = doubt->silence.length();
-    return was_answered() && silence >= kQuickestRestart && pause >= patience() && pause < silence / 4 ? kNew : kSame;
+    const bool is_paced = pause >= patience() && pause < silence / 4;
+    if (is_paced && silence >= (was_answered() ? kQuickestRestart : kRestartPause)) return kNew;
+    return is_paced && !is_timeout(silence, timeout) ? kPerhapsNew : kSame;
   }
   if (!may_start_anew(position, pause) || is_timeout(pause, timeout)) return kSame;
   const bool is_resending = episode != nullptr && !episode->moved_on && episode->ignored_answers > 0;
   if (is_resending && pause < 2 * wire::capped(episode->longest_wait)) return kSame;
-  if (pause < kQuickestRestart) return kSame;
+
   return pause >= kRestartPause && was_answered() ? kLikelyNew : kPerhapsNew;
 }
 
@@ -105,7 +106,8 @@ Lane::Origin Lane::origin_of_old_request(const wire::Segment& segment, Position 
 bool Lane::may_start_anew(Position position, Nanoseconds pause) const {
   // The file has given answers from later on.
   if (facts_.last_progress.time > last_request_time_ + pause) return false;
-  const bool is_asked_for = troubles().owed != Owed::kNothing || response_gaps().find(position) != nullptr;
+  const bool is_asked_for =
+      troubles().owed != Owed::kNothing || (pause < patience() && response_gaps().find(position) != nullptr);
   if (pause < (is_asked_for ? kQuickestRestart : kQuickestReconnect)) return false;
   const Episode* episode = latest_episode();
   if (episode != nullptr && episode->fatal_syndrome != 0) return true;
@@ -142,6 +144,10 @@ bool Lane::response_is_foreign(const wire::Segment& segment, bool port_changed) 
     return !asked_again && (position < first_ ? in_doubt : silence >= kRestartPause / 2 && !is_timeout(silence, 0));
   }
   return in_doubt || (position < acked_ && silence >= kLatestArrival) || silence >= kQuickestRestart;
+}
+
+bool Lane::may_have_restarted(std::uint8_t timeout) const {
+  return troubles().doubt && !is_timeout(troubles_->doubt->silence.length(), timeout);
 }
 
 void Lane::forget_restart(Silence silence) {

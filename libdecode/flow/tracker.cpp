@@ -28,7 +28,7 @@ void count_packets(const Half& half, Quality& quality) {
   quality.seen += half.packets - (half.extras ? half.extras->copy_count() : 0);
   if (const Lane* lane = half.requests.get(); lane != nullptr && lane->has_requests()) {
     quality.missed += lane->request_gaps().missed() + lane->response_gaps().missed() + lane->incidents().overdue_acks;
-    if (half.partner != nullptr) quality.missed += lane->answered_unseen();
+    if (half.partner != nullptr && lane->refused_unseen()) ++quality.missed;
   }
 }
 
@@ -96,6 +96,8 @@ void Tracker::expect(const wire::Packet& packet) {
 inline void Tracker::take(const wire::Packet& packet, Half* guess) {
   if (pairing_.keeps_all()) [[unlikely]]
     learn_from_start(packet);
+  if (packet.time - census_.last_time > kLatestArrival) [[unlikely]]
+    note_silence(packet.time);
   census_.last_time = std::max(census_.last_time, packet.time);
   const auto kind = static_cast<std::size_t>(packet.kind);
   if (census_.by_kind[kind]++ == 0) census_.first_of_kind[kind] = packet.frame;
@@ -117,7 +119,7 @@ inline void Tracker::add_connected(const wire::Packet& packet, Half* guess) {
     pairing_.settle(*half, packet.time);
   if (half == nullptr || half->packets == 0) [[unlikely]] {
     half = begin(half, key, packet);
-  } else if (starts_anew(*half, packet, is_request)) [[unlikely]] {
+  } else if (starts_anew(*half, packet, is_request) && !echoes_.holds(*half, packet)) [[unlikely]] {
     restart(*half, packet, is_request);
     half = begin(nullptr, key, packet);
   }
@@ -190,6 +192,11 @@ inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_requ
   if (half.watching_rate) half.watching_rate = extras.congestion.on_packet(packet.time, packet.network_length);
 }
 
+[[gnu::noinline]] void Tracker::note_silence(Nanoseconds until) {
+  Silence& shortest = *std::ranges::min_element(census_.silences, {}, &Silence::length);
+  if (census_.last_time != 0 && until - census_.last_time > shortest.length()) shortest = {census_.last_time, until};
+}
+
 [[gnu::noinline]] void Tracker::learn_from_start(const wire::Packet& packet) {
   const std::uint64_t packets = std::accumulate(census_.by_kind.begin(), census_.by_kind.end(), std::uint64_t{0});
   common_tick_ = std::gcd(common_tick_, packet.time - census_.first_time);
@@ -250,16 +257,27 @@ inline bool Tracker::starts_anew(Half& half, const wire::Packet& packet, bool is
   if (origin == Lane::Origin::kNew) return true;
   const Silence silence{lane.last_request_time(), now};
   return origin == Lane::Origin::kLikelyNew ? !restarts_.recur(identity_of(half), silence)
-                                            : restarts_.share(identity_of(half), silence);
+                                            : is_explained_by_restarts(half, lane, silence);
+}
+
+// Where many QPs start anew and the capture has gaps, one more is likelier than an answer that was lost behind the tap.
+bool Tracker::is_explained_by_restarts(const Half& half, const Lane& lane, Silence silence) const {
+  const bool has_gaps = lane.request_gaps().missed() + lane.response_gaps().missed() > 0 ||
+                        lane.acked() > lane.sent_bound() || restarts_have_gaps_;
+  return (silence.length() >= kQuickestRestart && restarts_.share(identity_of(half), silence)) ||
+         (restarts_.are_common() && has_gaps);
 }
 
 [[gnu::noinline]] void Tracker::restart(Half& half, const wire::Packet& packet, bool is_request) {
   const Lane& lane = is_request ? *half.requests : *half.responses;
   const Silence silence = lane.silence_before(packet.time);
   restarts_.add(identity_of(half), silence);
+  restarts_have_gaps_ = restarts_have_gaps_ || !lane.request_gaps().empty();
   retire(half);
   for (Half* each : {&half, half.partner}) {
-    if (each != nullptr && each->requests) each->requests->forget_restart(silence);
+    if (each == nullptr) continue;
+    each->replaced = true;
+    if (each->requests) each->requests->forget_restart(silence);
   }
 }
 
@@ -425,6 +443,24 @@ Quality Tracker::quality(std::uint64_t dropped) const {
   return quality;
 }
 
+// The first QPs to restart, and the first frames to be copied, had no others to go by.
+void Tracker::revise_by_whole_capture(Connections& connections) const {
+  for (Connection& connection : connections.all) {
+    const Half& half = connection.any_half();
+    for (const Lane*& lane : connection.lanes) {
+      if (lane == nullptr || lane->episodes().empty()) continue;
+      const Silence silence = lane->silence_before(lane->last_request_time());
+      const bool restarted = lane->may_have_restarted(half.timeout) && is_explained_by_restarts(half, *lane, silence);
+      const bool was_copied = quality_.is_mirrored && !half.ip_ids_vary;
+      if (!restarted && !was_copied) continue;
+      Lane& revised = *connections.provisional.emplace_back(JoinedLanes{std::make_unique<Lane>(*lane)}).of_first;
+      if (restarted) revised.forget_restart(silence);
+      if (was_copied) revised.forget_copies(2 * quality_.copy_lag + quality_.spread());
+      lane = &revised;
+    }
+  }
+}
+
 Connections Tracker::connections() const {
   Connections result;
   reserve_on_huge_pages(result.all, halves_.size() / 2);
@@ -454,17 +490,8 @@ Connections Tracker::connections() const {
     result.all.push_back(
         connection_of(*half, partner, lanes.of_first.get(), lanes.of_second.get(), match->second->evidence));
   }
-  for (Connection& connection : result.all) {
-    for (const Lane*& lane : connection.lanes) {
-      if (lane == nullptr || !lane->may_have_restarted()) continue;
-      // The first QPs of a job to restart had no others to go by.
-      const Silence silence = lane->silence_before(lane->last_request_time());
-      if (!restarts_.share(identity_of(connection.any_half()), silence)) continue;
-      auto& before = result.provisional.emplace_back(JoinedLanes{std::make_unique<Lane>(*lane)}).of_first;
-      before->forget_restart(silence);
-      lane = before.get();
-    }
-  }
+  revise_by_whole_capture(result);
+
   return result;
 }
 

@@ -46,6 +46,7 @@ struct Census {
   Cuts cuts;
   Nanoseconds first_time = 0;
   Nanoseconds last_time = 0;
+  std::array<Silence, 16> silences;  // The longest times without any frame, above kLatestArrival.
 
   std::uint64_t count(wire::Kind kind) const { return by_kind[static_cast<std::size_t>(kind)]; }
 };
@@ -106,8 +107,11 @@ class Tracker {
   Half* open(const HalfKey& key);
   Half* begin(Half* half, const HalfKey& key, const wire::Packet& packet);
   bool starts_anew(Half& half, const wire::Packet& packet, bool is_request);
+  bool is_explained_by_restarts(const Half& half, const Lane& lane, Silence silence) const;
+  void revise_by_whole_capture(Connections& connections) const;
   bool weigh_origin(const Half& half, const Lane& lane, Lane::Origin origin, Nanoseconds now) const;
   void restart(Half& half, const wire::Packet& packet, bool is_request);
+  void note_silence(Nanoseconds until);
   void learn_from_start(const wire::Packet& packet);
   void learn_order(const Half& half, const wire::Packet& packet);
   void learn_order(const Lane& lane, const Lane::Step& step);
@@ -121,6 +125,7 @@ class Tracker {
   std::vector<std::unique_ptr<Half>> halves_;
   Quality quality_;  // Its counts of packets are those of forgotten halves.
   Restarts restarts_;
+  bool restarts_have_gaps_ = false;
   Nanoseconds common_tick_ = 0;
   std::uint64_t shared_stamps_ = 0;
   bool is_disordered_ = false;  // As quality_ says, for each packet to ask.
