@@ -199,12 +199,17 @@ void EchoFilter::add_credit() {
 }
 
 bool EchoFilter::matches_recent(Half& half, const Lane* lane, const wire::Packet& packet, std::uint32_t tag) {
-  if (lane != nullptr && packet.info().is_request() && lane->request_gaps().find(lane->position_of(packet.psn)))
-    return false;
+  if (lane != nullptr && packet.info().is_request()) {
+    const Position position = lane->position_of(packet.psn);
+    if (lane->request_gaps().find(position) != nullptr ||
+        (quality_.copied[0] == 0 && lane->expects_resend_of(position) && sequence_ > kShortRing))
+      return false;
+  }
   Search search(*this, half, lane, packet);
   std::uint32_t sequence = half.echo_chain;
   bool over = false;
-  for (int step = 0; step < kLongestWalk && !over && entry_at(sequence) != nullptr; ++step) {
+  for (int step = 0; step < (copies_are_the_rule() ? 2 : kLongestWalk) && !over && entry_at(sequence) != nullptr;
+       ++step) {
     Entry& entry = *entry_at(sequence);
     over = search.ends_at(entry) || (entry.tag == tag && search.consider(entry));
     sequence = entry.previous;

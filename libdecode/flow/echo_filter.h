@@ -56,12 +56,15 @@ class EchoFilter {
   class Search;
 
   static std::uint32_t tag_of(const Half& half, const wire::Segment& segment) {
-    const std::uint64_t identity =
-        std::uint64_t{segment.psn.value()} << 40 | std::uint64_t{segment.ip_id} << 24 | segment.msn;
-    return static_cast<std::uint32_t>(wire::mix(identity, half.first.frame << 32 |
-                                                              std::uint64_t{segment.payload_length} << 16 |
-                                                              segment.syndrome << 8 | segment.opcode));
+    constexpr std::uint64_t kSpread = 0x9E3779B97F4A7C15;
+    // These fields lie side by side, so each half of the product is one load.
+    const std::uint64_t numbers = std::uint64_t{segment.msn} << 32 | segment.psn.value();
+    const std::uint64_t shape = segment.payload_length | std::uint64_t{segment.ip_id} << 16 |
+                                std::uint64_t{segment.network_length} << 32 | std::uint64_t{segment.opcode} << 48 |
+                                std::uint64_t{segment.syndrome} << 56;
+    return static_cast<std::uint32_t>(wire::mix(numbers + half.id * kSpread, shape));
   }
+
   Entry* entry_at(std::uint32_t sequence) {
     const bool is_held = sequence != 0 && sequence_ - sequence < std::min(sequence_ - dropped_, mask_ + 1);
     return is_held ? &ring_[(sequence - 1) & mask_] : nullptr;

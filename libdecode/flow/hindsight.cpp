@@ -37,7 +37,7 @@ std::unique_ptr<Lane> Hindsight::replay(const Parties& parties) const {
 bool Hindsight::changes_order(const Quality& quality) const { return !is_as_in_file(in_wire_order(recent_, quality)); }
 
 bool Hindsight::holds_trouble(const Lane& lane) const {
-  return std::max(lane.last_prompt_frame(), lane.last_resent_frame()) >= recent_.front().frame;
+  return !recent_.empty() && std::max(lane.last_prompt_frame(), lane.last_resent_frame()) >= recent_.front().frame;
 }
 
 void Hindsight::settle_older(const Parties& parties, Lane& lane) {

@@ -12,6 +12,7 @@
 #include "libdecode/flow/pooled.h"
 #include "libdecode/flow/quality.h"
 #include "libdecode/flow/restarts.h"
+#include "libdecode/wire/aeth.h"
 #include "libdecode/wire/boxed.h"
 
 namespace rocescope::flow {
@@ -98,11 +99,27 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
     }
     if (segment.icrc == wire::Icrc::kBad) [[unlikely]]
       note_damage(position, segment.frame);
-    ++traffic_.requests;
-    last_request_time_ = segment.time;
-    last_ip_id_ = segment.ip_id;
+    count_request(segment);
     step.annotation.position = position - first_;
     step.annotation.in_flight = static_cast<std::uint32_t>(std::max<Position>(0, next_ - acked_));
+  }
+  // Takes the commonest packet, the next of an open message, for a caller that wants no annotation. False for any
+  // other.
+  bool takes_middle(const wire::Segment& segment) {
+    if (!calm_ || segment.psn != psn_at(next_) || !is_middle(segment)) return false;
+    advance(segment, next_);
+    count_request(segment);
+    return true;
+  }
+  // The same for the next of a READ's responses, on a lane that has never had trouble.
+  bool takes_middle_response(const wire::Segment& segment) {
+    if (segment.info().place != wire::kMiddle || troubles_ || slack_ != 0 || segment.psn != psn_at(acked_) ||
+        segment.payload_length != facts_.response_mtu || messages_.empty() || messages_.front().last <= acked_)
+      return false;
+    ++traffic_.responses;
+    traffic_.payload_bytes += segment.payload_length;
+    note_progress(segment, acked_ + 1, true);
+    return true;
   }
   void on_response(Step& step);
   void on_datagram(Step& step);
@@ -111,10 +128,19 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
     return segment.psn == psn_at(next_) ? Origin::kSame : origin_of_unexpected(segment, port_changed, timeout);
   }
   bool response_starts_anew(const wire::Segment& segment, bool port_changed) const {
-    return (port_changed || troubles_ || segment.msn < highest_msn_) && response_is_foreign(segment, port_changed);
+    return (port_changed || !calm_ || (segment.msn < highest_msn_ && segment.info().has(wire::kAeth))) &&
+           response_is_foreign(segment, port_changed);
   }
   // Whether the packet may begin trouble, in which the order of packets matters.
-  bool foreshadows_trouble(const wire::Segment& segment, const Quality& quality) const;
+  bool foreshadows_trouble(const wire::Segment& segment, const Quality& quality) const {
+    const Position position = position_of(segment.psn);
+    if (segment.info().is_request()) return position < next_ && !is_first_sighting(position);
+    // So late an answer is probably that of a resend which the file has yet to give.
+    const Nanoseconds wait = segment.time - last_request_time_;
+    return !wire::is_ack(segment.syndrome) ||
+           (wait > kLeastPatience && position >= acked_ && position < next_ && wait > patience() + quality.doubt());
+  }
+  bool expects_resend_of(Position position) const { return troubles().resending && troubles_->cursor == position; }
   // Takes back the latest resend if it came after this silence, which ended the connection.
   void forget_restart(Silence silence);
   // The silence before such a resend; without one, the silence up to `time`.
@@ -164,6 +190,8 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
  private:
   // No requester has this many PSNs outstanding, and no capture gap worth bridging is this long.
   static constexpr Position kFar = 1 << 20;
+  static constexpr Position kDataRemembered = 64;
+  static constexpr Nanoseconds kLeastPatience = wire::kMillisecond;
 
   struct LastRead {
     Position first = 0;
@@ -191,6 +219,7 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
     FrameNumber last_prompt_frame = 0;
     FrameNumber last_resent_frame = 0;
     FrameNumber last_stray_frame = 0;
+    wire::Boxed<Doubt> doubt;
     wire::Psn last_stray_psn;
     Owed owed = Owed::kNothing;
     bool resending = false;
@@ -203,7 +232,7 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
     Position late_to = 0;
     FrameNumber late_frame = 0;
     Position lowest = INT64_MAX;  // Of the requests before the first one seen.
-    wire::Boxed<Doubt> doubt;
+
     Incidents incidents;
   };
   // What it has only once it carried a READ or an atomic.
@@ -227,12 +256,22 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   bool place_request(Step& step, Position position);
   void settle_read_span(Position position);
   Position take_unexpected_request(Step& step);
-  void take_new_request(Step& step, Position position) {
-    const wire::Segment& segment = step.segment;
+  bool is_middle(const wire::Segment& segment) const {
+    return segment.info().place == wire::kMiddle && message_open_ && !segment.ack_request;
+  }
+  void advance(const wire::Segment& segment, Position position) {
     next_ = position + 1;
     traffic_.payload_bytes += segment.payload_length;
-    if (segment.info().place != wire::kMiddle || !message_open_ || segment.ack_request)
-      take_message_edge(step, position);
+  }
+  void count_request(const wire::Segment& segment) {
+    ++traffic_.requests;
+    last_request_time_ = segment.time;
+    last_ip_id_ = segment.ip_id;
+  }
+  void take_new_request(Step& step, Position position) {
+    advance(step.segment, position);
+    if (!is_middle(step.segment)) take_message_edge(step, position);
+
     step.annotation.message = traffic_.messages;
   }
   void take_message_edge(Step& step, Position position);
@@ -273,6 +312,11 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   void take_old_answer(Step& step, Position position);
   void take_nak(Step& step, Position position);
   void confirm(Step& step, Position silent_end, Position end);
+  void note_progress(const wire::Segment& segment, Position end, bool carries_data) {
+    data_seen_ = (end - acked_ < kDataRemembered ? data_seen_ << (end - acked_) : 0) | (carries_data ? 1 : 0);
+    acked_ = end;
+    facts_.last_progress = {segment.frame, segment.time};
+  }
   void accept(const Message& message);
   void retire(Step& step, const Message& message);
   void count_answer(const wire::Segment& segment, Position position);

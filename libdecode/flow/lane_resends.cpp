@@ -11,7 +11,7 @@ namespace {
 // Anything that a packet prompts comes within this many round trips; only a timer takes longer.
 // The bounds stand in where latency is unknown, and keep the usual 67 ms timeout on the late side.
 constexpr int kPromptRoundTrips = 256;
-constexpr Nanoseconds kLeastPatience = wire::kMillisecond;
+
 constexpr Nanoseconds kMostPatience = kLatestArrival;
 // With no NAK or missing response in sight, a wait of this many round trips is a timer's already.
 constexpr int kUnpromptedRoundTrips = 16;
@@ -65,14 +65,6 @@ void Lane::take_old_request(Step& step, Position position) {
   }
   if (state.doubt) step.annotation.marks |= kMayStartAnew;
   take_resent(step, position);
-}
-
-bool Lane::foreshadows_trouble(const wire::Segment& segment, const Quality& quality) const {
-  const Position position = position_of(segment.psn);
-  if (segment.info().is_request()) return position < next_ && !is_first_sighting(position);
-  // So late an answer is probably that of a resend which the file has yet to give.
-  return !wire::is_ack(segment.syndrome) ||
-         (position >= acked_ && position < next_ && segment.time - last_request_time_ > patience() + quality.doubt());
 }
 
 // Where first transmissions come mixed up, so do the packets of one resend.

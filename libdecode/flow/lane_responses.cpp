@@ -13,8 +13,6 @@ using wire::Operation;
 // An ACK this far from every request, with nothing executed, cannot be the work of a lossy capture.
 constexpr Position kImplausible = 1 << 16;
 
-constexpr Position kDataRemembered = 64;
-
 bool carries_data(const wire::Segment& segment) { return segment.info().operation != Operation::kAck; }
 
 }  // namespace
@@ -93,7 +91,7 @@ void Lane::take_stray(Step& step) {
     confirm(step, data ? position : position + 1, position + 1);
   }
   Episode* episode = latest_episode();
-  if (episode == nullptr) return;
+  if (episode == nullptr || (episode->moved_on && position >= episode->horizon)) return;
   if (info.ends_message()) count_answer(segment, position);
   if (!episode->moved_on) note_answer(segment, position, *episode);
 }
@@ -136,10 +134,8 @@ void Lane::confirm(Step& step, Position silent_end, Position end) {
   const wire::Segment& segment = step.segment;
   const Position from = acked_;
   if (!was_answered()) first_answered_ = std::max(first_answered_, std::min(first_, end - 1));
-  acked_ = end;
-  data_seen_ = (end - from < kDataRemembered ? data_seen_ << (end - from) : 0) | (silent_end < end ? 1 : 0);
+  note_progress(segment, end, silent_end < end);
 
-  facts_.last_progress = {segment.frame, segment.time};
   if (!has_requests() && silent_end < end && silent_end > from)
     troubled().response_gaps.add({from, silent_end, 0, segment.time});
 

@@ -125,6 +125,7 @@ Lane::Origin Lane::origin_of_unexpected(const wire::Segment& segment, bool port_
 
 bool Lane::response_is_foreign(const wire::Segment& segment, bool port_changed) const {
   if (!was_answered() && troubles().last_prompt_frame == 0) return false;
+  if (segment.time - facts_.last_progress.time < kQuickestReconnect) return false;
   const Position position = position_of(segment.psn);
   const Episode* episode = latest_episode();
   const Nanoseconds silence =

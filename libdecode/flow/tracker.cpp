@@ -129,24 +129,24 @@ inline void Tracker::add_connected(const wire::Packet& packet, Half* guess) {
 
 inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_request) {
   ++half.packets;
-  Lane::Step step = Lane::Step::of(packet, half.id, observer_, quality_, half.timeout);
   Lane* lane = is_request ? half.requests.get() : half.responses;
   if (echoes_.is_echo(half, lane, packet, is_request)) [[unlikely]] {
-    step.annotation.marks |= kDuplicate;
-    if (lane != nullptr)
-      step.annotation.expected = step.annotation.position = lane->position_of(packet.psn) - lane->first();
-    if (observer_ != nullptr) observer_->annotate(packet, step.annotation);
+    if (observer_ != nullptr) annotate_copy(half, lane, packet);
     return;
   }
-  if (packet.time < census_.last_time) [[unlikely]]
+  if (packet.time < (is_disordered_ ? half.last_time : census_.last_time)) [[unlikely]]
     learn_order(half, packet);
   half.last_time = packet.time;
   if (packet.icrc != wire::Icrc::kNotChecked) ++half.checked_icrcs;
-  if (step.annotation.marks != 0 || half.watching_rate) [[unlikely]]
+  const bool is_odd = packet.congestion_experienced() || packet.icrc == wire::Icrc::kBad || half.watching_rate;
+  if (is_odd) [[unlikely]]
     note_oddities(half, packet);
-
-  if (half.partner == nullptr || lane == nullptr || half.keeps_packets ||
-      (is_disordered_ && lane->foreshadows_trouble(packet, quality_))) [[unlikely]] {
+  const bool needs_care = half.partner == nullptr || lane == nullptr || half.keeps_packets;
+  if (!needs_care && !is_odd && observer_ == nullptr &&
+      (is_request ? lane->takes_middle(packet) : lane->takes_middle_response(packet)))
+    return;
+  Lane::Step step = Lane::Step::of(packet, half.id, observer_, quality_, half.timeout);
+  if (needs_care || (is_disordered_ && lane->foreshadows_trouble(packet, quality_))) [[unlikely]] {
     follow_with_care(half, step, is_request);
     return;
   }
@@ -158,6 +158,13 @@ inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_requ
     lane->on_response(step);
   }
   if (observer_ != nullptr) observer_->annotate(packet, step.annotation);
+}
+
+[[gnu::noinline]] void Tracker::annotate_copy(const Half& half, const Lane* lane, const wire::Packet& packet) {
+  Annotation annotation = Lane::Step::of(packet, half.id, observer_, quality_, 0).annotation;
+  annotation.marks |= kDuplicate;
+  if (lane != nullptr) annotation.expected = annotation.position = lane->position_of(packet.psn) - lane->first();
+  observer_->annotate(packet, annotation);
 }
 
 // For a half without a partner, the first packet of a lane, and while packets are kept.
@@ -205,7 +212,9 @@ inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_requ
   if (packets < kYoungCapture) return;
   pairing_.stop_keeping_all();
   for (const std::unique_ptr<Half>& half : halves_) {
-    if (!is_disordered_ || !half->hindsight) pairing_.release_packets(*half);
+    const bool is_needed =
+        is_disordered_ && half->hindsight && half->requests && half->hindsight->holds_trouble(*half->requests);
+    if (!is_needed) pairing_.release_packets(*half);
   }
 }
 

@@ -101,6 +101,7 @@ class Tracker {
   void add_cm(const wire::Packet& packet);
   void follow(Half& half, const wire::Packet& packet, bool is_request);
   void follow_with_care(Half& half, Lane::Step& step, bool is_request);
+  void annotate_copy(const Half& half, const Lane* lane, const wire::Packet& packet);
   static void note_oddities(Half& half, const wire::Packet& packet);
 
   Half* find(const HalfKey& key) const;
