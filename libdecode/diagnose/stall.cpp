@@ -302,9 +302,8 @@ std::optional<Judgement> judge_duplicates(const Case& c) {
       return judgement;
     }
     judgement.candidates = {kReadDuplicate};
-    if (!quality.proves_absence(1)) {
-      judgement.conclude(
-          {kResponseLoss, kReadDuplicate}, kAmbiguous,
+    // No network holds a copy back for as long as a timer waits.
+ if (!quality.proves_absence(1) || counters.first_replay_wait >= flow::kLatestArrival) { judgement.conclude({kResponseLoss, kReadDuplicate}, kAmbiguous,
           "Either the requester asked again and the capture missed that, or the network duplicated the request.");
       return judgement;
     }

@@ -70,6 +70,7 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
     std::uint64_t reserved_syndromes = 0;
     std::uint64_t damaged_yet_accepted = 0;  // Acknowledged in spite of a bad ICRC.
     FrameNumber first_replay = 0;
+ Nanoseconds first_replay_wait = 0;  // Since the response before it.
     FrameNumber first_reserved = 0;
     std::uint8_t reserved_syndrome = 0;
   };

@@ -126,7 +126,9 @@ void Lane::count_answer(const wire::Segment& segment, Position position) {
   const Position age = acked_ - 1 - position;
   if (!asked_again && (age >= kDataRemembered || (data_seen_ >> age & 1) == 0)) return;
   step.annotation.marks |= kRetransmission;
-  if (!asked_again && troubled().incidents.replayed_responses++ == 0) troubles_->incidents.first_replay = segment.frame;
+  if (asked_again || troubled().incidents.replayed_responses++ > 0) return;
+  troubles_->incidents.first_replay = segment.frame;
+  troubles_->incidents.first_replay_wait = segment.time - facts_.last_progress.time;
 }
 
 // The responder has executed everything before `end`, and sent no data for what lies before `silent_end`.
