@@ -1,8 +1,38 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_library(rocescope_decode STATIC ${sources})
+set(objects)
+
+# One folder, and those that it may use. Each is reached through a link of its own, so no other's header is found.
+function(add_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;LIBRARIES")
+  set(root ${CMAKE_CURRENT_BINARY_DIR}/layers/${name})
+  file(MAKE_DIRECTORY ${root}/libdecode)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${root}/libdecode/${name} SYMBOLIC)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_library(layer_${name} OBJECT ${sources})
+  # The Wireshark plugin links them into a shared module.
+  set_target_properties(layer_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+  target_include_directories(layer_${name} PUBLIC ${root})
+  list(TRANSFORM layer_USES PREPEND layer_)
+  target_link_libraries(layer_${name} PUBLIC ${layer_USES} ${layer_LIBRARIES})
+  set(objects ${objects} $<TARGET_OBJECTS:layer_${name}> PARENT_SCOPE)
+endfunction()
+
+add_layer(base LIBRARIES Boost::headers fmt::fmt Threads::Threads)
+add_layer(wire USES base LIBRARIES PkgConfig::ISAL)
+add_layer(capture USES wire LIBRARIES PkgConfig::PCAP PkgConfig::CODECS BZip2::BZip2)
+add_layer(site USES capture LIBRARIES PkgConfig::YAML)
+add_layer(flow USES site)
+add_layer(taps USES flow)
+add_layer(result USES taps)
+add_layer(diagnose USES result)
+add_layer(nic USES flow)
+add_layer(simulate USES nic)
+add_layer(check USES nic diagnose)
+add_layer(arbitration USES flow)
+add_layer(session USES diagnose check)
+add_layer(report USES session simulate arbitration LIBRARIES Boost::json)
+
+add_library(rocescope_decode STATIC ${objects})
 add_library(rocescope::decode ALIAS rocescope_decode)
-# The Wireshark plugin links it into a shared module.
-set_target_properties(rocescope_decode PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 target_include_directories(rocescope_decode PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_compile_features(rocescope_decode PUBLIC cxx_std_20)
 target_link_libraries(rocescope_decode

@@ -7,14 +7,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "libdecode/diagnose/diagnose.h"
-#include "libdecode/diagnose/log.h"
+#include "libdecode/base/text.h"
+#include "libdecode/diagnose/logs/log.h"
+#include "libdecode/diagnose/run/diagnose.h"
 #include "libdecode/flow/timeline.h"
-#include "libdecode/report/text.h"
+#include "libdecode/report/analyze/text.h"
 #include "libdecode/site/context_file.h"
 #include "libdecode/wire/aeth.h"
 #include "libdecode/wire/decode.h"
-#include "libdecode/wire/text.h"
 #include "plugin/frame_numbers.h"
 #include "plugin/violations.h"
 
@@ -138,9 +138,9 @@ struct Analysis::State {
 
   void finish() {
     violations.finish();
-    diagnose::CaptureReport report = diagnose::diagnose(tracker, context ? &*context : nullptr);
+    result::CaptureReport report = diagnose::diagnose(tracker, context ? &*context : nullptr);
     if (log) diagnose::apply_log(report, *log);
-    for (const diagnose::ConnectionReport& connection : report.connections) {
+    for (const result::ConnectionReport& connection : report.connections) {
       const auto& [forward, backward] = connection.directions;
       if (forward && backward && std::max(forward->half, backward->half) < numbers.size())
         join(forward->half, backward->half);
@@ -173,7 +173,7 @@ struct Analysis::State {
   }
 
   std::optional<std::uint32_t> source_qp_of(HalfId id) const {
-    if (const diagnose::ConnectionReport* connection = complete ? conclusions.connection_of(id) : nullptr)
+    if (const result::ConnectionReport* connection = complete ? conclusions.connection_of(id) : nullptr)
       return connection->ends[connection->directions[0] && connection->directions[0]->half == id ? 0 : 1].qpn;
     const flow::Half& half = tracker.half(id);
     if (half.service == wire::Service::kUd) return half.key.source_qp;
@@ -226,13 +226,13 @@ std::string Analysis::unshown() {
   if (s.was_revisited) return {};
   finish();
   const auto failures = static_cast<std::uint64_t>(
-      std::ranges::count_if(s.conclusions.report().connections, [](const diagnose::ConnectionReport& each) {
-        return each.state == diagnose::State::kFailed && each.verdict->status_basis != diagnose::StatusBasis::kObserved;
+      std::ranges::count_if(s.conclusions.report().connections, [](const result::ConnectionReport& each) {
+        return each.state == result::State::kFailed && each.verdict->status_basis != result::StatusBasis::kObserved;
       }));
   std::vector<std::string> parts;
-  if (failures > 0 && !s.gave_rows) parts.push_back(wire::counted(failures, "failed connection"));
+  if (failures > 0 && !s.gave_rows) parts.push_back(counted(failures, "failed connection"));
   const std::size_t violations = s.violations.untold() + s.hidden_violations;
-  if (violations > 0) parts.push_back(wire::counted(violations, "violation"));
+  if (violations > 0) parts.push_back(counted(violations, "violation"));
   return fmt::format("{}", fmt::join(parts, " and "));
 }
 
@@ -322,7 +322,7 @@ std::optional<std::uint32_t> Analysis::connection_at(std::uint32_t shown) const 
 
 Row Analysis::row(HalfId half) {
   State& s = *state_;
-  const diagnose::ConnectionReport* connection = s.conclusions.connection_of(half);
+  const result::ConnectionReport* connection = s.conclusions.connection_of(half);
   if (connection == nullptr) return {};
   s.gave_rows = true;
   s.rows.resize(s.numbers.size());

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "libdecode/replay/violation.h"
+#include "libdecode/check/violation.h"
 #include "libdecode/wire/frame.h"
 #include "libdecode/wire/packet.h"
 #include "plugin/conclusions.h"
@@ -36,9 +36,9 @@ struct Summary {
   bool fatal_nak = false;
   bool is_out_of_reach = false;  // The first frame in which only Wireshark finds RDMA.
   std::span<const Conclusions::Evidence> evidence;
-  std::span<const replay::Violation> violations;
+  std::span<const check::Violation> violations;
   // Found only now, in frames that a single pass has shown already. Empty on later visits.
-  std::span<const replay::Violation> earlier_violations;
+  std::span<const check::Violation> earlier_violations;
 
   bool is_plain() const {
     return marks == 0 && !is_out_of_reach && evidence.empty() && violations.empty() && earlier_violations.empty();
@@ -58,7 +58,7 @@ struct Details {
   std::uint32_t request_in = 0;
   std::uint32_t original_in = 0;
   std::uint32_t resent_in = 0;
-  std::optional<wire::Nanoseconds> round_trip;
+  std::optional<Nanoseconds> round_trip;
   const char* syndrome = nullptr;
   wire::Icrc icrc = wire::Icrc::kNotChecked;
 };

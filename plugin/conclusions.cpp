@@ -6,14 +6,14 @@
 
 #include <algorithm>
 
-#include "libdecode/report/text.h"
-#include "libdecode/wire/text.h"
+#include "libdecode/base/text.h"
+#include "libdecode/report/analyze/text.h"
 
 namespace rocescope::plugin {
 namespace {
 
-using diagnose::Severity;
-using diagnose::State;
+using result::Severity;
+using result::State;
 
 std::vector<std::string> split_sentences(std::string_view text) {
   std::vector<std::string> sentences;
@@ -25,7 +25,7 @@ std::vector<std::string> split_sentences(std::string_view text) {
   return sentences;
 }
 
-Conclusion conclusion_of(const diagnose::Finding& finding) {
+Conclusion conclusion_of(const result::Finding& finding) {
   return {.severity = finding.severity,
           .headline = finding.summary,
           .tag = finding.severity == Severity::kNote ? "" : finding.cause,
@@ -35,8 +35,8 @@ Conclusion conclusion_of(const diagnose::Finding& finding) {
           .frames = finding.frames};
 }
 
-Conclusion conclusion_of(const diagnose::ConnectionReport& connection) {
-  const diagnose::Verdict& verdict = *connection.verdict;
+Conclusion conclusion_of(const result::ConnectionReport& connection) {
+  const result::Verdict& verdict = *connection.verdict;
   const State state = connection.state;
   Conclusion conclusion{
       .is_verdict = true,
@@ -48,14 +48,14 @@ Conclusion conclusion_of(const diagnose::ConnectionReport& connection) {
       .why = split_sentences(verdict.summary),
       .next_step = split_sentences(verdict.next_step),
       .frames = verdict.frames};
-  for (const diagnose::Scenario scenario : verdict.candidates) conclusion.scenarios.emplace_back(info_of(scenario).id);
+  for (const result::Scenario scenario : verdict.candidates) conclusion.scenarios.emplace_back(info_of(scenario).id);
   if (verdict.wc_status) {
     conclusion.wc_status = info_of(*verdict.wc_status).name;
     conclusion.status_basis = name_of(verdict.status_basis);
   }
   if (state == State::kInconclusive) return conclusion;
   const std::span<const std::string> named(conclusion.scenarios);
-  const bool ambiguous = verdict.confidence == diagnose::Confidence::kAmbiguous;
+  const bool ambiguous = verdict.confidence == result::Confidence::kAmbiguous;
   conclusion.tag = fmt::format(
       "{}: {}", state == State::kFailed ? "FAILED" : "recovered",
       named.empty() ? verdict.cause : fmt::format("{}", fmt::join(ambiguous ? named : named.first(1), "/")));
@@ -64,16 +64,16 @@ Conclusion conclusion_of(const diagnose::ConnectionReport& connection) {
 
 }  // namespace
 
-std::string outcome_text(const diagnose::Verdict& verdict) {
+std::string outcome_text(const result::Verdict& verdict) {
   const std::string status = report::status_text(verdict);
   return status + (status.empty() ? "" : "; ") + report::cause_text(verdict);
 }
 
-Conclusions::Conclusions(diagnose::CaptureReport report, bool complete) : report_(std::move(report)) {
-  for (std::uint32_t number = 0; diagnose::ConnectionReport & connection : report_.connections) {
+Conclusions::Conclusions(result::CaptureReport report, bool complete) : report_(std::move(report)) {
+  for (std::uint32_t number = 0; result::ConnectionReport & connection : report_.connections) {
     ++number;
     if (!complete && connection.state == State::kFailed &&
-        connection.verdict->status_basis == diagnose::StatusBasis::kInferred) {
+        connection.verdict->status_basis == result::StatusBasis::kInferred) {
       connection.state = State::kInconclusive;
       connection.verdict->wc_status.reset();
     }
@@ -83,14 +83,14 @@ Conclusions::Conclusions(diagnose::CaptureReport report, bool complete) : report
       by_half_[direction->half] = number;
     }
     if (connection.verdict) add(conclusion_of(connection), connection.first_frame);
-    for (const diagnose::Finding& finding : connection.findings) {
+    for (const result::Finding& finding : connection.findings) {
       const bool repeats_verdict = connection.verdict && finding.cause == connection.verdict->cause;
       if (complete && !repeats_verdict) add(conclusion_of(finding), connection.first_frame);
     }
   }
   // A capture without RDMA is none of this plugin's business.
   if (complete && report_.rdma_packets > 0) {
-    for (const diagnose::Finding& finding : report_.findings)
+    for (const result::Finding& finding : report_.findings)
       add(conclusion_of(finding), report_.connections.empty() ? 1 : report_.connections.front().first_frame);
   }
   std::ranges::stable_sort(evidence_, {}, &Evidence::frame);
@@ -107,7 +107,7 @@ std::span<const Conclusions::Evidence> Conclusions::on(wire::FrameNumber frame) 
   return std::ranges::equal_range(evidence_, frame, {}, &Evidence::frame);
 }
 
-const diagnose::ConnectionReport* Conclusions::connection_of(flow::HalfId half) const {
+const result::ConnectionReport* Conclusions::connection_of(flow::HalfId half) const {
   return half < by_half_.size() && by_half_[half] != 0 ? &report_.connections[by_half_[half] - 1] : nullptr;
 }
 

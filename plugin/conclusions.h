@@ -5,14 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "libdecode/diagnose/result.h"
+#include "libdecode/result/result.h"
 
 namespace rocescope::plugin {
 
 // A verdict or a finding, in the words that Wireshark shows. Empty texts are left out.
 struct Conclusion {
   bool is_verdict = false;
-  diagnose::Severity severity = diagnose::Severity::kNote;
+  result::Severity severity = result::Severity::kNote;
   std::string headline;
   std::string tag;  // For the Info column.
   std::string state;
@@ -36,23 +36,23 @@ class Conclusions {
 
   Conclusions() = default;
   // Unless `complete`, more frames may follow: resends that are unanswered so far are no failure yet.
-  Conclusions(diagnose::CaptureReport report, bool complete);
+  Conclusions(result::CaptureReport report, bool complete);
 
   std::span<const Evidence> on(wire::FrameNumber frame) const;
   const Conclusion& operator[](const Evidence& evidence) const { return all_[evidence.conclusion]; }
-  const diagnose::CaptureReport& report() const { return report_; }
-  const diagnose::ConnectionReport* connection_of(flow::HalfId half) const;
+  const result::CaptureReport& report() const { return report_; }
+  const result::ConnectionReport* connection_of(flow::HalfId half) const;
 
  private:
   void add(Conclusion conclusion, wire::FrameNumber fallback);
 
-  diagnose::CaptureReport report_;
+  result::CaptureReport report_;
   std::vector<Conclusion> all_;
   std::vector<Evidence> evidence_;      // By frame.
   std::vector<std::uint32_t> by_half_;  // Connections, from 1.
 };
 
 // "IBV_WC_RETRY_EXC_ERR (12), inferred; S1 request loss (likely)"
-std::string outcome_text(const diagnose::Verdict& verdict);
+std::string outcome_text(const result::Verdict& verdict);
 
 }  // namespace rocescope::plugin

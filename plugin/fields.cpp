@@ -138,7 +138,7 @@ constexpr std::array kMarks{
               PI_UNDECODED},
 };
 
-// Findings by diagnose::Severity, then verdicts, then violations.
+// Findings by result::Severity, then verdicts, then violations.
 constexpr std::array kConclusions{
     ExpertRow{"rocescope.expert.note", PI_NOTE, "Note"},
     ExpertRow{"rocescope.expert.warning", PI_WARN, "Warning"},
@@ -235,7 +235,7 @@ void add_details(const Details& details, tvbuff_t* tvb, proto_item* root) {
   out.frame(kOriginalIn, details.original_in);
   out.frame(kResentIn, details.resent_in);
   if (details.round_trip) {
-    const nstime_t time{*details.round_trip / wire::kSecond, static_cast<int>(*details.round_trip % wire::kSecond)};
+    const nstime_t time{*details.round_trip / kSecond, static_cast<int>(*details.round_trip % kSecond)};
     generated(proto_tree_add_time(out.tree, field_ids[kRtt], tvb, 0, 0, &time));
   }
   out.text(kSyndrome, details.syndrome);
@@ -260,7 +260,7 @@ void add_marks(const Summary& summary, tvbuff_t* tvb, packet_info* pinfo, proto_
 
 void add_violations(const Summary& summary, const Analysis& analysis, tvbuff_t* tvb, packet_info* pinfo,
                     proto_item* root) {
-  const auto add = [&](Field field, const replay::Violation& violation, std::uint32_t earlier_frame) {
+  const auto add = [&](Field field, const check::Violation& violation, std::uint32_t earlier_frame) {
     const char* rule = info_of(violation.rule).name.data();
     const Writer out{tvb, under(Writer{tvb, under(root, kRootTree)}.text(field, rule), kConclusionTree)};
     out.frame(kViolationFrame, earlier_frame);
@@ -273,12 +273,12 @@ void add_violations(const Summary& summary, const Analysis& analysis, tvbuff_t* 
     return where;
   };
   const char* where = nullptr;
-  for (const replay::Violation& violation : summary.earlier_violations) {
+  for (const check::Violation& violation : summary.earlier_violations) {
     // A read filter may have dropped the frame.
     if (const std::uint32_t frame = analysis.shown_number(violation.frame))
       where = add(kEarlierViolation, violation, frame);
   }
-  for (const replay::Violation& violation : summary.violations) where = add(kViolation, violation, 0);
+  for (const check::Violation& violation : summary.violations) where = add(kViolation, violation, 0);
   if (where != nullptr) add_tag(pinfo, wmem_strdup_printf(pinfo->pool, "Violation%s", where));
 }
 

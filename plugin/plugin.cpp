@@ -50,12 +50,12 @@ wire::Frame frame_of(tvbuff_t* tvb, const packet_info* pinfo) {
   const unsigned size = tvb_captured_length(tvb);
   const std::optional<LinkType> link = size > 0 ? link_of(pinfo) : std::nullopt;
   // Even a frame that cannot be RDMA is counted.
-  return {.number = pinfo->num,
-          .time = wire::Nanoseconds{std::clamp<std::int64_t>(pinfo->abs_ts.secs, 0, UINT32_MAX)} * wire::kSecond +
-                  pinfo->abs_ts.nsecs,
-          .bytes = link ? wire::Bytes(tvb_get_ptr(tvb, 0, static_cast<int>(size)), size) : wire::Bytes(),
-          .wire_length = tvb_reported_length(tvb),
-          .link = link.value_or(LinkType::kEthernet)};
+  return {
+      .number = pinfo->num,
+      .time = Nanoseconds{std::clamp<std::int64_t>(pinfo->abs_ts.secs, 0, UINT32_MAX)} * kSecond + pinfo->abs_ts.nsecs,
+      .bytes = link ? Bytes(tvb_get_ptr(tvb, 0, static_cast<int>(size)), size) : Bytes(),
+      .wire_length = tvb_reported_length(tvb),
+      .link = link.value_or(LinkType::kEthernet)};
 }
 
 // It declines every frame, and is a heuristic only to see an Ethernet frame before the other dissectors do.

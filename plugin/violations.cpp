@@ -13,7 +13,7 @@ void Violations::add(const wire::Packet& packet, bool at_once) {
   latest_frame_ = packet.frame;
   if (packet.kind != wire::Kind::kRdma && packet.kind != wire::Kind::kMalformed) return;
   if (!checker_) {
-    checker_.emplace(options_, [this](const replay::Violation& violation) {
+    checker_.emplace(options_, [this](const check::Violation& violation) {
       keep(violation);
       if (violation.frame != latest_frame_) late_.push_back(violation);
     });
@@ -32,16 +32,16 @@ void Violations::catch_up() {
 void Violations::finish() {
   if (!checker_) return;
   const std::size_t told = found_.size();
-  const replay::Findings findings = checker_->finish();
+  const check::Findings findings = checker_->finish();
   checker_.reset();
   found_.resize(settled_);
-  for (const replay::Violation& violation : findings.violations) keep(violation);
+  for (const check::Violation& violation : findings.violations) keep(violation);
   settled_ = found_.size();
   untold_ += settled_ - told;
 }
 
-void Violations::keep(const replay::Violation& violation) {
-  found_.insert(std::ranges::upper_bound(found_, violation.frame, {}, &replay::Violation::frame), violation);
+void Violations::keep(const check::Violation& violation) {
+  found_.insert(std::ranges::upper_bound(found_, violation.frame, {}, &check::Violation::frame), violation);
 }
 
 }  // namespace rocescope::plugin

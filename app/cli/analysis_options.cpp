@@ -52,7 +52,7 @@ std::optional<wire::Address> host_option(const Options& options, const std::stri
   return host;
 }
 
-ExitStatus report_problems(const diagnose::CaptureReport& capture) {
+ExitStatus report_problems(const result::CaptureReport& capture) {
   const std::string name = capture.files.size() == 1 ? capture.files.front() + ": " : "";
   for (const std::string& warning : capture.warnings) complain(std::string("warning: ").append(name).append(warning));
   if (!capture.error) return kDone;

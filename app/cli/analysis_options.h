@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "app/cli/options.h"
-#include "libdecode/diagnose/analyze.h"
-#include "libdecode/site/log.h"
+#include "libdecode/session/analyze.h"
+#include "libdecode/site/logs/log.h"
 #include "libdecode/site/profile.h"
 
 // What the commands that read captures have in common.
@@ -23,13 +23,13 @@ class AnalysisSettings {
  public:
   explicit AnalysisSettings(const Options& options);
 
-  const diagnose::AnalysisOptions& get() const { return options_; }
+  const session::AnalysisOptions& get() const { return options_; }
   const site::Profile& profile() const { return profile_; }
 
  private:
   site::Profile profile_;
   std::unique_ptr<site::Context> context_;
-  diagnose::AnalysisOptions options_;
+  session::AnalysisOptions options_;
 };
 
 // Reads every --log, and prints the warnings. Empty without the option.
@@ -38,6 +38,6 @@ std::optional<site::Log> read_logs(const Options& options);
 std::optional<wire::Address> host_option(const Options& options, const std::string& name);
 
 // Prints the capture's error and warnings on standard error. kTrouble if it has an error.
-ExitStatus report_problems(const diagnose::CaptureReport& capture);
+ExitStatus report_problems(const result::CaptureReport& capture);
 
 }  // namespace rocescope::cli

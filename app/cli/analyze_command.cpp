@@ -5,11 +5,11 @@
 #include "app/cli/one_capture.h"
 #include "app/cli/report_options.h"
 #include "app/cli/terminal.h"
+#include "libdecode/base/text.h"
 #include "libdecode/capture/live.h"
-#include "libdecode/diagnose/analyze_taps.h"
-#include "libdecode/diagnose/batch.h"
-#include "libdecode/diagnose/log.h"
-#include "libdecode/wire/text.h"
+#include "libdecode/diagnose/logs/log.h"
+#include "libdecode/session/analyze_taps.h"
+#include "libdecode/session/batch.h"
 
 namespace rocescope::cli {
 namespace {
@@ -60,31 +60,31 @@ void check_usage(const Options& options) {
   refuse_joined_pipes(options);
 }
 
-std::optional<diagnose::Shard> shard_option(const Options& options) {
+std::optional<session::Shard> shard_option(const Options& options) {
   const auto text = options.text("shard");
   if (!text) return std::nullopt;
   const std::size_t slash = text->find('/');
-  const std::uint64_t index = wire::parse_number(text->substr(0, slash)).value_or(0);
-  const std::uint64_t count = slash == std::string::npos ? 0 : wire::parse_number(text->substr(slash + 1)).value_or(0);
-  if (index < 1 || index > count || count > diagnose::Shard::kMost)
+  const std::uint64_t index = parse_number(text->substr(0, slash)).value_or(0);
+  const std::uint64_t count = slash == std::string::npos ? 0 : parse_number(text->substr(slash + 1)).value_or(0);
+  if (index < 1 || index > count || count > session::Shard::kMost)
     throw UsageError(
-        fmt::format("--shard takes I/N, with I from 1 to N and N up to {}, not '{}'", diagnose::Shard::kMost, *text));
-  return diagnose::Shard{static_cast<std::uint32_t>(index), static_cast<std::uint32_t>(count)};
+        fmt::format("--shard takes I/N, with I from 1 to N and N up to {}, not '{}'", session::Shard::kMost, *text));
+  return session::Shard{static_cast<std::uint32_t>(index), static_cast<std::uint32_t>(count)};
 }
 
-diagnose::Part analyze_inputs(const Options& options, const diagnose::AnalysisOptions& analysis) {
+session::Part analyze_inputs(const Options& options, const session::AnalysisOptions& analysis) {
   const std::vector<std::string>& paths = options.operands();
-  const std::optional<diagnose::Shard> shard = shard_option(options);
+  const std::optional<session::Shard> shard = shard_option(options);
   if (options.has("interface") || (paths.size() == 1 && capture::is_pipe(paths[0]) && !shard && !options.has("taps"))) {
-    diagnose::Part part;
+    session::Part part;
     part.report.captures.push_back(analyze_live(options, analysis));
     return part;
   }
   const std::vector<capture::Input> inputs = capture::find_captures(paths);
   ProgressBar bar;
   const auto show = [&](double share) { bar.show(share); };
-  if (options.has("taps")) return {diagnose::analyze_run(inputs, analysis, show)};
-  return diagnose::analyze_batch(inputs, options.has("join"), shard, analysis, show);
+  if (options.has("taps")) return {session::analyze_run(inputs, analysis, show)};
+  return session::analyze_batch(inputs, options.has("join"), shard, analysis, show);
 }
 
 }  // namespace
@@ -96,7 +96,7 @@ ExitStatus run_analyze(Arguments arguments) {
   const AnalysisSettings settings(*options);
   const ReportSettings reporting(*options);
   const std::optional<site::Log> log = read_logs(*options);
-  diagnose::Part part = analyze_inputs(*options, settings.get());
+  session::Part part = analyze_inputs(*options, settings.get());
   if (log) diagnose::apply_log(part.report, *log);
   return reporting.deliver(part, settings.get());
 }

@@ -4,7 +4,7 @@
 #include "app/cli/output.h"
 #include "app/cli/terminal.h"
 #include "libdecode/arbitration/analyze.h"
-#include "libdecode/report/arbitration_report.h"
+#include "libdecode/report/arbitration/arbitration_report.h"
 
 namespace rocescope::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include "app/cli/analysis_options.h"
 #include "app/cli/output.h"
 #include "app/cli/terminal.h"
-#include "libdecode/report/check_report.h"
+#include "libdecode/report/check/check_report.h"
 
 namespace rocescope::cli {
 namespace {
@@ -36,23 +36,23 @@ ExitStatus run_check(Arguments arguments) {
   const std::string format = options->choice("format", {"text", "json", "junit"});
   const AnalysisSettings settings(*options);
   const std::optional<site::Log> log = read_logs(*options);
-  replay::CheckRequest request{
+  check::CheckRequest request{
       .options = {settings.profile(), host_option(*options, "device"), host_option(*options, "at"),
                   settings.get().context, settings.get().decode.udp_port},
       .log = log ? &*log : nullptr,
       .jobs = settings.get().jobs};
   if (const auto name = options->text("expect")) {
-    request.expectation = replay::expectation_named(*name);
+    request.expectation = check::expectation_named(*name);
     if (!request.expectation) throw UsageError("--expect takes S1 to S9, healthy, recovered, or a completion status");
   }
 
   const std::vector<capture::Input> inputs = capture::find_inputs(options->operands());
   const Output output(*options);
-  std::vector<replay::CheckReport> reports;
+  std::vector<check::CheckReport> reports;
   {
     ProgressBar bar;
     for (double done = 0; const capture::Input& input : inputs) {
-      auto report = replay::check_input(
+      auto report = check::check_input(
           input, request, [&](double share) { bar.show((done + share) / static_cast<double>(inputs.size())); });
       if (report) reports.push_back(std::move(*report));
       ++done;
@@ -61,7 +61,7 @@ ExitStatus run_check(Arguments arguments) {
   if (reports.empty()) throw std::runtime_error("there is no capture to check");
 
   ExitStatus status = kDone;
-  for (const replay::CheckReport& report : reports) {
+  for (const check::CheckReport& report : reports) {
     const ExitStatus trouble =
         report_problems({.files = {report.file}, .error = report.error, .warnings = report.warnings});
     status = std::max({status, trouble, report.passed() ? kDone : kMatched});

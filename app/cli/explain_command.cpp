@@ -2,8 +2,8 @@
 
 #include "app/cli/analysis_options.h"
 #include "app/cli/terminal.h"
-#include "libdecode/report/explain.h"
-#include "libdecode/report/log_text.h"
+#include "libdecode/report/analyze/log_text.h"
+#include "libdecode/report/explain/explain.h"
 
 namespace rocescope::cli {
 namespace {

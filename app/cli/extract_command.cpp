@@ -5,12 +5,12 @@
 #include "app/cli/one_capture.h"
 #include "app/cli/output.h"
 #include "app/cli/terminal.h"
+#include "libdecode/base/text.h"
 #include "libdecode/capture/extract.h"
 #include "libdecode/capture/live.h"
 #include "libdecode/capture/rotation.h"
-#include "libdecode/diagnose/selection.h"
-#include "libdecode/report/text.h"
-#include "libdecode/wire/text.h"
+#include "libdecode/report/analyze/text.h"
+#include "libdecode/session/selection.h"
 
 namespace rocescope::cli {
 namespace {
@@ -34,16 +34,16 @@ Syntax syntax() {
       "Example:\n  rocescope extract job.pcap --qp 0x1a3 --around 500 --cut-payloads --output vendor.pcap"};
 }
 
-std::string outcome_text(const diagnose::ConnectionReport& connection) {
+std::string outcome_text(const result::ConnectionReport& connection) {
   const std::string state(name_of(connection.state));
   return connection.verdict ? state + ", " + report::cause_text(*connection.verdict) : state;
 }
 
 // A verdict may rest on other connections, or on packets that --around left out.
-void compare_verdicts(const diagnose::ConnectionReport& original, const std::string& path,
-                      const diagnose::AnalysisOptions& options) {
+void compare_verdicts(const result::ConnectionReport& original, const std::string& path,
+                      const session::AnalysisOptions& options) {
   if (!capture::is_regular_file(path)) return;
-  const diagnose::CaptureReport small = diagnose::analyze_file(path, options);
+  const result::CaptureReport small = session::analyze_file(path, options);
   const std::string outcome =
       small.connections.empty() ? "no connection" : outcome_text(small.connections[small.worst_first().front()]);
   if (outcome != outcome_text(original))
@@ -63,9 +63,9 @@ ExitStatus run_extract(Arguments arguments) {
   if (destination == "-") throw UsageError("name the file to write with --output");
   refuse_inputs(destination, *options);
   if (!options->has("force")) refuse_capture(destination, "; choose another name, or add --force");
-  const diagnose::Wish wish{options->number("qp", 0, wire::Psn::kRing - 1), host_option(*options, "host"),
-                            options->number("frame", 1, flow::Timeline::kMostFrames), options->text("finding"),
-                            options->number("around", 0, flow::Timeline::kMostFrames)};
+  const session::Wish wish{options->number("qp", 0, wire::Psn::kRing - 1), host_option(*options, "host"),
+                           options->number("frame", 1, flow::Timeline::kMostFrames), options->text("finding"),
+                           options->number("around", 0, flow::Timeline::kMostFrames)};
   const AnalysisSettings settings(*options);
 
   flow::Timeline timeline;
@@ -75,15 +75,15 @@ ExitStatus run_extract(Arguments arguments) {
     return true;
   };
   const auto [whole, status] = analyze_one_capture(*options, settings.get(), wish, {&timeline, note_exchanges});
-  const diagnose::Selection selection = diagnose::select_frames(whole, timeline, exchanges, wish);
+  const session::Selection selection = session::select_frames(whole, timeline, exchanges, wish);
   if (selection.frames.empty()) {
     if (status != kDone) return status;
     throw std::runtime_error("no connection or finding fits; rocescope analyze --all lists them");
   }
   capture::extract(*capture::open_joined(whole.files), selection.frames, destination,
                    {options->has("cut-payloads"), settings.get().decode});
-  const diagnose::ConnectionReport* connection = selection.connection;
-  complain(fmt::format("wrote {} to {}{}", wire::counted(selection.frames.size(), "packet"), destination,
+  const result::ConnectionReport* connection = selection.connection;
+  complain(fmt::format("wrote {} to {}{}", counted(selection.frames.size(), "packet"), destination,
                        connection == nullptr ? ""
                                              : fmt::format(": {} ({})", report::connection_text(*connection),
                                                            outcome_text(*connection))));

@@ -6,9 +6,9 @@
 #include <csignal>
 
 #include "app/cli/terminal.h"
-#include "libdecode/diagnose/watch.h"
-#include "libdecode/report/text.h"
-#include "libdecode/wire/text.h"
+#include "libdecode/base/text.h"
+#include "libdecode/report/analyze/text.h"
+#include "libdecode/session/watch.h"
 
 namespace rocescope::cli {
 namespace {
@@ -24,21 +24,21 @@ void on_signals(std::initializer_list<int> signals, void (*handler)(int)) {
   for (const int signal : signals) sigaction(signal, &action, nullptr);
 }
 
-void tell(const diagnose::CaptureReport& so_far, std::span<const std::size_t> news) {
+void tell(const result::CaptureReport& so_far, std::span<const std::size_t> news) {
   for (const std::size_t index : news.first(std::min(news.size(), kMostLinesAtOnce))) {
-    const diagnose::ConnectionReport& connection = so_far.connections[index];
+    const result::ConnectionReport& connection = so_far.connections[index];
     const std::string status = report::status_text(*connection.verdict);
-    complain(fmt::format("at {}: {} {}: {}{}{}", wire::duration_text(connection.verdict->time - so_far.first_time),
-                         wire::upper_case(name_of(connection.state)), report::connection_text(connection), status,
+    complain(fmt::format("at {}: {} {}: {}{}{}", duration_text(connection.verdict->time - so_far.first_time),
+                         upper_case(name_of(connection.state)), report::connection_text(connection), status,
                          status.empty() ? "" : "; ", report::cause_text(*connection.verdict)));
   }
   if (news.size() > kMostLinesAtOnce)
-    complain(fmt::format("and {} with trouble", wire::counted(news.size() - kMostLinesAtOnce, "more connection")));
+    complain(fmt::format("and {} with trouble", counted(news.size() - kMostLinesAtOnce, "more connection")));
 }
 
 }  // namespace
 
-diagnose::CaptureReport analyze_live(const Options& options, const diagnose::AnalysisOptions& analysis) {
+result::CaptureReport analyze_live(const Options& options, const session::AnalysisOptions& analysis) {
   const std::optional<std::string> interface = options.text("interface");
   const std::string name = interface ? *interface : options.operands().front();
   const std::string filter = options.text("filter").value_or("");
@@ -52,10 +52,10 @@ diagnose::CaptureReport analyze_live(const Options& options, const diagnose::Ana
   on_signals({SIGINT, SIGTERM}, stop);
   // Under nohup it goes on. The handler stays, since a closing terminal and its shell each send one.
   if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) on_signals({SIGHUP}, stop);
-  diagnose::Watched watched = diagnose::watch(open, name, analysis, {[] { return !interrupted; }, tell});
+  session::Watched watched = session::watch(open, name, analysis, {[] { return !interrupted; }, tell});
   on_signals({SIGINT, SIGTERM}, SIG_DFL);
   if (interface && (!watched.report.error || watched.report.packets > 0)) {
-    complain(fmt::format("{} captured, {} dropped by the kernel", wire::counted(watched.report.packets, "packet"),
+    complain(fmt::format("{} captured, {} dropped by the kernel", counted(watched.report.packets, "packet"),
                          watched.dropped));
   }
   return std::move(watched.report);

@@ -1,7 +1,7 @@
 #include "app/cli/analysis_options.h"
 #include "app/cli/report_options.h"
-#include "libdecode/diagnose/log.h"
-#include "libdecode/report/json_reader.h"
+#include "libdecode/diagnose/logs/log.h"
+#include "libdecode/report/analyze/json_reader.h"
 
 namespace rocescope::cli {
 namespace {
@@ -27,8 +27,8 @@ ExitStatus run_merge(Arguments arguments) {
   const ReportSettings reporting(*options);
   const std::optional<site::Log> log = read_logs(*options);
 
-  std::vector<diagnose::Part> parts;
-  std::vector<diagnose::CaptureReport> unread;
+  std::vector<session::Part> parts;
+  std::vector<result::CaptureReport> unread;
   for (const std::string& path : options->operands()) {
     try {
       parts.push_back(report::read_json(path));
@@ -36,12 +36,12 @@ ExitStatus run_merge(Arguments arguments) {
       unread.push_back({.files = {path}, .error = error.what()});
     }
   }
-  diagnose::AnalysisOptions analysis = settings.get();
-  for (const diagnose::Part& part : parts) {
+  session::AnalysisOptions analysis = settings.get();
+  for (const session::Part& part : parts) {
     if (part.shard && part.shard->settings && !options->has("udp-port"))
       analysis.decode.udp_port = part.shard->settings->udp_port;
   }
-  diagnose::Part whole{diagnose::merge(std::move(parts))};
+  session::Part whole{session::merge(std::move(parts))};
   std::ranges::move(unread, std::back_inserter(whole.report.captures));
   if (log) diagnose::apply_log(whole.report, *log);
   return reporting.deliver(whole, analysis);

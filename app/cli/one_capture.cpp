@@ -6,21 +6,21 @@
 
 #include "app/cli/terminal.h"
 #include "libdecode/capture/live.h"
-#include "libdecode/diagnose/batch.h"
-#include "libdecode/report/rollup_text.h"
+#include "libdecode/report/analyze/rollup_text.h"
+#include "libdecode/session/batch.h"
 
 namespace rocescope::cli {
 namespace {
 
 // The state of the worst connection that fits; empty if nothing does.
-std::optional<diagnose::State> worst_fit(const diagnose::CaptureReport& capture, const diagnose::Wish& wish) {
-  const auto has_cause = [&](const std::vector<diagnose::Finding>& findings) {
-    return std::ranges::any_of(findings, [&](const diagnose::Finding& each) { return each.cause == wish.cause; });
+std::optional<result::State> worst_fit(const result::CaptureReport& capture, const session::Wish& wish) {
+  const auto has_cause = [&](const std::vector<result::Finding>& findings) {
+    return std::ranges::any_of(findings, [&](const result::Finding& each) { return each.cause == wish.cause; });
   };
   const bool of_capture = has_cause(capture.findings);
-  std::optional<diagnose::State> worst;
-  if (of_capture && !wish.qpn && !wish.host) worst = diagnose::State::kHealthy;
-  for (const diagnose::ConnectionReport& connection : capture.connections) {
+  std::optional<result::State> worst;
+  if (of_capture && !wish.qpn && !wish.host) worst = result::State::kHealthy;
+  for (const result::ConnectionReport& connection : capture.connections) {
     const bool explained = !wish.cause || of_capture || has_cause(connection.findings) ||
                            (connection.verdict && connection.verdict->cause == wish.cause);
     if (explained && has_end(connection, wish)) worst = std::max(worst, std::optional(connection.state));
@@ -42,31 +42,31 @@ void check_one_capture(const Options& options) {
   refuse_joined_pipes(options);
 }
 
-OneCapture analyze_one_capture(const Options& options, const diagnose::AnalysisOptions& analysis,
-                               const diagnose::Wish& wish, const diagnose::Subscription& subscription) {
+OneCapture analyze_one_capture(const Options& options, const session::AnalysisOptions& analysis,
+                               const session::Wish& wish, const session::Subscription& subscription) {
   OneCapture one;
   if (!options.has("join")) {
-    one.report = diagnose::analyze_file(options.operands().front(), analysis, subscription);
+    one.report = session::analyze_file(options.operands().front(), analysis, subscription);
     one.status = report_problems(one.report);
     return one;
   }
-  const diagnose::Report all =
-      diagnose::analyze_batch(capture::find_captures(options.operands()), true, {}, analysis, {}).report;
-  std::vector<const diagnose::CaptureReport*> read;
-  for (const diagnose::CaptureReport& each : all.captures) {
+  const result::Report all =
+      session::analyze_batch(capture::find_captures(options.operands()), true, {}, analysis, {}).report;
+  std::vector<const result::CaptureReport*> read;
+  for (const result::CaptureReport& each : all.captures) {
     one.status = std::max(one.status, report_problems(each));
     if (each.packets > 0) read.push_back(&each);
   }
   if (read.empty()) return one;
-  const diagnose::CaptureReport& chosen =
-      *std::ranges::max(read, {}, [&](const diagnose::CaptureReport* each) { return worst_fit(*each, wish); });
+  const result::CaptureReport& chosen =
+      *std::ranges::max(read, {}, [&](const result::CaptureReport* each) { return worst_fit(*each, wish); });
   if (read.size() > 1) {
     if (wish.frame)
       throw UsageError(
           fmt::format("these are {} captures, each with its own frame numbers; name the files of one", read.size()));
     complain(fmt::format("of {} captures, taking {}", read.size(), report::capture_name(chosen)));
   }
-  one.report = diagnose::analyze_again(chosen, analysis, subscription);
+  one.report = session::analyze_again(chosen, analysis, subscription);
   if (one.report.error && !chosen.error) one.status = report_problems(one.report);
   return one;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/cli/analysis_options.h"
-#include "libdecode/diagnose/selection.h"
+#include "libdecode/session/selection.h"
 
 // For the commands that look into one capture.
 namespace rocescope::cli {
@@ -12,14 +12,14 @@ inline constexpr Option kJoinOption{"join", "", "read files that tcpdump or dump
 void check_one_capture(const Options& options);
 
 struct OneCapture {
-  diagnose::CaptureReport report;
+  result::CaptureReport report;
   ExitStatus status = kDone;
 };
 
 // Analyses the operand, and prints its problems. Where --join gives several captures, it takes the worst that has what
 // is wished for.
-OneCapture analyze_one_capture(const Options& options, const diagnose::AnalysisOptions& analysis,
-                               const diagnose::Wish& wish, const diagnose::Subscription& subscription);
+OneCapture analyze_one_capture(const Options& options, const session::AnalysisOptions& analysis,
+                               const session::Wish& wish, const session::Subscription& subscription);
 
 // Throws UsageError if --join is given a pipe.
 void refuse_joined_pipes(const Options& options);

@@ -7,7 +7,7 @@
 #include <boost/program_options.hpp>
 #include <iostream>
 
-#include "libdecode/wire/text.h"
+#include "libdecode/base/text.h"
 
 namespace rocescope::cli {
 
@@ -59,14 +59,14 @@ std::optional<std::string> Options::text(const std::string& name) const {
 std::optional<std::uint64_t> Options::number(const std::string& name, std::uint64_t least, std::uint64_t most) const {
   const auto given = text(name);
   if (!given) return std::nullopt;
-  const auto value = wire::parse_number(*given);
+  const auto value = parse_number(*given);
   if (!value || *value < least || *value > most)
     throw UsageError(fmt::format("--{} takes a number from {} to {}, not '{}'", name, least, most, *given));
   return value;
 }
 
 std::string Options::choice(const std::string& name, std::initializer_list<std::string_view> choices) const {
-  std::string given = wire::lower_case(text(name).value_or(std::string(*choices.begin())));
+  std::string given = lower_case(text(name).value_or(std::string(*choices.begin())));
   if (std::ranges::find(choices, given) == choices.end())
     throw UsageError(fmt::format("--{} takes one of {}, not '{}'", name, fmt::join(choices, ", "), given));
   return given;

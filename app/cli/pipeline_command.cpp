@@ -3,13 +3,13 @@
 #include "app/cli/analysis_options.h"
 #include "app/cli/output.h"
 #include "libdecode/capture/error.h"
-#include "libdecode/replay/quantity.h"
-#include "libdecode/report/simulation_text.h"
+#include "libdecode/report/simulate/simulation_text.h"
+#include "libdecode/simulate/quantity.h"
 
 namespace rocescope::cli {
 namespace {
 
-using replay::Quantity;
+using simulate::Quantity;
 
 constexpr double kLongestRead = 4 << 20;
 
@@ -35,21 +35,21 @@ Syntax syntax() {
 double quantity_option(const Options& options, const std::string& name, Quantity quantity, double otherwise) {
   const auto text = options.text(name);
   if (!text) return otherwise;
-  const auto value = replay::parse_quantity(*text, quantity);
-  if (!value) throw UsageError(fmt::format("--{} takes {}", name, replay::quantity_hint(quantity)));
+  const auto value = simulate::parse_quantity(*text, quantity);
+  if (!value) throw UsageError(fmt::format("--{} takes {}", name, simulate::quantity_hint(quantity)));
   return *value;
 }
 
-replay::PipelineReport answer(const Options& options, const replay::PipelineQuestion& question) {
+simulate::PipelineReport answer(const Options& options, const simulate::PipelineQuestion& question) {
   if (options.operands().empty()) {
     const double size = quantity_option(options, "read-size", Quantity::kSize, 64 << 10);
     if (size > kLongestRead) throw UsageError("--read-size is at most 4MiB");
-    return replay::pipeline_for_reads(question, static_cast<std::uint32_t>(size));
+    return simulate::pipeline_for_reads(question, static_cast<std::uint32_t>(size));
   }
   const std::string& path = options.operands().front();
   try {
-    return replay::pipeline_for_capture(question, path, host_option(options, "host"),
-                                        AnalysisSettings(options).get().decode);
+    return simulate::pipeline_for_capture(question, path, host_option(options, "host"),
+                                          AnalysisSettings(options).get().decode);
   } catch (const capture::ReadError& error) {
     throw std::runtime_error(path + ": " + error.what());
   }
@@ -64,7 +64,7 @@ ExitStatus run_pipeline(Arguments arguments) {
   if (options->has(options->operands().empty() ? "host" : "read-size"))
     throw UsageError("--host goes with a capture, and --read-size without one");
   const std::string format = options->choice("format", {"text", "json"});
-  replay::PipelineQuestion question;
+  simulate::PipelineQuestion question;
   nic::PipelineSettings& settings = question.settings;
   settings.initiation_interval = options->number("ii", 1, 1 << 16).value_or(settings.initiation_interval);
   settings.buffer = options->number("buffer", 0, 1 << 20).value_or(settings.buffer);
@@ -74,7 +74,7 @@ ExitStatus run_pipeline(Arguments arguments) {
   if (question.mtu && !wire::is_mtu(*question.mtu)) throw UsageError("--mtu is 256, 512, 1024, 2048 or 4096");
 
   const Output output(*options);
-  const replay::PipelineReport report = answer(*options, question);
+  const simulate::PipelineReport report = answer(*options, question);
   output.write([&](std::ostream& out) {
     if (format == "json") {
       report::write_pipeline_json(report, out);

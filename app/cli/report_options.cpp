@@ -4,17 +4,17 @@
 
 #include "app/cli/analysis_options.h"
 #include "app/cli/terminal.h"
-#include "libdecode/diagnose/content_notes.h"
-#include "libdecode/report/csv.h"
-#include "libdecode/report/html.h"
-#include "libdecode/report/json.h"
-#include "libdecode/report/junit_report.h"
-#include "libdecode/report/rollup_text.h"
-#include "libdecode/report/text.h"
+#include "libdecode/diagnose/run/content_notes.h"
+#include "libdecode/report/analyze/csv.h"
+#include "libdecode/report/analyze/html.h"
+#include "libdecode/report/analyze/json.h"
+#include "libdecode/report/analyze/junit_report.h"
+#include "libdecode/report/analyze/rollup_text.h"
+#include "libdecode/report/analyze/text.h"
 
 namespace rocescope::cli {
 
-using diagnose::State;
+using result::State;
 
 ReportSettings::ReportSettings(const Options& options)
     : format_(options.choice("format", {"text", "json", "csv", "junit", "html"})),
@@ -23,29 +23,29 @@ ReportSettings::ReportSettings(const Options& options)
       failing_(options.choice("fail-on", {"failed", "recovered"}) == "failed" ? State::kFailed : State::kRecovered),
       output_(options) {}
 
-ExitStatus ReportSettings::deliver(const diagnose::Part& part, const diagnose::AnalysisOptions& analysis) const {
+ExitStatus ReportSettings::deliver(const session::Part& part, const session::AnalysisOptions& analysis) const {
   ExitStatus status = kDone;
-  for (const diagnose::CaptureReport& capture : part.report.captures) {
+  for (const result::CaptureReport& capture : part.report.captures) {
     status = std::max(status, report_problems(capture));
     // Hidden NAKs weigh as an inconclusive connection does. Where the report would not tell of them, stderr does.
-    const diagnose::Finding* hidden = diagnose::hidden_syndromes(capture);
+    const result::Finding* hidden = diagnose::hidden_syndromes(capture);
     if (hidden != nullptr && format_ == "csv")
       complain(fmt::format("warning: {}: {}", report::capture_name(capture), hidden->summary));
     const bool fails =
         (hidden != nullptr && State::kInconclusive >= failing_) ||
-        std::ranges::any_of(capture.findings, diagnose::is_failure_of_its_own) ||
+        std::ranges::any_of(capture.findings, result::is_failure_of_its_own) ||
         std::ranges::any_of(capture.connections, [&](const auto& each) { return each.state >= failing_; });
     if (may_fail_ && fails) status = std::max(status, kMatched);
   }
   if (format_ == "csv" || format_ == "junit") {  // The others have a place for it.
-    if (const std::string advice = report::rotation_text(diagnose::roll_up(part.report)); !advice.empty())
+    if (const std::string advice = report::rotation_text(result::roll_up(part.report)); !advice.empty())
       complain("warning: " + advice);
   }
   output_.write([&](std::ostream& out) { write(part, analysis, out); });
   return status;
 }
 
-void ReportSettings::write(const diagnose::Part& part, const diagnose::AnalysisOptions& analysis,
+void ReportSettings::write(const session::Part& part, const session::AnalysisOptions& analysis,
                            std::ostream& out) const {
   if (format_ == "json") {
     report::write_json(part.report, out, part.shard);

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "app/cli/output.h"
-#include "libdecode/diagnose/analyze.h"
-#include "libdecode/diagnose/shard.h"
+#include "libdecode/session/analyze.h"
+#include "libdecode/session/shard.h"
 
 // What the commands that end in a report of verdicts have in common.
 namespace rocescope::cli {
@@ -18,15 +18,15 @@ class ReportSettings {
   explicit ReportSettings(const Options& options);
 
   // Writes the report, and its problems on standard error.
-  ExitStatus deliver(const diagnose::Part& part, const diagnose::AnalysisOptions& analysis) const;
+  ExitStatus deliver(const session::Part& part, const session::AnalysisOptions& analysis) const;
 
  private:
-  void write(const diagnose::Part& part, const diagnose::AnalysisOptions& analysis, std::ostream& out) const;
+  void write(const session::Part& part, const session::AnalysisOptions& analysis, std::ostream& out) const;
 
   std::string format_;
   bool all_;
   bool may_fail_;
-  diagnose::State failing_;
+  result::State failing_;
   Output output_;
 };
 

@@ -5,10 +5,10 @@
 #include "app/cli/analysis_options.h"
 #include "app/cli/output.h"
 #include "app/cli/terminal.h"
-#include "libdecode/replay/built_in.h"
-#include "libdecode/replay/scenario_file.h"
-#include "libdecode/replay/simulate_files.h"
-#include "libdecode/report/simulation_text.h"
+#include "libdecode/report/simulate/simulation_text.h"
+#include "libdecode/simulate/built_in.h"
+#include "libdecode/simulate/scenario_file.h"
+#include "libdecode/simulate/simulate_files.h"
 
 namespace rocescope::cli {
 namespace {
@@ -38,7 +38,7 @@ ExitStatus run_simulate(Arguments arguments) {
   std::optional<site::Profile> profile;
   if (const auto chosen = options->text("profile")) profile = site::load_profile(*chosen);
   if (options->has("show")) {
-    const auto text = replay::built_in_scenario(name, profile.value_or(site::Profile{}));
+    const auto text = simulate::built_in_scenario(name, profile.value_or(site::Profile{}));
     if (!text) throw UsageError("--show takes a built-in scenario");
     std::cout << *text;
     return kDone;
@@ -47,9 +47,9 @@ ExitStatus run_simulate(Arguments arguments) {
   if (!folder) throw UsageError("name the folder to write with --output");
   refuse_inputs(*folder + "/context.yaml", *options);
 
-  replay::Scenario scenario = replay::load_scenario(name, profile);
+  simulate::Scenario scenario = simulate::load_scenario(name, profile);
   scenario.seed = options->number("seed", 0, UINT64_MAX).value_or(scenario.seed);
-  const replay::Outcome outcome = replay::simulate_into(scenario, *folder);
+  const simulate::Outcome outcome = simulate::simulate_into(scenario, *folder);
   for (std::size_t fault = 0; fault < outcome.fault_hits.size(); ++fault) {
     if (outcome.fault_hits[fault] == 0) complain(fmt::format("warning: fault {} hit no packet", fault + 1));
   }

@@ -10,7 +10,7 @@
 #include <iostream>
 #include <system_error>
 
-#include "libdecode/wire/text.h"
+#include "libdecode/base/text.h"
 
 namespace rocescope::cli {
 namespace {
@@ -38,7 +38,7 @@ report::TextStyle standard_output_style() {
   return style;
 }
 
-void complain(std::string_view message) { std::cerr << "rocescope: " + wire::printable(message) + "\n"; }
+void complain(std::string_view message) { std::cerr << "rocescope: " + printable(message) + "\n"; }
 
 void flush_standard_output() {
   if (std::cout.flush()) return;

@@ -5,9 +5,9 @@
 #include "app/cli/one_capture.h"
 #include "app/cli/output.h"
 #include "app/cli/terminal.h"
-#include "libdecode/report/text.h"
-#include "libdecode/report/timeline_text.h"
-#include "libdecode/wire/text.h"
+#include "libdecode/base/text.h"
+#include "libdecode/report/analyze/text.h"
+#include "libdecode/report/timeline/timeline_text.h"
 
 namespace rocescope::cli {
 namespace {
@@ -26,7 +26,7 @@ Syntax syntax() {
       "Example:\n  rocescope timeline job.pcap --qp 0x1a3"};
 }
 
-std::vector<std::size_t> select(const diagnose::CaptureReport& capture, const diagnose::Wish& wish) {
+std::vector<std::size_t> select(const result::CaptureReport& capture, const session::Wish& wish) {
   std::vector<std::size_t> chosen = capture.worst_first();
   std::erase_if(chosen, [&](std::size_t index) { return !has_end(capture.connections[index], wish); });
   if (!wish.qpn && chosen.size() > 1) {
@@ -42,13 +42,13 @@ ExitStatus run_timeline(Arguments arguments) {
   const auto options = Options::parse(syntax(), arguments);
   if (!options) return kDone;
   check_one_capture(*options);
-  const diagnose::Wish wish{options->number("qp", 0, wire::Psn::kRing - 1), host_option(*options, "host")};
+  const session::Wish wish{options->number("qp", 0, wire::Psn::kRing - 1), host_option(*options, "host")};
   const AnalysisSettings settings(*options);
   const Output output(*options);
 
   flow::Timeline timeline(flow::Timeline::Keep::kSegments);
   const OneCapture one = analyze_one_capture(*options, settings.get(), wish, {.observer = &timeline});
-  const diagnose::CaptureReport& capture = one.report;
+  const result::CaptureReport& capture = one.report;
   const std::vector<std::size_t> chosen = select(capture, wish);
   if (chosen.empty() && one.status == kDone) {
     throw std::runtime_error(capture.connections.empty()

@@ -8,20 +8,20 @@
 #include <fstream>
 
 #include "app/gui/data/load.h"
+#include "libdecode/base/text.h"
 #include "libdecode/capture/error.h"
 #include "libdecode/capture/extract.h"
 #include "libdecode/capture/staged_file.h"
-#include "libdecode/report/csv.h"
-#include "libdecode/report/html.h"
-#include "libdecode/report/json.h"
-#include "libdecode/report/junit_report.h"
-#include "libdecode/report/text.h"
-#include "libdecode/wire/text.h"
+#include "libdecode/report/analyze/csv.h"
+#include "libdecode/report/analyze/html.h"
+#include "libdecode/report/analyze/json.h"
+#include "libdecode/report/analyze/junit_report.h"
+#include "libdecode/report/analyze/text.h"
 
 namespace rocescope::gui {
 namespace {
 
-using diagnose::Report;
+using result::Report;
 
 struct ReportFormat {
   const char* name;
@@ -42,7 +42,7 @@ constexpr std::array<ReportFormat, 5> kReportFormats{{
     {"CSV", ".csv", [](const Report& all, const Inputs&, std::ostream& out) { report::write_csv(all, out); }},
     {"JUnit XML", ".xml",
      [](const Report& all, const Inputs&, std::ostream& out) {
-       report::write_junit_report(all, diagnose::State::kFailed, out);
+       report::write_junit_report(all, result::State::kFailed, out);
      }},
 }};
 
@@ -74,7 +74,7 @@ void export_plot(const Plot& plot, QSize size, FrameRef selected, const std::str
     plot.paint(painter, selected);
   };
   QImage image(size * 2, QImage::Format_RGB32);
-  if (wire::lower_case(path).ends_with(".svg")) {
+  if (lower_case(path).ends_with(".svg")) {
     QSvgGenerator svg;
     svg.setOutputDevice(&buffer);
     svg.setTitle("PSN timeline");
@@ -97,8 +97,8 @@ QStringList report_filters() {
   return filters;
 }
 
-void export_report(const diagnose::Report& report, const Inputs& inputs, const std::string& path) {
-  const std::string lower = wire::lower_case(path);
+void export_report(const result::Report& report, const Inputs& inputs, const std::string& path) {
+  const std::string lower = lower_case(path);
   const auto* named =
       std::ranges::find_if(kReportFormats, [&](const ReportFormat& each) { return lower.ends_with(each.suffix); });
   const ReportFormat& format = named != kReportFormats.end() ? *named : kReportFormats.front();
@@ -107,7 +107,7 @@ void export_report(const diagnose::Report& report, const Inputs& inputs, const s
 
 void export_connection(const Document& document, std::size_t connection, bool cut_payloads, const std::string& path,
                        Progress& progress) {
-  const diagnose::ConnectionReport& chosen = document.report.connections.at(connection);
+  const result::ConnectionReport& chosen = document.report.connections.at(connection);
   const Tap& tap = *document.taps.at(chosen.file);
   capture::extract(*tap.frames.reread(), diagnose::connection_frames(chosen, tap.timeline, tap.exchanges), path,
                    {cut_payloads, document.inputs.decode, [&](double share) { progress.report(share); }});

@@ -16,7 +16,7 @@ void refuse_to_overwrite(const Inputs& inputs, const std::string& path);
 void export_plot(const Plot& plot, QSize size, FrameRef selected, const std::string& path);
 QStringList report_filters();  // For a file dialog.
 // In the format that the path's suffix names, else as text.
-void export_report(const diagnose::Report& report, const Inputs& inputs, const std::string& path);
+void export_report(const result::Report& report, const Inputs& inputs, const std::string& path);
 void export_connection(const Document& document, std::size_t connection, bool cut_payloads, const std::string& path,
                        Progress& progress);
 

@@ -14,7 +14,7 @@ namespace {
 constexpr int kBadUsage = 2;
 
 int refuse(const QString& message) {
-  std::fprintf(stderr, "rocescope-gui: %s\n", wire::printable(native_path(message)).c_str());
+  std::fprintf(stderr, "rocescope-gui: %s\n", printable(native_path(message)).c_str());
   return kBadUsage;
 }
 

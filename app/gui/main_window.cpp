@@ -99,7 +99,7 @@ void MainWindow::add_banner(QLayout* layout) {
   frame->hide();
 }
 
-void MainWindow::complain(const QString& message, diagnose::Severity severity) {
+void MainWindow::complain(const QString& message, result::Severity severity) {
   QPalette tinted;
   tinted.setColor(QPalette::Window, Colours::current().tint(Colours::current().of(severity), 0.18));
   tinted.setColor(QPalette::WindowText, Colours::current().ink);
@@ -168,7 +168,7 @@ void MainWindow::show_page(QWidget* page) {
   QString summary = page == welcome_ ? "No capture is open" : names_of(inputs.paths);
   if (page == welcome_) welcome_->set_recent(QSettings().value("recent").toStringList());
   if (page == capture_) {
-    const diagnose::CaptureReport& report = selection_.document()->report;
+    const result::CaptureReport& report = selection_.document()->report;
     summary +=
         " · " + counted(report.packets, "packet") + " over " + duration_text(report.last_time - report.first_time);
   }
@@ -185,7 +185,7 @@ void MainWindow::open(const Inputs& inputs) {
   task_.start("Reading " + names_of(inputs.paths), [this, inputs](Progress& progress) -> Task::Then {
     if (!lists_files(inputs))
       return [this, opened = Opened(load_document(inputs, progress))] { show_document(opened); };
-    return [this, inputs, report = std::make_shared<diagnose::Report>(survey(inputs, progress))] {
+    return [this, inputs, report = std::make_shared<result::Report>(survey(inputs, progress))] {
       complain({});
       files_->show_report(inputs, std::move(*report));
       show_page(files_);
@@ -223,11 +223,11 @@ void MainWindow::attach(const std::function<void(Inputs&)>& change) {
 
 void MainWindow::show_document(const Opened& opened) {
   const Document* document = opened.document.get();
-  const diagnose::CaptureReport& report = document->report;
+  const result::CaptureReport& report = document->report;
   QStringList problems;
   if (report.error) problems << shown_path(*report.error) + ". What came before the damage is shown.";
   for (const std::string& warning : report.warnings) problems << "Warning: " + shown_path(warning);
-  complain(problems.mid(0, 3).join('\n'), report.error ? diagnose::Severity::kError : diagnose::Severity::kWarning);
+  complain(problems.mid(0, 3).join('\n'), report.error ? result::Severity::kError : result::Severity::kWarning);
 
   // After a reload or an attachment, a connection that the user chose stays selected.
   std::optional<std::size_t> kept = selection_.connection();
@@ -256,7 +256,7 @@ void MainWindow::remember(const Inputs& inputs) {
 void MainWindow::save_in_background(const std::string& path, std::function<void(Progress&)> write) {
   Inputs inputs = current_inputs();
   if (pages_->currentWidget() == capture_) inputs.paths = selection_.document()->report.files;
-  for (const diagnose::CaptureReport& capture : files_->report().captures) inputs.paths.push_back(capture.files.at(0));
+  for (const result::CaptureReport& capture : files_->report().captures) inputs.paths.push_back(capture.files.at(0));
   task_.start("Writing " + file_name(path), [this, inputs, path, write = std::move(write)](Progress& progress) {
     refuse_to_overwrite(inputs, path);
     write(progress);

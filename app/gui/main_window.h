@@ -52,7 +52,7 @@ class MainWindow final : public QMainWindow {
   void add_status_bar();
   void restore_settings();
   void update_actions();
-  void complain(const QString& message, diagnose::Severity severity = diagnose::Severity::kError);
+  void complain(const QString& message, result::Severity severity = result::Severity::kError);
   Inputs current_inputs() const;
   void open_paths(const QStringList& paths, bool taps = false);
   void attach(const std::function<void(Inputs&)>& change);

@@ -16,7 +16,7 @@
 #include "app/gui/views/start_pages.h"
 #include "app/gui/views/timeline_view.h"
 #include "app/gui/views/verdict_view.h"
-#include "libdecode/replay/built_in.h"
+#include "libdecode/simulate/built_in.h"
 
 namespace rocescope::gui {
 namespace {
@@ -142,7 +142,7 @@ void MainWindow::add_export_menu(QMenu* menu) {
     save_in_background(path, [path, inputs = current_inputs(),
                               report = pages_->currentWidget() == files_
                                            ? files_->report()
-                                           : diagnose::Report{{selection_.document()->report}}](Progress&) {
+                                           : result::Report{{selection_.document()->report}}](Progress&) {
       export_report(report, inputs, path);
     });
   });
@@ -239,8 +239,8 @@ void MainWindow::add_replay_menu() {
   connect(points, &QMenu::aboutToShow, this, [this, points] { list_capture_points(points); });
   menu->addSeparator();
   QMenu* scenarios = menu->addMenu("&Run a scenario");
-  for (const std::string_view name : replay::built_in_scenario_names()) {
-    const auto scenario = diagnose::scenario_named(name);
+  for (const std::string_view name : simulate::built_in_scenario_names()) {
+    const auto scenario = result::scenario_named(name);
     add_action(scenarios, name.data(), scenario ? qt(name) + ' ' + qt(info_of(*scenario).name) : cause_name(name), {},
                [this, name] { run_scenario(std::string(name)); });
   }

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "libdecode/wire/text.h"
+#include "libdecode/base/text.h"
 
 // The library's text as the window shows it.
 namespace rocescope::gui {
@@ -14,18 +14,16 @@ inline QString qt(std::string_view text) {
   return QString::fromUtf8(text.data(), static_cast<qsizetype>(text.size())).replace(" -> ", " → ");
 }
 inline QString html(std::string_view text) { return qt(text).toHtmlEscaped(); }
-inline QString shown_path(std::string_view path) { return QString::fromStdString(wire::printable(path)); }
+inline QString shown_path(std::string_view path) { return QString::fromStdString(printable(path)); }
 inline QString file_name(std::string_view path) {
   while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
   return shown_path(path.substr(path.rfind('/') + 1));
 }
 inline std::string native_path(const QString& path) { return path.toLocal8Bit().toStdString(); }
 
-inline QString duration_text(wire::Nanoseconds duration) {
-  return qt(wire::duration_text(duration)).replace(" us", " µs");
-}
-inline QString seconds_text(wire::Nanoseconds time, int digits = 9) {
-  return QString::number(static_cast<double>(time) / wire::kSecond, 'f', digits);
+inline QString duration_text(Nanoseconds duration) { return qt(duration_text(duration)).replace(" us", " µs"); }
+inline QString seconds_text(Nanoseconds time, int digits = 9) {
+  return QString::number(static_cast<double>(time) / kSecond, 'f', digits);
 }
 inline QString count_text(std::uint64_t count) {
   static const QLocale grouping(QLocale::English);

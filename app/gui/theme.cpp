@@ -122,11 +122,11 @@ QColor Colours::of(Symbol symbol) const {
   }
 }
 
-QColor Colours::of(diagnose::State state) const {
+QColor Colours::of(result::State state) const {
   return std::array{green, orange, purple, red}.at(static_cast<std::size_t>(state));
 }
 
-QColor Colours::of(diagnose::Severity severity) const {
+QColor Colours::of(result::Severity severity) const {
   return std::array{faint, orange, red}.at(static_cast<std::size_t>(severity));
 }
 
@@ -147,10 +147,10 @@ void draw_symbol(QPainter& painter, Symbol symbol, QPointF centre) {
                             }));
 }
 
-QIcon state_icon(diagnose::State state) {
+QIcon state_icon(result::State state) {
   return cached("state" + QString::number(static_cast<int>(state)), 16, qApp->devicePixelRatio(),
                 [&](QPainter& painter) {
-                  using diagnose::State;
+                  using result::State;
                   painter.setPen(Qt::NoPen);
                   painter.setBrush(Colours::current().of(state));
                   painter.drawEllipse(QPointF(8, 8), 6.5, 6.5);

@@ -6,7 +6,7 @@
 #include <QPointF>
 
 #include "app/gui/data/symbol.h"
-#include "libdecode/diagnose/result.h"
+#include "libdecode/result/result.h"
 
 class QPainter;
 
@@ -22,15 +22,15 @@ struct Colours {
 
   static const Colours& current();
   QColor of(Symbol symbol) const;
-  QColor of(diagnose::State state) const;
-  QColor of(diagnose::Severity severity) const;
+  QColor of(result::State state) const;
+  QColor of(result::Severity severity) const;
   QColor tint(const QColor& colour, double strength) const;  // Opaque: the colour thinned with paper.
 };
 
 inline constexpr double kSymbolRadius = 5;
 // Each symbol has a shape of its own, so that none relies on its colour.
 void draw_symbol(QPainter& painter, Symbol symbol, QPointF centre);
-QIcon state_icon(diagnose::State state);
+QIcon state_icon(result::State state);
 QIcon application_icon();
 
 }  // namespace rocescope::gui

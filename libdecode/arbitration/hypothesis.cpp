@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "libdecode/wire/text.h"
+#include "libdecode/base/text.h"
 
 namespace rocescope::arbitration {
 namespace {
@@ -31,7 +31,7 @@ Verdict verdict_on_effect(const Tally& tally) {
 std::string sentence(const Judgement& judgement, const Wording::Claim& claim, std::string_view noun,
                      std::string_view side, const std::string& doubt) {
   const Tally& tally = judgement.tally;
-  const std::string tests = wire::counted(tally.tests, noun);
+  const std::string tests = counted(tally.tests, noun);
   if (judgement.verdict == Verdict::kSupported)
     return fmt::format("In {} of {}, {}.", tally.in_favour, tests, fmt::format(fmt::runtime(claim.in_favour), side));
   if (judgement.verdict == Verdict::kRuledOut)

@@ -7,8 +7,8 @@
 #include "libdecode/arbitration/fit.h"
 #include "libdecode/arbitration/hypothesis.h"
 #include "libdecode/arbitration/order.h"
+#include "libdecode/base/time.h"
 #include "libdecode/wire/address.h"
-#include "libdecode/wire/time.h"
 
 namespace rocescope::arbitration {
 
@@ -19,7 +19,7 @@ struct Service {
   std::uint64_t bytes = 0;  // From the network header on.
   std::uint64_t bursts = 0;
   std::uint64_t longest_burst = 0;
-  wire::Nanoseconds longest_wait = 0;  // In the middle of a message or with a READ to answer, while others were served.
+  Nanoseconds longest_wait = 0;  // In the middle of a message or with a READ to answer, while others were served.
   std::uint64_t longest_wait_frame = 0;
   double share = 0;  // Of the sender's bytes.
 };

@@ -12,9 +12,9 @@ namespace {
 using wire::Operation;
 
 // A run ends at a pause that is this long, and this many times the mean gap between packets.
-constexpr wire::Nanoseconds kShortestPause = 10 * wire::kMicrosecond;
-constexpr wire::Nanoseconds kPauseInGaps = 10;
-constexpr wire::Nanoseconds kPacingLasts = 100 * wire::kMillisecond;
+constexpr Nanoseconds kShortestPause = 10 * kMicrosecond;
+constexpr Nanoseconds kPauseInGaps = 10;
+constexpr Nanoseconds kPacingLasts = 100 * kMillisecond;
 // If one wait in this many has an idle port and no explanation, the others may hide stalls too.
 constexpr std::uint64_t kHiddenStalls = 20;
 constexpr std::size_t kMostRuns = 64;
@@ -103,10 +103,10 @@ void Sender::follow_message(QueuePair& qp, const wire::Segment& segment, const f
   }
   if (annotation.round_trip < 0) return;
   times_[kReadDone].add(size, static_cast<double>(annotation.round_trip));
-  const wire::Nanoseconds asked = segment.time - annotation.round_trip;
-  timing_.quickest_read = std::clamp<wire::Nanoseconds>(message.start - asked, 0, timing_.quickest_read);
+  const Nanoseconds asked = segment.time - annotation.round_trip;
+  timing_.quickest_read = std::clamp<Nanoseconds>(message.start - asked, 0, timing_.quickest_read);
   if (message.turn == 0) return;
-  if (const wire::Nanoseconds since = std::max(asked, message.own_previous); message.port_previous > since)
+  if (const Nanoseconds since = std::max(asked, message.own_previous); message.port_previous > since)
     qp.note_wait(message.start - since, message.frame);
   const std::uint64_t back = turn_number_ - message.turn;
   if (back <= turns_.size()) (back == 0 ? turn_ : turns_[turns_.size() - back]).asked = asked;
@@ -124,17 +124,17 @@ void Sender::on_answer(QueuePair& qp, const wire::Segment& segment, const flow::
 }
 
 // The first sign that the capture has may not be the first that the sender got, so it reaches back too.
-void Sender::on_congestion(wire::Nanoseconds time) {
+void Sender::on_congestion(Nanoseconds time) {
   turn_.paced = true;
   for (auto turn = turns_.rbegin(); turn != turns_.rend() && !turn->paced && turn->end > time - kPacingLasts; ++turn)
     turn->paced = true;
   paced_until_ = time + kPacingLasts;
 }
 
-bool Sender::starts_run(wire::Nanoseconds time) const {
-  const wire::Nanoseconds pause = time - last_time_;
+bool Sender::starts_run(Nanoseconds time) const {
+  const Nanoseconds pause = time - last_time_;
   return pause >= kShortestPause &&
-         pause / kPauseInGaps > (time - first_time_) / static_cast<wire::Nanoseconds>(port_.packets);
+         pause / kPauseInGaps > (time - first_time_) / static_cast<Nanoseconds>(port_.packets);
 }
 
 void Sender::end_run() {

@@ -12,11 +12,11 @@ namespace rocescope::arbitration {
 struct QueuePair {
   // Its requests and its READ responses can each be in the middle of a message.
   struct Message {
-    wire::Nanoseconds start = 0;
+    Nanoseconds start = 0;
     std::uint64_t bytes = 0;
-    std::uint64_t turn = 0;               // The one that it began, if it began one.
-    wire::Nanoseconds own_previous = 0;   // Then the end of its QP's previous turn,
-    wire::Nanoseconds port_previous = 0;  // and that of the turn before it.
+    std::uint64_t turn = 0;         // The one that it began, if it began one.
+    Nanoseconds own_previous = 0;   // Then the end of its QP's previous turn,
+    Nanoseconds port_previous = 0;  // and that of the turn before it.
     wire::FrameNumber frame = 0;
     bool open = false;
     bool whole = false;  // Its first packet was seen.
@@ -24,14 +24,14 @@ struct QueuePair {
   // One message at a time is followed to its ACK.
   struct Sample {
     wire::FrameNumber last_frame = 0;
-    wire::Nanoseconds start = 0;
+    Nanoseconds start = 0;
     std::uint64_t bytes = 0;
     wire::Operation operation = wire::Operation::kSend;
   };
 
   bool is_open() const { return request.open || response.open; }
   bool ends_with_ack_request() const { return sent_ack_request && unrequested == 0; }
-  void note_wait(wire::Nanoseconds wait, wire::FrameNumber until) {
+  void note_wait(Nanoseconds wait, wire::FrameNumber until) {
     if (wait <= service.longest_wait) return;
     service.longest_wait = wait;
     service.longest_wait_frame = until;
@@ -43,7 +43,7 @@ struct QueuePair {
   Message request;
   Message response;
   Sample sample;
-  wire::Nanoseconds last_time = 0;
+  Nanoseconds last_time = 0;
 
   std::uint64_t last_turn = 0;  // Turns and runs count from 1.
   std::uint64_t last_run = 0;
@@ -72,7 +72,7 @@ class Sender {
   void on_sent(QueuePair& qp, const wire::Segment& segment, const flow::Annotation& annotation);
   void on_answer(QueuePair& qp, const wire::Segment& segment, const flow::Annotation& annotation);
   // A CNP to it, or an ECN mark on its packet.
-  void on_congestion(wire::Nanoseconds time);
+  void on_congestion(Nanoseconds time);
   // Weighs the turns so far, and forgets them.
   void settle();
   // `obstacle` is why the capture cannot be trusted, if so.
@@ -81,7 +81,7 @@ class Sender {
  private:
   enum Timed : std::uint8_t { kWriteSent, kSendSent, kReadSent, kWriteDone, kSendDone, kReadDone, kTimedCount };
 
-  bool starts_run(wire::Nanoseconds time) const;
+  bool starts_run(Nanoseconds time) const;
   void end_run();
   void begin_turn(QueuePair& qp, const wire::Segment& segment);
   void end_turn();
@@ -98,15 +98,15 @@ class Sender {
   std::uint64_t open_qps_ = 0;
   std::uint64_t repeats_ = 0;  // Bursts that are a QP's third or later, and those that kept the rotation.
   std::uint64_t rotations_ = 0;
-  wire::Nanoseconds first_time_ = 0;
-  wire::Nanoseconds last_time_ = 0;
-  wire::Nanoseconds paced_until_ = INT64_MIN;
-  PortTiming timing_{wire::kMicrosecond, INT64_MAX / 4};
+  Nanoseconds first_time_ = 0;
+  Nanoseconds last_time_ = 0;
+  Nanoseconds paced_until_ = INT64_MIN;
+  PortTiming timing_{kMicrosecond, INT64_MAX / 4};
   bool time_went_back_ = false;
   bool ecn_capable_ = false;
   Run run_;
   std::uint64_t run_number_ = 0;
-  wire::Nanoseconds run_start_ = 0;
+  Nanoseconds run_start_ = 0;
   Case runs_;
   std::size_t kept_records_ = 0;
   bool drawn_contention_ = false;

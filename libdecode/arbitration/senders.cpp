@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "libdecode/wire/text.h"
+#include "libdecode/base/text.h"
 
 namespace rocescope::arbitration {
 namespace {
@@ -25,8 +25,7 @@ struct Trouble {
   std::string text(const Sender& sender) const {
     if (disturbed > 0)
       return "Its connections have NAKs, resends or reordering, which upset the order; see rocescope analyze.";
-    if (missed > 0)
-      return fmt::format("The capture missed {}, so turns may be missing.", wire::counted(missed, "packet"));
+    if (missed > 0) return fmt::format("The capture missed {}, so turns may be missing.", counted(missed, "packet"));
     if (!hears && sender.is_ecn_capable())
       return "The capture lacks the packets to this host, and with them any CNPs that pace its QPs.";
     return {};

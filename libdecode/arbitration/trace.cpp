@@ -11,7 +11,7 @@
 #include <cmath>
 #include <utility>
 
-#include "libdecode/wire/text.h"
+#include "libdecode/base/text.h"
 
 namespace rocescope::arbitration {
 namespace {
@@ -87,7 +87,7 @@ class Parser {
   [[noreturn]] void refuse_long_line() {
     if (header_.empty()) refuse();
     line_ = lines_read_ + 1;
-    fail(fmt::format("it is longer than {}", wire::bytes_text(kLongestLine)));
+    fail(fmt::format("it is longer than {}", bytes_text(kLongestLine)));
   }
 
  private:
@@ -103,8 +103,8 @@ class Parser {
   void take_comment(std::string_view text) {
     const std::size_t colon = text.find(':');
     if (colon == std::string_view::npos) return;
-    const std::string key = wire::lower_case(stripped(text.substr(0, colon)));
-    const std::string value = wire::printable(stripped(text.substr(colon + 1)));
+    const std::string key = lower_case(stripped(text.substr(0, colon)));
+    const std::string value = printable(stripped(text.substr(colon + 1)));
     if (key == "device") trace_.device = value;
     if (key == "unit" && !value.empty()) trace_.unit = value;
     if (key == "schema" && value != "1") fail(fmt::format("schema {} is not known to this release", value));
@@ -142,7 +142,7 @@ class Parser {
     for (const char separator : {',', ';', '\t'}) {
       separator_ = separator;
       split(line);
-      for (std::string& field : fields_) field = wire::lower_case(field);
+      for (std::string& field : fields_) field = lower_case(field);
       std::vector<std::string_view> missing;
       for (const Column column : {kId, kStart, kEnd}) {
         if (std::ranges::count(fields_, kColumns[column]) == 0) missing.push_back(kColumns[column]);
@@ -165,7 +165,7 @@ class Parser {
     }
     for (const std::string& name : header_) {
       if (!name.empty() && std::ranges::count(kColumns, name) == 0)
-        trace_.warnings.push_back(fmt::format("line {}: the column '{}' is not used", line_, wire::printable(name)));
+        trace_.warnings.push_back(fmt::format("line {}: the column '{}' is not used", line_, printable(name)));
     }
     while (header_.back().empty()) header_.pop_back();
   }
@@ -174,14 +174,13 @@ class Parser {
   std::string_view text(Column column) const { return has(column) ? fields_[places_[column]] : std::string_view(); }
 
   [[noreturn]] void fail_as(Column column, std::string_view expected) const {
-    fail(fmt::format("{} is '{}', and must be {}", kColumns[column], wire::printable(text(column).substr(0, 40)),
-                     expected));
+    fail(fmt::format("{} is '{}', and must be {}", kColumns[column], printable(text(column).substr(0, 40)), expected));
   }
 
   long double number(Column column, long double absent = 0) const {
     if (!has(column)) return absent;
     const std::string_view field = text(column);
-    if (const auto whole = wire::parse_number(field)) return static_cast<long double>(*whole);
+    if (const auto whole = parse_number(field)) return static_cast<long double>(*whole);
     // Where semicolons separate the fields, a point may well separate thousands.
     if (separator_ == ';' && field.size() > 4 && field[field.size() - 4] == '.')
       fail_as(column, "written without separators of thousands, or in a file with commas between the fields");
@@ -198,16 +197,16 @@ class Parser {
   // The index of a name among those of its kind, which `scope` sets apart. A new one is added to `items`.
   template <typename Item>
   std::size_t index_of(std::string& scope, Column column, std::vector<Item>& items, const auto& make) {
-    scope.append(1, '\n').append(kColumns[column]).append(1, '\n').append(wire::lower_case(text(column)));
+    scope.append(1, '\n').append(kColumns[column]).append(1, '\n').append(lower_case(text(column)));
     const auto [entry, added] = indexes_.try_emplace(scope, items.size());
-    if (added) items.push_back(make(wire::printable(text(column))));
+    if (added) items.push_back(make(printable(text(column))));
     return entry->second;
   }
 
   void take_record() {
     while (fields_.size() > header_.size() && fields_.back().empty()) fields_.pop_back();
     if (fields_.size() != header_.size())
-      fail(fmt::format("it has {}, and the header has {}", wire::counted(fields_.size(), "field"), header_.size()));
+      fail(fmt::format("it has {}, and the header has {}", counted(fields_.size(), "field"), header_.size()));
     if (++records_ > kMostTraceRecords) fail(fmt::format("a trace has at most {} records", kMostTraceRecords));
     const long double id = number(kId);
     if (id != std::floor(id) || id > UINT64_MAX) fail_as(kId, kWholeId);

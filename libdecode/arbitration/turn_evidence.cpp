@@ -15,7 +15,7 @@ constexpr double kUnequalTurn = 2;  // A deficit counter can make one turn twice
 // Where no turn was cut short, round-robin still allows one of this size, or of one message.
 constexpr std::uint64_t kLongestTurn = 256 << 10;
 // A READ that is answered this soon has crossed no switch.
-constexpr wire::Nanoseconds kNearSender = 1500;
+constexpr Nanoseconds kNearSender = 1500;
 constexpr std::size_t kSamples = 512;
 
 // A rival is out once one wait in this many contradicts it.
@@ -136,17 +136,17 @@ class Weigher {
   // The first turn that began when the sender surely had this one's request; 0 if unknown. At the sender's port the
   // clock tells. Further away a queue may delay the responses, and only the answer to a later request is proof.
   std::size_t first_after_request(std::size_t index) const {
-    const wire::Nanoseconds asked = turns_[index].asked;
+    const Nanoseconds asked = turns_[index].asked;
     if (asked == kNotAsked) return 0;
     const auto candidates = std::views::iota(after_previous(index), index);
-    const wire::Nanoseconds taken_up = asked + 2 * (timing_.quickest_read + timing_.tick);
+    const Nanoseconds taken_up = asked + 2 * (timing_.quickest_read + timing_.tick);
     const auto is_too_early = [&](std::size_t turn) {
       return latest_asked_[turn] <= asked && (timing_.quickest_read > kNearSender || turns_[turn].start <= taken_up);
     };
     return *std::ranges::partition_point(candidates, is_too_early);
   }
 
-  bool is_idle(wire::Nanoseconds time, std::uint64_t bytes) const {
+  bool is_idle(Nanoseconds time, std::uint64_t bytes) const {
     return static_cast<double>(time - timing_.tick) > kIdle * byte_time_ * static_cast<double>(bytes);
   }
 
@@ -261,18 +261,18 @@ class Weigher {
   Peaks<std::uint32_t> lower_ids_;
   Peaks<std::uint32_t> lengths_;
   Peaks<std::uint32_t> message_counts_;
-  wire::Nanoseconds latest_queued_ = kNotAsked;  // Of the requests so far that made their QP ready.
-  std::uint32_t opener_ = 0;                     // The id that last found the port idle.
-  std::uint32_t repeater_ = 0;                   // The lane that set repeated_since_.
-  std::size_t rival_since_ = 0;           // A wait that begins earlier saw a QP that was ready for a second turn.
-  std::size_t busy_since_ = 0;            // A wait that begins earlier saw the port idle.
-  std::size_t repeated_since_ = 0;        // A wait that begins earlier saw two turns of one QP.
-  std::vector<std::uint64_t> travelled_;  // Up to each turn, by a pointer that goes up the ids and wraps.
-  std::vector<wire::Nanoseconds> asked_;  // For each turn, even if it resumes a response.
-  std::vector<wire::Nanoseconds> latest_asked_;  // Up to each turn.
-  std::vector<std::uint8_t> waited_;             // For each turn: its QP was passed over just before.
-  std::vector<std::size_t> ready_from_;   // For each turn: its QP was ready while the turns from this one on began.
-  std::vector<std::size_t> ready_again_;  // For each turn: one past the latest turn of a QP that is ready from it on.
+  Nanoseconds latest_queued_ = kNotAsked;  // Of the requests so far that made their QP ready.
+  std::uint32_t opener_ = 0;               // The id that last found the port idle.
+  std::uint32_t repeater_ = 0;             // The lane that set repeated_since_.
+  std::size_t rival_since_ = 0;            // A wait that begins earlier saw a QP that was ready for a second turn.
+  std::size_t busy_since_ = 0;             // A wait that begins earlier saw the port idle.
+  std::size_t repeated_since_ = 0;         // A wait that begins earlier saw two turns of one QP.
+  std::vector<std::uint64_t> travelled_;   // Up to each turn, by a pointer that goes up the ids and wraps.
+  std::vector<Nanoseconds> asked_;         // For each turn, even if it resumes a response.
+  std::vector<Nanoseconds> latest_asked_;  // Up to each turn.
+  std::vector<std::uint8_t> waited_;       // For each turn: its QP was passed over just before.
+  std::vector<std::size_t> ready_from_;    // For each turn: its QP was ready while the turns from this one on began.
+  std::vector<std::size_t> ready_again_;   // For each turn: one past the latest turn of a QP that is ready from it on.
   boost::unordered_flat_map<std::array<std::uint32_t, 3>, bool> directions_;
 };
 

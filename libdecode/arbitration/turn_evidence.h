@@ -4,7 +4,7 @@
 
 #include "libdecode/arbitration/hypothesis.h"
 #include "libdecode/arbitration/turn_shares.h"
-#include "libdecode/wire/time.h"
+#include "libdecode/base/time.h"
 
 // For QPs, whose every turn at the port is seen, but not when they had work. Each wait is one observation.
 namespace rocescope::arbitration {
@@ -16,13 +16,13 @@ enum class Wait : std::uint8_t {
   kStalled,  // It was in the middle of a message, at its window.
 };
 
-inline constexpr wire::Nanoseconds kNotAsked = INT64_MIN;
+inline constexpr Nanoseconds kNotAsked = INT64_MIN;
 
 // Packets of one QP with none of another between them.
 struct Turn {
-  wire::Nanoseconds start = 0;
-  wire::Nanoseconds end = 0;
-  wire::Nanoseconds asked = kNotAsked;  // If it starts a READ response: when the request passed the tap.
+  Nanoseconds start = 0;
+  Nanoseconds end = 0;
+  Nanoseconds asked = kNotAsked;  // If it starts a READ response: when the request passed the tap.
   std::uint64_t bytes = 0;
   std::uint64_t first_bytes = 0;  // Of its first message, if another follows.
   std::uint32_t packets = 0;
@@ -37,8 +37,8 @@ struct Turn {
 };
 
 struct PortTiming {
-  wire::Nanoseconds tick = 1;           // Of the capture's clock.
-  wire::Nanoseconds quickest_read = 0;  // From a request to its first response.
+  Nanoseconds tick = 1;           // Of the capture's clock.
+  Nanoseconds quickest_read = 0;  // From a request to its first response.
 };
 
 struct TurnEvidence : Evidence {

@@ -28,7 +28,7 @@ class Gzip final : public Codec {
   Gzip() { require(inflateInit2(&stream_, 16 + MAX_WBITS) == Z_OK && inflateValidate(&stream_, 0) == Z_OK); }
   ~Gzip() override { inflateEnd(&stream_); }
 
-  Step step(wire::Bytes input, Output output) override {
+  Step step(Bytes input, Output output) override {
     stream_.next_in = input.data();
     stream_.avail_in = static_cast<uInt>(input.size());
     stream_.next_out = output.data();
@@ -57,7 +57,7 @@ class Zstd final : public Codec {
   Zstd() { require(context_ != nullptr); }
   ~Zstd() override { ZSTD_freeDCtx(context_); }
 
-  Step step(wire::Bytes input, Output output) override {
+  Step step(Bytes input, Output output) override {
     ZSTD_inBuffer in{input.data(), input.size(), 0};
     ZSTD_outBuffer out{output.data(), output.size(), 0};
     const std::size_t status = ZSTD_decompressStream(context_, &out, &in);
@@ -73,7 +73,7 @@ class Lz4 final : public Codec {
   Lz4() { require(LZ4F_isError(LZ4F_createDecompressionContext(&context_, LZ4F_VERSION)) == 0); }
   ~Lz4() override { LZ4F_freeDecompressionContext(context_); }
 
-  Step step(wire::Bytes input, Output output) override {
+  Step step(Bytes input, Output output) override {
     Step step{input.size(), output.size()};
     const std::size_t status =
         LZ4F_decompress(context_, output.data(), &step.produced, input.data(), &step.consumed, nullptr);
@@ -90,7 +90,7 @@ class Xz final : public Codec {
   Xz() { begin(); }
   ~Xz() override { lzma_end(&stream_); }
 
-  Step step(wire::Bytes input, Output output) override {
+  Step step(Bytes input, Output output) override {
     stream_.next_in = input.data();
     stream_.avail_in = input.size();
     stream_.next_out = output.data();
@@ -114,7 +114,7 @@ class Bzip2 final : public Codec {
   Bzip2() { begin(); }
   ~Bzip2() override { BZ2_bzDecompressEnd(&stream_); }
 
-  Step step(wire::Bytes input, Output output) override {
+  Step step(Bytes input, Output output) override {
     stream_.next_in = const_cast<char*>(reinterpret_cast<const char*>(input.data()));  // It only reads.
     stream_.avail_in = static_cast<unsigned>(input.size());
     stream_.next_out = reinterpret_cast<char*>(output.data());
@@ -138,9 +138,9 @@ class Bzip2 final : public Codec {
 
 }  // namespace
 
-std::unique_ptr<Codec> codec_for(wire::Bytes start) {
+std::unique_ptr<Codec> codec_for(Bytes start) {
   if (start.size() < Codec::kMagicSize) return nullptr;
-  const std::uint32_t magic = wire::load_be32(start, 0);
+  const std::uint32_t magic = load_be32(start, 0);
   const bool skippable_frame = (magic & 0xF0FFFFFF) == 0x502A4D18;  // pzstd starts with one.
   if (magic >> 8 == 0x1F8B08) return std::make_unique<Gzip>();
   if (magic == 0x28B52FFD || skippable_frame) return std::make_unique<Zstd>();

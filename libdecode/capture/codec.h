@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-#include "libdecode/wire/bytes.h"
+#include "libdecode/base/bytes.h"
 
 namespace rocescope::capture {
 
@@ -25,10 +25,10 @@ class Codec {
   Codec& operator=(const Codec&) = delete;
   virtual ~Codec() = default;
   // `input` may be empty, to fetch what the library still holds. Neither span may reach 4 GiB.
-  virtual Step step(wire::Bytes input, std::span<std::uint8_t> output) = 0;
+  virtual Step step(Bytes input, std::span<std::uint8_t> output) = 0;
 };
 
 // The codec for a stream that starts with these bytes; null if it is not compressed.
-std::unique_ptr<Codec> codec_for(wire::Bytes start);
+std::unique_ptr<Codec> codec_for(Bytes start);
 
 }  // namespace rocescope::capture

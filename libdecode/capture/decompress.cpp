@@ -30,7 +30,7 @@ class Rewound final : public ByteSource {
  private:
   std::unique_ptr<ByteSource> source_;
   std::vector<std::uint8_t> start_;
-  wire::Bytes unread_;
+  Bytes unread_;
 };
 
 class Decompressed final : public ByteSource {
@@ -68,7 +68,7 @@ class Decompressed final : public ByteSource {
     offset_ += count;
   }
   bool refill() {
-    unread_ = wire::Bytes(input_).first(source_->read(input_));
+    unread_ = Bytes(input_).first(source_->read(input_));
     input_ended_ = unread_.empty();
     return !input_ended_;
   }
@@ -76,7 +76,7 @@ class Decompressed final : public ByteSource {
   std::unique_ptr<ByteSource> source_;
   std::unique_ptr<Codec> codec_;
   std::vector<std::uint8_t> input_ = std::vector<std::uint8_t>(kInputSize);
-  wire::Bytes unread_;
+  Bytes unread_;
   std::uint64_t offset_ = 0;  // Of unread_.
   const char* damage_ = nullptr;
   bool in_stream_ = false;

@@ -28,7 +28,7 @@ class FrameBatch {
     capacity_ = capacity;
   }
   // Where a frame's bytes lie in the decompressed input.
-  std::uint64_t offset_of(wire::Bytes bytes) const {
+  std::uint64_t offset_of(Bytes bytes) const {
     return stream_offset + static_cast<std::uint64_t>(bytes.data() - storage_.get());
   }
 
@@ -39,8 +39,8 @@ class FrameBatch {
 
 // What a source has to say about itself once it is read.
 struct SourceNotes {
-  std::uint64_t dropped = 0;        // Packets that the capture tool says it lost.
-  wire::Nanoseconds ran_until = 0;  // When the capture tool last wrote its statistics; 0 if it did not.
+  std::uint64_t dropped = 0;  // Packets that the capture tool says it lost.
+  Nanoseconds ran_until = 0;  // When the capture tool last wrote its statistics; 0 if it did not.
   std::vector<std::string> warnings;
 };
 

@@ -12,10 +12,10 @@
 #include <chrono>
 #include <system_error>
 
+#include "libdecode/base/text.h"
 #include "libdecode/capture/error.h"
 #include "libdecode/capture/reader.h"
 #include "libdecode/capture/writer.h"
-#include "libdecode/wire/text.h"
 
 namespace rocescope::capture {
 namespace {
@@ -83,7 +83,7 @@ class InterfaceSource final : public FrameSource {
     SourceNotes notes = end_ ? end_->notes : kernel_notes();
     if (unread_ > 0)
       notes.warnings.push_back(fmt::format("the last {} of the kernel's backlog could not be analysed in {} s",
-                                           wire::counted(unread_, "packet"), kLongestDrain.count()));
+                                           counted(unread_, "packet"), kLongestDrain.count()));
     return notes;
   }
 
@@ -93,7 +93,7 @@ class InterfaceSource final : public FrameSource {
   static constexpr std::chrono::seconds kLongestDrain{10};
 
   struct End {
-    wire::Nanoseconds time;  // Later packets are no part of the capture.
+    Nanoseconds time;  // Later packets are no part of the capture.
     Clock::time_point deadline;
     SourceNotes notes;
   };
@@ -141,15 +141,15 @@ class InterfaceSource final : public FrameSource {
       if (status <= 0) return;
       const std::size_t size = std::min<std::size_t>(header->caplen, room.size());
       std::copy_n(data, size, room.begin());
-      batch.frames.push_back({++frames_, header->ts.tv_sec * wire::kSecond + header->ts.tv_usec * tick_,
-                              room.first(size), header->len, link_});
+      batch.frames.push_back(
+          {++frames_, header->ts.tv_sec * kSecond + header->ts.tv_usec * tick_, room.first(size), header->len, link_});
       room = room.subspan(size);
     }
   }
 
   Waiter waiter_;
   std::unique_ptr<pcap_t, decltype(&pcap_close)> handle_{nullptr, pcap_close};
-  wire::Nanoseconds tick_ = 1;
+  Nanoseconds tick_ = 1;
   wire::LinkType link_{};
   wire::FrameNumber frames_ = 0;
   std::optional<End> end_;

@@ -3,7 +3,7 @@
 #include <system_error>
 #include <utility>
 
-#include "libdecode/wire/prefetch.h"
+#include "libdecode/base/prefetch.h"
 
 namespace rocescope::capture {
 namespace {
@@ -115,7 +115,7 @@ void PacketStream::decode(Slot& slot) const {
   const std::span<const wire::Frame> frames = slot.batch.frames;
   const std::span<wire::Packet> packets = std::span(slot.storage).first(frames.size());
   for (std::size_t index = 0; index < frames.size(); ++index) {
-    wire::prefetch_to_write(&packets[index], 2, kClaimedAhead * sizeof(wire::Packet));
+    prefetch_to_write(&packets[index], 2, kClaimedAhead * sizeof(wire::Packet));
     wire::decode(frames[index], options_, packets[index]);
   }
   slot.batch.packets = packets;

@@ -10,13 +10,13 @@ namespace {
 
 struct Variant {
   std::uint32_t magic;
-  wire::Nanoseconds tick;
+  Nanoseconds tick;
   std::size_t record_header;
 };
 constexpr std::array<Variant, 3> kVariants{{
-    {0xA1B2C3D4, wire::kMicrosecond, 16},
+    {0xA1B2C3D4, kMicrosecond, 16},
     {0xA1B23C4D, 1, 16},
-    {0xA1B2CD34, wire::kMicrosecond, 24},  // Kuznetzov's modified format.
+    {0xA1B2CD34, kMicrosecond, 24},  // Kuznetzov's modified format.
 }};
 constexpr std::size_t kFileHeaderSize = 24;
 // libpcap's limit for the link types that can carry RDMA; a file's own snap length may raise it.
@@ -26,7 +26,7 @@ class PcapFormat final : public Format {
  public:
   PcapFormat(Variant variant, ByteOrder order) : variant_(variant), order_(order) {}
 
-  Result split(wire::Bytes bytes, std::vector<wire::Frame>& frames) override {
+  Result split(Bytes bytes, std::vector<wire::Frame>& frames) override {
     std::size_t at = 0;
     if (largest_frame_ == 0) {
       if (bytes.size() < kFileHeaderSize) return {};
@@ -48,7 +48,7 @@ class PcapFormat final : public Format {
       if (bytes.size() - at - header < captured) break;
       wire::Frame& frame = frames.emplace_back();
       frame.number = ++count_;
-      frame.time = order.u32(bytes, at) * wire::kSecond + order.u32(bytes, at + 4) * tick;
+      frame.time = order.u32(bytes, at) * kSecond + order.u32(bytes, at + 4) * tick;
       frame.bytes = bytes.subspan(at + header, captured);
       frame.wire_length = original;
       frame.link = link_;
@@ -67,7 +67,7 @@ class PcapFormat final : public Format {
 
 }  // namespace
 
-std::unique_ptr<Format> pcap_format(wire::Bytes magic) {
+std::unique_ptr<Format> pcap_format(Bytes magic) {
   for (const Variant& variant : kVariants) {
     for (const ByteOrder order : {ByteOrder{false}, ByteOrder{true}}) {
       if (order.u32(magic, 0) == variant.magic) return std::make_unique<PcapFormat>(variant, order);

@@ -8,8 +8,6 @@
 namespace rocescope::capture {
 namespace {
 
-using wire::Bytes;
-
 enum BlockType : std::uint32_t {
   kInterfaceBlock = 1,
   kOldPacketBlock = 2,
@@ -25,22 +23,21 @@ constexpr std::uint32_t kByteOrderMagic = 0x1A2B3C4D;
 constexpr std::size_t kBlockOverhead = 12;
 constexpr std::size_t kMostInterfaces = 1 << 16;
 // Differences between any two times must not overflow, whatever a file claims.
-constexpr wire::Nanoseconds kLatestTime = wire::Nanoseconds{1} << 62;
+constexpr Nanoseconds kLatestTime = Nanoseconds{1} << 62;
 
 struct Interface {
   wire::LinkType link = wire::LinkType::kEthernet;
   std::uint32_t snap_length = 0;
   std::uint64_t ticks_per_second = 1000000;
-  std::uint64_t whole_tick = wire::kMicrosecond;  // 0 unless a tick is a whole number of nanoseconds.
+  std::uint64_t whole_tick = kMicrosecond;  // 0 unless a tick is a whole number of nanoseconds.
   std::uint64_t time_offset = 0;
   std::uint64_t dropped_in_statistics = 0;
   std::uint64_t dropped_between_packets = 0;
 
-  wire::Nanoseconds time_of(std::uint64_t ticks) const {
-    const auto time = whole_tick != 0
-                          ? ticks * whole_tick
-                          : static_cast<std::uint64_t>(__uint128_t{ticks} * wire::kSecond / ticks_per_second);
-    return static_cast<wire::Nanoseconds>((time + time_offset) % kLatestTime);
+  Nanoseconds time_of(std::uint64_t ticks) const {
+    const auto time = whole_tick != 0 ? ticks * whole_tick
+                                      : static_cast<std::uint64_t>(__uint128_t{ticks} * kSecond / ticks_per_second);
+    return static_cast<Nanoseconds>((time + time_offset) % kLatestTime);
   }
 };
 
@@ -51,7 +48,7 @@ class PcapngFormat final : public Format {
     while (bytes.size() - at >= kBlockOverhead) {
       const std::uint32_t type = order_.u32(bytes, at);
       if (type == kSectionBlock) [[unlikely]] {
-        order_.swapped = wire::load_be32(bytes, at + 8) == kByteOrderMagic;
+        order_.swapped = load_be32(bytes, at + 8) == kByteOrderMagic;
         if (order_.u32(bytes, at + 8) != kByteOrderMagic) return {at, "a section header has no byte-order mark"};
       }
       const std::uint32_t length = order_.u32(bytes, at + 4);
@@ -71,7 +68,7 @@ class PcapngFormat final : public Format {
       total += std::max(interface.dropped_in_statistics, interface.dropped_between_packets);
     return total;
   }
-  wire::Nanoseconds ran_until() const override { return ran_until_; }
+  Nanoseconds ran_until() const override { return ran_until_; }
 
  private:
   // These return what is wrong with the block, or null.
@@ -113,7 +110,7 @@ class PcapngFormat final : public Format {
     if (interfaces_.size() == kMostInterfaces) return "a section describes more than 65536 interfaces";
     Interface added{static_cast<wire::LinkType>(order_.u16(body, 0)), order_.u32(body, 4)};
     for_each_option(body.subspan(8), [&](std::uint16_t code, Bytes value) {
-      if (code == 14 && value.size() == 8) added.time_offset = order_.u64(value, 0) * wire::kSecond;
+      if (code == 14 && value.size() == 8) added.time_offset = order_.u64(value, 0) * kSecond;
       if (code != 9 || value.size() != 1) return;
       const std::uint64_t base = (value[0] & 0x80) != 0 ? 2 : 10;
       added.ticks_per_second = 1;
@@ -122,7 +119,7 @@ class PcapngFormat final : public Format {
       }
     });
     if (added.ticks_per_second == 0) return "an interface's time resolution is impossibly fine";
-    added.whole_tick = wire::kSecond % added.ticks_per_second == 0 ? wire::kSecond / added.ticks_per_second : 0;
+    added.whole_tick = kSecond % added.ticks_per_second == 0 ? kSecond / added.ticks_per_second : 0;
     interfaces_.push_back(added);
     return nullptr;
   }
@@ -140,7 +137,7 @@ class PcapngFormat final : public Format {
 
     // A time decades before the packets' is in microseconds, whatever the interface's resolution.
     const std::uint64_t ticks = std::uint64_t{order_.u32(body, 4)} << 32 | order_.u32(body, 8);
-    const wire::Nanoseconds time = interfaces_[order_.u32(body, 0)].time_of(ticks);
+    const Nanoseconds time = interfaces_[order_.u32(body, 0)].time_of(ticks);
     ran_until_ = time >= last_time_ / 2 ? time : Interface().time_of(ticks);
   }
 
@@ -185,15 +182,15 @@ class PcapngFormat final : public Format {
   ByteOrder order_;
   std::vector<Interface> interfaces_;
   std::uint64_t dropped_in_earlier_sections_ = 0;
-  wire::Nanoseconds ran_until_ = 0;
+  Nanoseconds ran_until_ = 0;
   wire::FrameNumber count_ = 0;
-  wire::Nanoseconds last_time_ = 0;
+  Nanoseconds last_time_ = 0;
 };
 
 }  // namespace
 
 std::unique_ptr<Format> pcapng_format(Bytes magic) {
-  return wire::load_be32(magic, 0) == kSectionBlock ? std::make_unique<PcapngFormat>() : nullptr;
+  return load_be32(magic, 0) == kSectionBlock ? std::make_unique<PcapngFormat>() : nullptr;
 }
 
 }  // namespace rocescope::capture

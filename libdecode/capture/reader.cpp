@@ -79,7 +79,7 @@ class Reader final : public FrameSource {
         throw ReadError(fmt::format("damaged at offset {}: the file ends inside its header", carried_.size()));
       return false;
     }
-    const wire::Bytes filled = buffer.first(carried_.size() + count);
+    const Bytes filled = buffer.first(carried_.size() + count);
     if (filled.size() == buffer.size()) chunk_ = std::min(2 * chunk_, kLargestChunk);
     Format::Result result = format_->split(filled, batch.frames);
     damage_ = std::move(result.damage);

@@ -45,7 +45,7 @@ class JoinedSource final : public FrameSource {
       return false;
     }
     if (begins) {
-      const wire::Nanoseconds time = batch.frames.front().time;
+      const Nanoseconds time = batch.frames.front().time;
       ended_ = joined_->overlap = frames_ > 0 && !continues(first_, last_, time);
       if (ended_) return false;
       first_ = time;
@@ -66,16 +66,16 @@ class JoinedSource final : public FrameSource {
   std::unique_ptr<FrameSource> file_;
   wire::FrameNumber frames_ = 0;
   wire::FrameNumber before_file_ = 0;
-  wire::Nanoseconds first_ = 0;
-  wire::Nanoseconds last_ = 0;
+  Nanoseconds first_ = 0;
+  Nanoseconds last_ = 0;
   SourceNotes notes_;
 };
 
 }  // namespace
 
-bool continues(wire::Nanoseconds first, wire::Nanoseconds last, wire::Nanoseconds next) {
+bool continues(Nanoseconds first, Nanoseconds last, Nanoseconds next) {
   // The queues of one NIC deliver packets slightly out of order.
-  return next >= last - std::clamp<wire::Nanoseconds>((last - first) / 10, 0, wire::kSecond / 10);
+  return next >= last - std::clamp<Nanoseconds>((last - first) / 10, 0, kSecond / 10);
 }
 
 std::string series_name(std::string_view path) { return std::string(FileName(path).series); }

@@ -23,6 +23,6 @@ struct Joined {
 std::unique_ptr<FrameSource> open_joined(std::vector<std::string> paths, Joined* joined = nullptr);
 
 // Whether a file that begins at `next` can continue one that lasted from `first` to `last`.
-bool continues(wire::Nanoseconds first, wire::Nanoseconds last, wire::Nanoseconds next);
+bool continues(Nanoseconds first, Nanoseconds last, Nanoseconds next);
 
 }  // namespace rocescope::capture

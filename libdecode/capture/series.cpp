@@ -7,10 +7,10 @@
 #include <map>
 #include <set>
 
+#include "libdecode/base/text.h"
 #include "libdecode/capture/error.h"
 #include "libdecode/capture/file_name.h"
 #include "libdecode/capture/reader.h"
-#include "libdecode/wire/text.h"
 
 namespace rocescope::capture {
 namespace {
@@ -18,7 +18,7 @@ namespace {
 struct Member {
   const Input* input;
   FileName name;
-  std::optional<wire::Nanoseconds> first_time;
+  std::optional<Nanoseconds> first_time;
   bool idle = false;  // A sound capture of no packets.
   std::vector<std::string> copies;
   bool is_copy = false;
@@ -121,7 +121,7 @@ class Names {
       } else if (missed_step(before, after)) {
         file.hole =
             fmt::format("A file was begun every {}, but none between {} and {}: one is missing, or no packet came.",
-                        wire::duration_text(step_ * wire::kSecond), before.input->path, after.input->path);
+                        duration_text(step_ * kSecond), before.input->path, after.input->path);
       }
       return;
     }
@@ -153,7 +153,7 @@ class Names {
     const auto from = before.name.seconds();
     const auto to = after.name.seconds();
     if (step_ == 0 || !from || !to) return false;
-    const std::int64_t passed = (after.first_time.value_or(0) - before.first_time.value_or(0)) / wire::kSecond;
+    const std::int64_t passed = (after.first_time.value_or(0) - before.first_time.value_or(0)) / kSecond;
     if (std::abs(*to - *from - kHour - passed) <= slack(step_) + 1 && passed < 2 * step_)
       return false;  // Summer time began.
     for (auto at = times_.find(*from); at != times_.end() && *at < *to; ++at) {

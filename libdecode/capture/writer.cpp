@@ -32,7 +32,7 @@ Writer::Writer(std::string path, wire::LinkType link, std::uint32_t snap_length)
 
 void Writer::write(const wire::Frame& frame) {
   const auto size = static_cast<std::uint32_t>(frame.bytes.size());
-  const pcap_pkthdr header{.ts = {frame.time / wire::kSecond, frame.time % wire::kSecond},
+  const pcap_pkthdr header{.ts = {frame.time / kSecond, frame.time % kSecond},
                            .caplen = std::min(size, snap_length_),
                            .len = std::max(size, frame.wire_length)};
   pcap_dump(reinterpret_cast<u_char*>(dumper_.get()), &header, frame.bytes.data());

@@ -4,7 +4,7 @@ namespace rocescope::flow {
 namespace {
 
 // A REQ is repeated after hundreds of milliseconds at the least. Sooner, it is a mirror port's copy.
-constexpr Nanoseconds kSoonestRepeat = 10 * wire::kMillisecond;
+constexpr Nanoseconds kSoonestRepeat = 10 * kMillisecond;
 
 Agreement agree(const wire::Packet& reply, const wire::CmOffer& request, const wire::CmOffer& offer) {
   Agreement agreement{.ends = {{{reply.destination, request.qpn}, {reply.source, offer.qpn}}}};

@@ -30,7 +30,7 @@ class Congestion {
 
  private:
   // A receiver's CNP timer is at most some tens of microseconds; the rest allows for the path.
-  static constexpr Nanoseconds kCnpDeadline = wire::kMillisecond;
+  static constexpr Nanoseconds kCnpDeadline = kMillisecond;
   // The pace is measured over this many packets, and counts as cut when it falls by a third.
   static constexpr std::uint32_t kPacePackets = 4;
   static constexpr double kCut = 1.5;

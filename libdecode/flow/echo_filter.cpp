@@ -10,10 +10,10 @@ namespace {
 
 // How long after its original an identical packet is still a copy. A resend has a new IPv4 identification where
 // the sender counts them; elsewhere it differs in nothing, and only time tells the two apart.
-constexpr Nanoseconds kWindowWithIds = 30 * wire::kMillisecond;
-constexpr Nanoseconds kWindowWithFreeIds = wire::kSecond;  // They demonstrably do not follow the PSN.
+constexpr Nanoseconds kWindowWithIds = 30 * kMillisecond;
+constexpr Nanoseconds kWindowWithFreeIds = kSecond;  // They demonstrably do not follow the PSN.
 
-constexpr Nanoseconds kMirrorWindow = 500 * wire::kMicrosecond;  // A switch's queue.
+constexpr Nanoseconds kMirrorWindow = 500 * kMicrosecond;  // A switch's queue.
 constexpr Nanoseconds kShortestTimeout = wire::ack_timeout(1);
 // Until a half has shown this many packets without a copy, it may be behind a mirror port.
 constexpr std::uint64_t kYoungHalf = 4;
@@ -227,7 +227,7 @@ bool EchoFilter::matches_recent(Half& half, const Lane* lane, const wire::Packet
   }
   if (search.original == nullptr) {
     // A second capture may be merged in from any moment on. Then QPs seem to repeat themselves, and yet go on.
-    const std::uint64_t progress = wire::mix(half.first.frame, half.highest_request.value());
+    const std::uint64_t progress = mix(half.first.frame, half.highest_request.value());
     if (search.suspect != nullptr && packet.info().is_request() && std::exchange(last_suspect_, progress) != progress) {
       // It and its answer count as frames without a copy, and must outweigh that too.
       add_credit();

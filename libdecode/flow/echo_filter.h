@@ -2,10 +2,10 @@
 
 #include <vector>
 
+#include "libdecode/base/hash.h"
+#include "libdecode/base/prefetch.h"
 #include "libdecode/flow/half.h"
 #include "libdecode/flow/quality.h"
-#include "libdecode/wire/hash.h"
-#include "libdecode/wire/prefetch.h"
 
 namespace rocescope::flow {
 
@@ -33,7 +33,7 @@ class EchoFilter {
       fit_ring();
     ring_[sequence_++ & mask_] = {
         packet.time, static_cast<std::uint32_t>(packet.frame), tag, half.echo_chain, packet.vlan, packet.hop_limit};
-    wire::prefetch(ring_.data(), 1, static_cast<std::ptrdiff_t>(((sequence_ + 4) & mask_) * sizeof(Entry)));
+    prefetch(ring_.data(), 1, static_cast<std::ptrdiff_t>(((sequence_ + 4) & mask_) * sizeof(Entry)));
     half.echo_chain = sequence_;
     return false;
   }
@@ -62,7 +62,7 @@ class EchoFilter {
     const std::uint64_t shape = segment.payload_length | std::uint64_t{segment.ip_id} << 16 |
                                 std::uint64_t{segment.network_length} << 32 | std::uint64_t{segment.opcode} << 48 |
                                 std::uint64_t{segment.syndrome} << 56;
-    return static_cast<std::uint32_t>(wire::mix(numbers + half.id * kSpread, shape));
+    return static_cast<std::uint32_t>(mix(numbers + half.id * kSpread, shape));
   }
 
   Entry* entry_at(std::uint32_t sequence) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "libdecode/wire/capped.h"
+#include "libdecode/base/capped.h"
 
 namespace rocescope::flow {
 
@@ -53,7 +53,7 @@ void EpisodeLog::Totals::add(const Episode& episode) {
   const auto kind = static_cast<std::size_t>(episode.trouble());
   ++episodes;
   ++count[kind];
-  time_lost[kind] = wire::capped(time_lost[kind] + episode.cost());
+  time_lost[kind] = capped(time_lost[kind] + episode.cost());
 }
 
 void EpisodeLog::Totals::add(const Totals& other) {

@@ -34,7 +34,7 @@ struct HalfKey {
     using is_avalanching = void;  // NOLINT(readability-identifier-naming): Boost's name.
     std::size_t operator()(const HalfKey& key) const {
       const std::uint64_t qps = std::uint64_t{key.source_qp} << 32 | key.dest_qp;
-      return wire::mix(wire::mix(key.source.low + key.destination.high, key.destination.low) + key.source.high, qps);
+      return mix(mix(key.source.low + key.destination.high, key.destination.low) + key.source.high, qps);
     }
   };
 };
@@ -70,8 +70,8 @@ struct HalfExtras {
 
 // The packets of a half that waits for its partner, kept so that both can be followed again together.
 struct Journal {
-  wire::Boxed<Lane> requests;  // As they stood before the first segment.
-  wire::Boxed<Lane> responses;
+  Boxed<Lane> requests;  // As they stood before the first segment.
+  Boxed<Lane> responses;
   std::vector<wire::Segment> segments;
 };
 

@@ -20,7 +20,7 @@ class HalfIndex {
 
   static std::size_t hash_of(const HalfKey& key) { return HalfKey::Hash()(key); }
 
-  void prefetch(std::size_t hash) const { wire::prefetch(&slots_[hash & mask_], 1); }
+  void prefetch(std::size_t hash) const { rocescope::prefetch(&slots_[hash & mask_], 1); }
   // Without touching a half, so the key is yet to be compared. Valid until the index changes.
   Slot& guess(std::size_t hash) {
     return slots_[probe(hash, [](const Half&) { return true; })];

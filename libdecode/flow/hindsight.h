@@ -37,7 +37,7 @@ class Hindsight {
   void settle_older(const Parties& parties, Lane& lane);
 
  private:
-  wire::Boxed<Lane> settled_;
+  Boxed<Lane> settled_;
   std::vector<wire::Segment> recent_;  // As in the file.
 };
 

@@ -26,7 +26,7 @@ void Histogram::merge(const Histogram& other) {
 
 std::uint64_t Histogram::count() const { return std::accumulate(buckets_.begin(), buckets_.end(), std::uint64_t{0}); }
 
-wire::Nanoseconds Histogram::percentile(double fraction) const {
+Nanoseconds Histogram::percentile(double fraction) const {
   const auto rank =
       std::max<std::uint64_t>(1, static_cast<std::uint64_t>(std::ceil(fraction * static_cast<double>(count()))));
   std::uint64_t seen = 0;
@@ -36,7 +36,7 @@ wire::Nanoseconds Histogram::percentile(double fraction) const {
     const std::size_t bucket = first_bucket_ + index;
     const std::size_t shift = std::max<std::size_t>(bucket >> kBits, 1) - 1;
     const std::uint64_t low = (bucket - (shift << kBits)) << shift;
-    return std::min(largest_, static_cast<wire::Nanoseconds>(low + (std::uint64_t{1} << shift) / 2));
+    return std::min(largest_, static_cast<Nanoseconds>(low + (std::uint64_t{1} << shift) / 2));
   }
   return 0;
 }

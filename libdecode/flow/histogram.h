@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "libdecode/wire/time.h"
+#include "libdecode/base/time.h"
 
 namespace rocescope::flow {
 
@@ -12,7 +12,7 @@ namespace rocescope::flow {
 // Only the range that occurs takes memory.
 class Histogram {
  public:
-  void add(wire::Nanoseconds duration) {
+  void add(Nanoseconds duration) {
     const std::size_t index = bucket_of(duration) - first_bucket_;
     if (index < buckets_.size()) [[likely]] {
       ++buckets_[index];
@@ -25,13 +25,13 @@ class Histogram {
 
   const void* address() const { return buckets_.data(); }
   std::uint64_t count() const;
-  wire::Nanoseconds largest() const { return largest_; }
-  wire::Nanoseconds percentile(double fraction) const;
+  Nanoseconds largest() const { return largest_; }
+  Nanoseconds percentile(double fraction) const;
 
  private:
   static constexpr int kBits = 3;
 
-  static std::size_t bucket_of(wire::Nanoseconds duration) {
+  static std::size_t bucket_of(Nanoseconds duration) {
     const auto value = static_cast<std::uint64_t>(duration);
     const auto shift = static_cast<std::size_t>(std::bit_width(value >> (kBits + 1)));
     return (shift << kBits) + (value >> shift);
@@ -40,7 +40,7 @@ class Histogram {
 
   std::vector<std::uint32_t> buckets_;
   std::size_t first_bucket_ = 0;
-  wire::Nanoseconds largest_ = 0;
+  Nanoseconds largest_ = 0;
 };
 
 }  // namespace rocescope::flow

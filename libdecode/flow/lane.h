@@ -3,6 +3,7 @@
 #include <array>
 #include <vector>
 
+#include "libdecode/base/boxed.h"
 #include "libdecode/flow/annotation.h"
 #include "libdecode/flow/episode.h"
 #include "libdecode/flow/gaps.h"
@@ -13,7 +14,6 @@
 #include "libdecode/flow/quality.h"
 #include "libdecode/flow/restarts.h"
 #include "libdecode/wire/aeth.h"
-#include "libdecode/wire/boxed.h"
 
 namespace rocescope::flow {
 
@@ -70,7 +70,7 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
     std::uint64_t reserved_syndromes = 0;
     std::uint64_t damaged_yet_accepted = 0;  // Acknowledged in spite of a bad ICRC.
     FrameNumber first_replay = 0;
- Nanoseconds first_replay_wait = 0;  // Since the response before it.
+    Nanoseconds first_replay_wait = 0;  // Since the response before it.
     FrameNumber first_reserved = 0;
     std::uint8_t reserved_syndrome = 0;
   };
@@ -184,15 +184,15 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   // Fetches what the lane keeps outside itself for a packet at the edge of a message.
   void prefetch_outside(bool response) const {
     MessageQueue::prefetch(messages_.place_for(response));
-    wire::prefetch(response ? ack_latency_.address() : nullptr, 1);
-    wire::prefetch(reads_.operator->(), 1);
+    prefetch(response ? ack_latency_.address() : nullptr, 1);
+    prefetch(reads_.operator->(), 1);
   }
 
  private:
   // No requester has this many PSNs outstanding, and no capture gap worth bridging is this long.
   static constexpr Position kFar = 1 << 20;
   static constexpr Position kDataRemembered = 64;
-  static constexpr Nanoseconds kLeastPatience = wire::kMillisecond;
+  static constexpr Nanoseconds kLeastPatience = kMillisecond;
 
   struct LastRead {
     Position first = 0;
@@ -220,7 +220,7 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
     FrameNumber last_prompt_frame = 0;
     FrameNumber last_resent_frame = 0;
     FrameNumber last_stray_frame = 0;
-    wire::Boxed<Doubt> doubt;
+    Boxed<Doubt> doubt;
     wire::Psn last_stray_psn;
     Owed owed = Owed::kNothing;
     bool resending = false;
@@ -352,8 +352,8 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   std::uint32_t highest_msn_ = 0;
   std::uint16_t reads_outstanding_ = 0;
   bool began_mid_message_ = false;
-  wire::Boxed<Troubles> troubles_;
-  wire::Boxed<Reads> reads_;
+  Boxed<Troubles> troubles_;
+  Boxed<Reads> reads_;
   Facts facts_;
   MessageQueue messages_;
   KeyHistory keys_;

@@ -1,8 +1,8 @@
 // Requests that use a PSN for the first time.
 #include <algorithm>
 
+#include "libdecode/base/capped.h"
 #include "libdecode/flow/lane.h"
-#include "libdecode/wire/capped.h"
 
 namespace rocescope::flow {
 namespace {

@@ -1,9 +1,9 @@
 // Requests that use a PSN again, or arrive after later ones. Past take_old_request, a lane has its Troubles.
 #include <algorithm>
 
+#include "libdecode/base/capped.h"
 #include "libdecode/flow/lane.h"
 #include "libdecode/wire/aeth.h"
-#include "libdecode/wire/capped.h"
 
 namespace rocescope::flow {
 namespace {
@@ -369,7 +369,7 @@ void Lane::note_new_request(const wire::Segment& segment, Episode& episode) cons
   episode.sent_more = true;
 
   // Had the resend gone unanswered, the timer would have fired again by now.
-  const Nanoseconds deadline = std::max({4 * wire::capped(episode.longest_wait), patience(),
+  const Nanoseconds deadline = std::max({4 * capped(episode.longest_wait), patience(),
                                          2 * wire::rnr_wait(episode.rnr_syndrome) * (episode.rnr_naks > 0 ? 1 : 0)});
   const bool timer_known = episode.timeouts > 0 || traffic_.responses == 0;
   if (timer_known && episode.fatal_syndrome == 0 && segment.time - episode.last_resend.time > deadline)

@@ -1,9 +1,9 @@
 // Whether a packet belongs to a new connection that reuses the QP numbers.
 #include <algorithm>
 
+#include "libdecode/base/capped.h"
 #include "libdecode/flow/lane.h"
 #include "libdecode/wire/aeth.h"
-#include "libdecode/wire/capped.h"
 
 namespace rocescope::flow {
 namespace {
@@ -11,13 +11,13 @@ namespace {
 using enum Lane::Origin;
 
 // No QP is destroyed and connected again sooner.
-constexpr Nanoseconds kQuickestReconnect = wire::kMillisecond;
+constexpr Nanoseconds kQuickestReconnect = kMillisecond;
 // A jump of this many PSNs after this much silence is a new connection rather than a gap.
 constexpr Position kSuspectJump = 4096;
-constexpr Nanoseconds kReconnectPause = 100 * wire::kMillisecond;
+constexpr Nanoseconds kReconnectPause = 100 * kMillisecond;
 
 // Only the timeouts 22 and above are longer.
-constexpr Nanoseconds kRestartPause = 10 * wire::kSecond;
+constexpr Nanoseconds kRestartPause = 10 * kSecond;
 // No requester goes back this far behind what was acknowledged.
 constexpr Position kDeepestRewind = 1 << 15;
 // A response this far ahead of every request is not a lossy capture's doing.
@@ -35,8 +35,8 @@ bool is_timeout(Nanoseconds wait, std::uint8_t stated) {
 }  // namespace
 
 std::uint64_t Lane::fingerprint(const wire::Segment& segment) {
-  return wire::mix(segment.address ^ std::uint64_t{segment.rkey} << 32,
-                   std::uint64_t{segment.dma_length} << 32 | segment.payload_length << 8 | segment.opcode);
+  return mix(segment.address ^ std::uint64_t{segment.rkey} << 32,
+             std::uint64_t{segment.dma_length} << 32 | segment.payload_length << 8 | segment.opcode);
 }
 
 // A resend is the same packet again.
@@ -72,7 +72,7 @@ bool Lane::gave_up(Nanoseconds pause) const {
   const Episode* episode = latest_episode();
   return episode != nullptr && episode->resends > 1 && !episode->moved_on &&
          (!episode->answered || episode->ignored_answers > 1) &&
-         pause > std::max(kQuickestRestart, kMostTimerPeriods * wire::capped(episode->longest_wait));
+         pause > std::max(kQuickestRestart, kMostTimerPeriods * capped(episode->longest_wait));
 }
 
 Lane::Origin Lane::origin_of_old_request(const wire::Segment& segment, Position position, bool port_changed,
@@ -97,7 +97,7 @@ Lane::Origin Lane::origin_of_old_request(const wire::Segment& segment, Position 
   }
   if (!may_start_anew(position, pause) || is_timeout(pause, timeout)) return kSame;
   const bool is_resending = episode != nullptr && !episode->moved_on && episode->ignored_answers > 0;
-  if (is_resending && pause < 2 * wire::capped(episode->longest_wait)) return kSame;
+  if (is_resending && pause < 2 * capped(episode->longest_wait)) return kSame;
 
   return pause >= kRestartPause && was_answered() ? kLikelyNew : kPerhapsNew;
 }

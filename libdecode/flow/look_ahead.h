@@ -3,8 +3,8 @@
 #include <array>
 #include <span>
 
+#include "libdecode/base/prefetch.h"
 #include "libdecode/flow/half_index.h"
-#include "libdecode/wire/prefetch.h"
 
 namespace rocescope::flow {
 
@@ -18,14 +18,14 @@ inline std::array<Half*, kBlock> look_ahead(std::span<const wire::Packet> packet
   for (std::size_t at = 0; at < packets.size(); ++at) {
     hashes[at] = HalfIndex::hash_of(HalfKey::of(packets[at]));
     index.prefetch(hashes[at]);
-    wire::prefetch(&packets[at], 2, kBlock * sizeof(wire::Packet));  // Another core may have decoded the next block.
+    prefetch(&packets[at], 2, kBlock * sizeof(wire::Packet));  // Another core may have decoded the next block.
   }
 
   std::array<HalfIndex::Slot*, kBlock> places;
   for (std::size_t at = 0; at < packets.size(); ++at) {
     places[at] = &index.guess(hashes[at]);
-    wire::prefetch(places[at]->half, 2);
-    wire::prefetch(places[at]->lane, 1);
+    prefetch(places[at]->half, 2);
+    prefetch(places[at]->lane, 1);
   }
 
   // All but the middles of requests need the whole lane. Lists are filled without a branch, which would be a guess.
@@ -44,7 +44,7 @@ inline std::array<Half*, kBlock> look_ahead(std::span<const wire::Packet> packet
     const wire::OpcodeInfo& info = packets[at].info();
     const bool is_response = !info.is_request();
     const Lane* lane = std::array<const Lane*, 2>{half->requests.get(), half->responses}[is_response ? 1 : 0];
-    if (lane != places[at]->lane) wire::prefetch(places[at]->lane = lane, 1);
+    if (lane != places[at]->lane) prefetch(places[at]->lane = lane, 1);
     all_edges[edge_count] = {lane, is_response};
     edge_count += static_cast<std::size_t>((static_cast<int>(is_response) | info.place) != 0);
     all_unpaired[unpaired_count] = half;
@@ -52,14 +52,14 @@ inline std::array<Half*, kBlock> look_ahead(std::span<const wire::Packet> packet
   }
   const std::span<const Edge> edges = std::span(all_edges).first(edge_count);
   const std::span<const Half*> unpaired = std::span(all_unpaired).first(unpaired_count);
-  for (const auto [lane, is_response] : edges) wire::prefetch(lane, sizeof(Lane) / wire::kCacheLine);
-  for (const Half* half : unpaired) wire::prefetch(&half->journal, 1);
+  for (const auto [lane, is_response] : edges) prefetch(lane, sizeof(Lane) / kCacheLine);
+  for (const Half* half : unpaired) prefetch(&half->journal, 1);
   for (const auto [lane, is_response] : edges) {
     if (lane != nullptr) lane->prefetch_outside(is_response);
   }
-  for (const Half* half : unpaired) wire::prefetch(half->journal.get(), 1);
+  for (const Half* half : unpaired) prefetch(half->journal.get(), 1);
   for (const Half* half : unpaired) {
-    if (half->journal) wire::prefetch(std::to_address(half->journal->segments.end()), 2);
+    if (half->journal) prefetch(std::to_address(half->journal->segments.end()), 2);
   }
   return halves;
 }
@@ -69,10 +69,10 @@ inline bool needs_whole_lane(const wire::OpcodeInfo& info) { return !info.is_req
 // A lone packet has no others to share the wait with, so all that its slot points to is fetched in one step.
 inline HalfIndex::Slot& fetch_for(const wire::Packet& packet, HalfIndex& index) {
   HalfIndex::Slot& slot = index.guess(HalfIndex::hash_of(HalfKey::of(packet)));
-  wire::prefetch(slot.half, 2);
-  wire::prefetch(slot.lane, 1);
+  prefetch(slot.half, 2);
+  prefetch(slot.lane, 1);
   if (needs_whole_lane(packet.info())) {
-    wire::prefetch(slot.lane, sizeof(Lane) / wire::kCacheLine);
+    prefetch(slot.lane, sizeof(Lane) / kCacheLine);
     MessageQueue::prefetch(slot.messages);
   }
   return slot;

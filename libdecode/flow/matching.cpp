@@ -21,7 +21,7 @@ constexpr std::size_t kMostVoters = 1024;  // More halves than this at one PSN t
 constexpr int kLeastEarlyEvidence = 3;
 constexpr int kNeighbourhoodBits = 12;
 constexpr int kMostPasses = 4;
-constexpr Nanoseconds kSlowestReaction = 10 * wire::kMillisecond;
+constexpr Nanoseconds kSlowestReaction = 10 * kMillisecond;
 
 // How one half's responses agree with another's requests.
 struct Fit {

@@ -4,8 +4,8 @@
 #include <boost/container/small_vector.hpp>
 #include <span>
 
+#include "libdecode/base/prefetch.h"
 #include "libdecode/flow/message.h"
-#include "libdecode/wire/prefetch.h"
 
 namespace rocescope::flow {
 
@@ -22,7 +22,7 @@ class MessageQueue {  // NOLINT(bugprone-exception-escape): moves do not throw.
   const void* place_for(bool response) const {
     return items_.data() + std::min(response ? head_ + 1 : SIZE_MAX, items_.size());
   }
-  static void prefetch(const void* place) { wire::prefetch(place, 3, -std::ptrdiff_t{sizeof(Message)}); }
+  static void prefetch(const void* place) { rocescope::prefetch(place, 3, -std::ptrdiff_t{sizeof(Message)}); }
 
   Message& push_back() { return items_.emplace_back(); }
   Message& insert(Position first) { return *items_.emplace(items_.begin() + after(first)); }

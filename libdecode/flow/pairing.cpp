@@ -21,7 +21,7 @@ constexpr std::size_t kResponsesBeforeRound = 4;
 constexpr std::size_t kLongestBackoff = 8;
 constexpr std::size_t kLongestBackoffWithMatches = 3;
 constexpr std::size_t kNewestChecked = 64;
-constexpr Nanoseconds kLongSilence = 10 * wire::kSecond;
+constexpr Nanoseconds kLongSilence = 10 * kSecond;
 constexpr Position kSimilarPsn = 4096;
 
 std::size_t direction_of(const Half& half) { return half.key.source < half.key.destination ? 0 : 1; }
@@ -42,7 +42,7 @@ bool holds(const Half& requester, const wire::Segment& response) {
 // A lane as it stood before its half's journal began.
 const Lane* before_journal(const Half& half, bool requests) {
   if (!half.journal) return requests ? half.requests.get() : half.lone_responses.get();
-  const wire::Boxed<Lane>& saved = requests ? half.journal->requests : half.journal->responses;
+  const Boxed<Lane>& saved = requests ? half.journal->requests : half.journal->responses;
   return saved ? &*saved : nullptr;
 }
 
@@ -50,7 +50,7 @@ const Lane* before_journal(const Half& half, bool requests) {
 Hindsight journaled_lane(const Half& requester, const Half& responder) {
   const Lane* requests = before_journal(requester, true);
   const Lane* responses = before_journal(responder, false);
-  wire::Boxed<Lane> start;
+  Boxed<Lane> start;
   if (responses != nullptr) (requests != nullptr ? start.emplace(*requests) : start.emplace()).absorb(*responses);
   Hindsight lane(start ? &*start : requests);
   const auto segments_of = [](const Half& half) {

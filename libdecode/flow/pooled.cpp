@@ -19,7 +19,7 @@ struct Pages {
   using difference_type = std::ptrdiff_t;  // NOLINT(readability-identifier-naming)
 
   static char* malloc(size_type bytes) {
-    const std::size_t unit = bytes > kHugePage * 7 / 8 ? kHugePage : wire::kCacheLine;
+    const std::size_t unit = bytes > kHugePage * 7 / 8 ? kHugePage : kCacheLine;
     const std::size_t rounded = (bytes + unit - 1) / unit * unit;
     void* block = std::aligned_alloc(unit, rounded);
     if (block != nullptr) prefer_huge_pages(block, rounded);
@@ -51,7 +51,7 @@ void prefer_huge_pages(void* memory, std::size_t bytes) {
 
 template <typename Object>
 void* Pooled<Object>::operator new(std::size_t size) {
-  static_assert(alignof(Object) == wire::kCacheLine);
+  static_assert(alignof(Object) == kCacheLine);
   void* object = kUsesPool ? Pool<Object>::malloc() : Pages::malloc(size);
   if (object == nullptr) throw std::bad_alloc();
   return object;

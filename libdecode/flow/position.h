@@ -8,7 +8,6 @@
 namespace rocescope::flow {
 
 using wire::FrameNumber;
-using wire::Nanoseconds;
 
 // A PSN unwrapped onto a line. Its low 24 bits are the PSN.
 using Position = std::int64_t;

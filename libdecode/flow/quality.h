@@ -10,9 +10,9 @@ namespace rocescope::flow {
 
 // The longest that a packet is taken to be under way after later ones, in the network or in a capture tool's queues.
 // It stays below the usual ACK timeout of 67 ms.
-inline constexpr Nanoseconds kLatestArrival = 60 * wire::kMillisecond;
+inline constexpr Nanoseconds kLatestArrival = 60 * kMillisecond;
 // Two hosts' clocks agree to within this, as NTP keeps them; merged captures show each frame that far apart.
-inline constexpr Nanoseconds kMergeWindow = 10 * wire::kMillisecond;
+inline constexpr Nanoseconds kMergeWindow = 10 * kMillisecond;
 // A mirror, a bond under a VLAN, or merged captures show a frame up to four times.
 inline constexpr std::size_t kMostCaptureCopies = 3;
 
@@ -67,7 +67,7 @@ struct Quality {
 
  private:
   // A few packets seldom show the worst of the queues, which hold frames for up to some milliseconds.
-  static Nanoseconds worst_after(Nanoseconds observed) { return std::min(16 * observed, 5 * wire::kMillisecond); }
+  static Nanoseconds worst_after(Nanoseconds observed) { return std::min(16 * observed, 5 * kMillisecond); }
 };
 
 }  // namespace rocescope::flow

@@ -7,7 +7,7 @@
 namespace rocescope::flow {
 
 // No job restarts sooner, while a stack in software may stall for nearly as long.
-inline constexpr Nanoseconds kQuickestRestart = wire::kSecond;
+inline constexpr Nanoseconds kQuickestRestart = kSecond;
 
 // A time in which nothing was sent.
 struct Silence {

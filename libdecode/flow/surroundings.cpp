@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "libdecode/wire/capped.h"
+#include "libdecode/base/capped.h"
 
 namespace rocescope::flow {
 namespace {
@@ -18,7 +18,7 @@ void record(PauseRecord& pauses, std::uint16_t quanta, Stamp now) {
   const Nanoseconds elapsed =
       pauses.spells.empty() ? 0 : std::max<Nanoseconds>(0, now.time - pauses.spells.back().until);
   if (pauses.running_quanta != 0 && elapsed <= longest) {
-    pauses.paused = wire::capped(pauses.paused + elapsed);
+    pauses.paused = capped(pauses.paused + elapsed);
     pauses.spells.back().until += elapsed;
     ++pauses.spells.back().frames;
   } else {
@@ -53,10 +53,10 @@ void Surroundings::on_packet(const wire::Packet& packet, std::uint16_t roce_port
 }
 
 void Surroundings::note_sender(const wire::Packet& packet) {
-  constexpr Nanoseconds kResolution = 20 * wire::kMillisecond;
+  constexpr Nanoseconds kResolution = 20 * kMillisecond;
   constexpr std::ptrdiff_t kMostTimes = 256;
   // Nearly every packet has a sender that is noted already, which a small table tells faster than the map.
-  const std::uint64_t sighting = wire::mix(packet.source.hash(), static_cast<std::uint64_t>(packet.time / kResolution));
+  const std::uint64_t sighting = mix(packet.source.hash(), static_cast<std::uint64_t>(packet.time / kResolution));
   sightings_.resize(2 * kMostKept);
   const auto tag = static_cast<std::uint16_t>(sighting >> 48 | 1);
   if (std::exchange(sightings_[sighting % (2 * kMostKept)], tag) == tag) return;

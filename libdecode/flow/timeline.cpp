@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "libdecode/base/prefetch.h"
 #include "libdecode/flow/pooled.h"
-#include "libdecode/wire/prefetch.h"
 
 namespace rocescope::flow {
 namespace {
@@ -64,7 +64,7 @@ void Timeline::annotate(const wire::Segment& segment, const Annotation& annotati
   entry.in_flight_ = std::min(annotation.in_flight, kMostInFlight);
   entry.syndrome_ = segment.syndrome;
   stored = entry;
-  wire::prefetch(&stored, 1, 2 * wire::kCacheLine);
+  prefetch(&stored, 1, 2 * kCacheLine);
   last_frame_ = std::max(last_frame_, segment.frame);
   if (is_new && keep_ != Keep::kEntries) enlist(segment.frame);
   if (is_new && keep_ == Keep::kSegments) segments_.push_back(segment);
@@ -99,7 +99,7 @@ void Timeline::enlist(FrameNumber frame) {
   std::vector<std::uint32_t>& frames = lists.frames[static_cast<std::size_t>(list)];
   // Doubling would leave up to half of each list unused.
   if (frames.size() == frames.capacity()) frames.reserve(frames.size() + frames.size() / 4 + 6);
-  wire::prefetch(&frames.emplace_back(static_cast<std::uint32_t>(frame)), 1, wire::kCacheLine);
+  prefetch(&frames.emplace_back(static_cast<std::uint32_t>(frame)), 1, kCacheLine);
 }
 
 void Timeline::revise(FrameNumber frame, std::uint16_t set, std::uint16_t clear) {

@@ -84,7 +84,7 @@ class Merge {
     return false;
   }
   static Nanoseconds wait_of(const wire::Segment& nak) {
-    return wire::is_rnr_nak(nak.syndrome) ? 2 * wire::rnr_wait(nak.syndrome) + wire::kMillisecond : kLatestArrival;
+    return wire::is_rnr_nak(nak.syndrome) ? 2 * wire::rnr_wait(nak.syndrome) + kMillisecond : kLatestArrival;
   }
 
   // A response follows the transmission that drew it.

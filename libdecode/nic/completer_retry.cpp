@@ -45,7 +45,7 @@ bool CompleterRetry::is_exhausted() const {
   const auto limit = resend_limit(qp_.attributes.retry_cnt, profile.retry_7_is_unlimited.usual());
   if (!profile.adaptive_retransmission.usual()) return retries_ == limit;
   const Picoseconds stalled = qp_.device.now - std::min(stalled_since_, qp_.device.now);
-  if (const wire::Nanoseconds total = configured_total_timeout(profile)) return stalled >= total * kNanosecond;
+  if (const Nanoseconds total = configured_total_timeout(profile)) return stalled >= total * kNanosecond;
   return limit && stalled >= timeout_of(kFull) * std::max(*limit, 1U);
 }
 

@@ -100,7 +100,7 @@ bool MmuWrapper::touch(std::uint64_t address, std::uint64_t length, Picoseconds 
 
 void MmuWrapper::fill_pattern(std::uint64_t address, std::span<std::uint8_t> out) const {
   for (std::uint8_t& byte : out) {
-    byte = static_cast<std::uint8_t>(wire::mix(address / 8, seed_) >> address % 8 * 8);
+    byte = static_cast<std::uint8_t>(mix(address / 8, seed_) >> address % 8 * 8);
     ++address;
   }
 }
@@ -114,7 +114,7 @@ void MmuWrapper::read(std::uint64_t address, std::span<std::uint8_t> out) const 
                 });
 }
 
-void MmuWrapper::write(std::uint64_t address, wire::Bytes bytes) {
+void MmuWrapper::write(std::uint64_t address, Bytes bytes) {
   for_each_page(address, bytes.size(),
                 [&](std::uint64_t page, std::uint64_t offset, std::uint64_t done, std::uint64_t size) {
                   std::unique_ptr<Page>& frame = pages_[page];

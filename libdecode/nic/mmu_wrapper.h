@@ -54,7 +54,7 @@ class MmuWrapper {
   bool touch(std::uint64_t address, std::uint64_t length, Picoseconds now);
 
   void read(std::uint64_t address, std::span<std::uint8_t> out) const;
-  void write(std::uint64_t address, wire::Bytes bytes);
+  void write(std::uint64_t address, Bytes bytes);
 
  private:
   using Page = std::array<std::uint8_t, kPageSize>;

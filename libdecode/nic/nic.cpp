@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 #include <fmt/ranges.h>
 
+#include "libdecode/base/prefetch.h"
 #include "libdecode/nic/completer_frontend.h"
 #include "libdecode/nic/requester_frontend.h"
 #include "libdecode/nic/responder_frontend.h"
-#include "libdecode/wire/prefetch.h"
 
 namespace rocescope::nic {
 namespace {
@@ -183,7 +183,7 @@ bool Nic::accepts(const QueuePair& qp, const Packet& packet) const {
 
 void Nic::prefetch(std::uint32_t qpn) const {
   const auto found = by_number_.find(qpn);
-  if (found != by_number_.end()) wire::prefetch(found->second, sizeof(QueuePair) / wire::kCacheLine + 1);
+  if (found != by_number_.end()) rocescope::prefetch(found->second, sizeof(QueuePair) / kCacheLine + 1);
 }
 
 void Nic::receive(const Packet& packet) {

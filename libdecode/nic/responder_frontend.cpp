@@ -120,7 +120,7 @@ Answers ResponderFrontend::examine(const Packet& packet, std::uint64_t& address)
 std::uint64_t ResponderFrontend::apply_atomic(const Packet& packet, std::uint64_t address) {
   std::array<std::uint8_t, 8> bytes{};
   qp_.device.mmu.read(address, bytes);
-  const auto original = wire::load_native<std::uint64_t>(bytes, 0);
+  const auto original = load_native<std::uint64_t>(bytes, 0);
   std::uint64_t value = original + packet.rare.swap_or_add;
   if (packet.info().operation == Operation::kCompareSwap)
     value = original == packet.rare.compare ? packet.rare.swap_or_add : original;

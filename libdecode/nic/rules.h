@@ -138,11 +138,11 @@ constexpr std::optional<std::uint32_t> resend_limit(std::uint32_t count, bool se
   return count == wire::kMostRetries && seven_is_unlimited ? std::nullopt : std::optional(count);
 }
 // The time without progress that is configured to end an adaptive timer's resends; 0 if none is.
-inline wire::Nanoseconds configured_total_timeout(const site::Profile& profile) {
-  return profile.adaptive_retransmission.allows(true) ? profile.total_timeout_ms * wire::kMillisecond : 0;
+inline Nanoseconds configured_total_timeout(const site::Profile& profile) {
+  return profile.adaptive_retransmission.allows(true) ? profile.total_timeout_ms * kMillisecond : 0;
 }
 // The earliest that a timer set to `nominal` may fire.
-constexpr wire::Nanoseconds earliest_expiry(wire::Nanoseconds nominal, const site::Profile& profile) {
+constexpr Nanoseconds earliest_expiry(Nanoseconds nominal, const site::Profile& profile) {
   return nominal - nominal * profile.timer_tolerance_percent / 100;
 }
 

@@ -6,7 +6,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <ostream>
 
-#include "libdecode/wire/text.h"
+#include "libdecode/base/text.h"
 
 namespace rocescope::report {
 namespace {
@@ -29,7 +29,7 @@ std::string xml_escaped(std::string_view text) {
   std::string escaped;
   for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(std::min(end + 1, text.size()))) {
     end = text.find('\n');
-    escaped += wire::printable(text.substr(0, end)) + (end != std::string_view::npos ? "\n" : "");
+    escaped += printable(text.substr(0, end)) + (end != std::string_view::npos ? "\n" : "");
   }
   // The last two are valid UTF-8 that XML forbids.
   constexpr std::array<std::pair<const char*, const char*>, 6> kReplacements{{{"&", "&amp;"},

@@ -7,9 +7,9 @@
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 
+#include "libdecode/base/text.h"
 #include "libdecode/wire/aeth.h"
 #include "libdecode/wire/qp_state.h"
-#include "libdecode/wire/text.h"
 
 namespace rocescope::site {
 namespace {
@@ -35,9 +35,9 @@ constexpr std::array<NumericSetting, 9> kNumericSettings{{
 
 // In bytes, as IBV_MTU_1024, or as that enumerator's value.
 std::uint32_t read_mtu(const Yaml& value) {
-  std::string text = wire::upper_case(value.text());
+  std::string text = upper_case(value.text());
   if (text.starts_with("IBV_MTU_")) text.erase(0, 8);
-  std::uint64_t mtu = wire::parse_number(text).value_or(0);
+  std::uint64_t mtu = parse_number(text).value_or(0);
   if (mtu >= 1 && mtu <= 5) mtu = 128U << mtu;
   if (!wire::is_mtu(mtu)) value.fail("mtu is the QP's path MTU, not the Ethernet one: 256, 512, 1024, 2048 or 4096");
   return static_cast<std::uint32_t>(mtu);
@@ -87,8 +87,8 @@ std::string end_yaml(const wire::Endpoint& end) {
 wire::Address read_host(const Yaml& value) {
   const auto host = wire::Address::parse(value.text());
   if (!host)
-    value.fail(fmt::format("'{}' is no IP address, GID or lid:N; a capture holds no host names",
-                           wire::printable(value.text())));
+    value.fail(
+        fmt::format("'{}' is no IP address, GID or lid:N; a capture holds no host names", printable(value.text())));
   return *host;
 }
 
@@ -100,8 +100,8 @@ std::uint32_t read_access(const Yaml& value) {
     std::erase(names, "");
     for (const std::string& name : names) {
       const auto bit = wire::access_named(name);
-      if (!bit && !wire::parse_number(name))
-        item.fail(fmt::format("unknown access flag '{}'; the flags are {}", wire::printable(name),
+      if (!bit && !parse_number(name))
+        item.fail(fmt::format("unknown access flag '{}'; the flags are {}", printable(name),
                               fmt::join(wire::access_names(UINT32_MAX), ", ")));
       access |= bit ? *bit : static_cast<std::uint32_t>(item.number(UINT32_MAX));
     }

@@ -6,8 +6,8 @@
 #include <array>
 #include <filesystem>
 
+#include "libdecode/base/text.h"
 #include "libdecode/site/context_file.h"
-#include "libdecode/wire/text.h"
 
 namespace rocescope::site {
 namespace {
@@ -149,7 +149,7 @@ std::uint8_t read_fatal_nak(const Yaml& value) {
 }
 
 std::optional<Profile> built_in(std::string_view name) {
-  std::string wanted = wire::lower_case(name);
+  std::string wanted = lower_case(name);
   std::ranges::replace(wanted, '_', '-');
   const auto* found = std::ranges::find(kBuiltIn, wanted, &BuiltIn::name);
   if (found == kBuiltIn.end()) return std::nullopt;
@@ -182,7 +182,7 @@ Profile read_profile(const Yaml& value, const Profile& base) {
   if (!value.is_map()) return named(value);
   value.allow_keys(all_keys());
   Profile profile = value.find("base") ? named(value.at("base")) : base;
-  if (const auto name = value.find("name")) profile.name = wire::printable(name->text());
+  if (const auto name = value.find("name")) profile.name = printable(name->text());
   if (const auto defaults = value.find("queue_pair")) {
     defaults->allow_keys(with_qp_setting_keys({}));
     QpSettings settings = read_qp_settings(*defaults);
@@ -190,7 +190,7 @@ Profile read_profile(const Yaml& value, const Profile& base) {
     profile.queue_pair = settings;
   }
   if (const auto pkey = value.find("pkey"))
-    profile.pkey = wire::lower_case(pkey->text()) == "any" ? std::nullopt : std::optional(pkey->number(UINT16_MAX));
+    profile.pkey = lower_case(pkey->text()) == "any" ? std::nullopt : std::optional(pkey->number(UINT16_MAX));
   if (const auto name = value.find("bad_lkey_status")) {
     const auto status = wire::wc_status_named(name->text());
     if (!status) name->fail("bad_lkey_status must be a completion status, such as LOC_PROT_ERR");
@@ -227,7 +227,7 @@ Profile load_profile(const std::string& name_or_path) {
                                 fmt::join(profile_names(), ", ")));
   const Yaml file = Yaml::load(name_or_path);
   Profile profile = read_profile(file);
-  if (file.is_map() && !file.find("name")) profile.name = wire::printable(name_or_path);
+  if (file.is_map() && !file.find("name")) profile.name = printable(name_or_path);
   return profile;
 }
 

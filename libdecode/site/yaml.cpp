@@ -13,9 +13,9 @@
 #include <map>
 #include <sstream>
 
+#include "libdecode/base/text.h"
 #include "libdecode/capture/byte_source.h"
 #include "libdecode/capture/error.h"
-#include "libdecode/wire/text.h"
 
 namespace rocescope::site {
 
@@ -36,13 +36,13 @@ using Value = Yaml::Value;
 using Type = Value::Type;
 
 std::string normalised(std::string_view word) {
-  std::string result = wire::lower_case(word);
+  std::string result = lower_case(word);
   std::ranges::replace(result, '-', '_');
   return result;
 }
 
 std::string quoted(const std::string& text) {
-  return "'" + wire::printable(text.substr(0, 60)) + (text.size() > 60 ? "...'" : "'");
+  return "'" + printable(text.substr(0, 60)) + (text.size() > 60 ? "...'" : "'");
 }
 
 class TreeBuilder final : public YAML::EventHandler {
@@ -60,7 +60,7 @@ class TreeBuilder final : public YAML::EventHandler {
     if (!anchors_.contains(anchor)) throw YAML::ParserException(mark, "an alias refers to the value that holds it");
     aliased_bytes_ += anchors_.at(anchor)->bytes;
     if (aliased_bytes_ > Yaml::kLargestFile)
-      throw YAML::ParserException(mark, "aliases stand for more than " + wire::bytes_text(Yaml::kLargestFile));
+      throw YAML::ParserException(mark, "aliases stand for more than " + bytes_text(Yaml::kLargestFile));
     add(mark, anchors_.at(anchor), anchors_.at(anchor)->values);
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
@@ -155,7 +155,7 @@ Yaml Yaml::load(const std::string& path) {
     while (const std::size_t count = source->read(chunk)) {
       text.append(chunk.begin(), chunk.begin() + count);
       if (text.size() > kLargestFile)
-        throw FileError(fmt::format("{}: larger than the limit of {}", path, wire::bytes_text(kLargestFile)));
+        throw FileError(fmt::format("{}: larger than the limit of {}", path, bytes_text(kLargestFile)));
     }
   } catch (const capture::ReadError& error) {
     throw FileError(fmt::format("{}: {}", path, error.what()));
@@ -175,7 +175,7 @@ Yaml Yaml::parse(const std::string& text, const std::string& name) {
       if (documents == 16) throw FileError(name + ": not valid YAML");
     }
   } catch (const YAML::Exception& error) {
-    throw FileError(fmt::format("{}:{}: {}", name, error.mark.line + 1, wire::printable(error.msg)));
+    throw FileError(fmt::format("{}:{}: {}", name, error.mark.line + 1, printable(error.msg)));
   }
   return {std::make_shared<std::string>(name), builder.root, {}};
 }
@@ -231,7 +231,7 @@ std::vector<std::pair<std::string, Yaml>> Yaml::members() const {
   std::vector<std::pair<std::string, Yaml>> result;
   for (std::size_t at = 0; at < node_->children.size(); at += 2) {
     const std::string key = Yaml(name_, node_->children[at], "a key").text();
-    result.emplace_back(key, Yaml(name_, node_->children[at + 1], wire::printable(key)));
+    result.emplace_back(key, Yaml(name_, node_->children[at + 1], printable(key)));
   }
   return result;
 }
@@ -255,11 +255,11 @@ std::uint64_t Yaml::number(std::uint64_t most) const {
   std::erase_if(digits, [](char c) { return c == '_' || c == ' '; });
   // Logs print hexadecimal with leading zeros and no 0x, and YAML 1.1 would read that as octal.
   if (digits.size() > 2 && digits[0] == '0' && digits.find_first_not_of("0123456789") == std::string::npos &&
-      wire::parse_number(digits) > 7U) {
+      parse_number(digits) > 7U) {
     fail(fmt::format("{} is ambiguous: write it without leading zeros, or with 0x if it is hexadecimal",
                      quoted(text())));
   }
-  const auto value = wire::parse_number(digits);
+  const auto value = parse_number(digits);
   if (!value || *value > most)
     fail_as(most == UINT64_MAX ? "a whole number, decimal or 0x..."
                                : fmt::format("a whole number from 0 to {}, decimal or 0x...", most));

@@ -3,15 +3,15 @@
 #include <cstddef>
 #include <optional>
 
-#include "libdecode/wire/time.h"
+#include "libdecode/base/time.h"
 
 namespace rocescope::taps {
 
 // A tap's clock against that of the first tap that it shares packets with.
 struct Clock {
   std::size_t reference = 0;
-  wire::Nanoseconds offset = 0;  // Early in the run.
-  wire::Nanoseconds uncertainty = 0;
+  Nanoseconds offset = 0;  // Early in the run.
+  Nanoseconds uncertainty = 0;
   std::optional<double> drift_ppm;  // Empty if the captures are too short to show any.
 };
 

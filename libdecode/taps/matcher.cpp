@@ -10,9 +10,9 @@ namespace rocescope::taps {
 namespace {
 
 // Without IPv4 identifications a resend equals its original, and only nearness in time pairs two sightings.
-constexpr Nanoseconds kNearInTime = 50 * wire::kMillisecond;
+constexpr Nanoseconds kNearInTime = 50 * kMillisecond;
 // A shorter delay is within the error of the common clock and of software timestamps.
-constexpr Nanoseconds kLeastDelay = 100 * wire::kMicrosecond;
+constexpr Nanoseconds kLeastDelay = 100 * kMicrosecond;
 constexpr std::uint32_t kVotesPerTransit = 64;  // After these, only sampled packets vote on the taps' order.
 constexpr int kLongestChain = 32;
 constexpr std::size_t kMostSamples = 4096;
@@ -112,8 +112,8 @@ Matcher::Matcher(std::vector<RoughClock> clocks, AbsenceCallback on_absence)
     return packets[index].id < known.size() ? known[packets[index].id] : nullptr;
   };
   for (std::size_t index = 0; index < packets.size(); ++index) {
-    wire::prefetch(&packets[index], 2, 4 * kLookAhead * sizeof(Seen));
-    if (index + kLookAhead < packets.size()) wire::prefetch(transit_at(index + kLookAhead), 1);
+    prefetch(&packets[index], 2, 4 * kLookAhead * sizeof(Seen));
+    if (index + kLookAhead < packets.size()) prefetch(transit_at(index + kLookAhead), 1);
     Transit* transit = transit_at(index);
     const Seen& seen = packets[index];
     if (transit == nullptr) transit = &transit_for(tap, *seen.half);

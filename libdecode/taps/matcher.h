@@ -19,7 +19,7 @@ using AbsenceCallback = std::function<void(Sighting sighting, TapSet seen_at)>;
 // other sightings only within a bounded window, so memory does not grow with the capture.
 class Matcher {
  public:
-  static constexpr Nanoseconds kWindow = wire::kSecond;
+  static constexpr Nanoseconds kWindow = kSecond;
   static constexpr std::size_t kMostWaiting = 1 << 20;
 
   Matcher(std::vector<RoughClock> clocks, AbsenceCallback on_absence);

@@ -134,7 +134,7 @@ std::optional<Clock> Routes::clock(std::size_t tap) const {
       reference = std::min({reference, sample.taps[0], sample.taps[1]});
   }
   if (reference == tap)
-    return Clock{group, matcher_.clocks()[tap].offset - matcher_.clocks()[group].offset, wire::kMillisecond};
+    return Clock{group, matcher_.clocks()[tap].offset - matcher_.clocks()[group].offset, kMillisecond};
 
   std::vector<ClockSample> samples;
   std::ranges::copy_if(matcher_.clock_samples(), std::back_inserter(samples), [&](const ClockSample& sample) {

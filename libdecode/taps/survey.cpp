@@ -8,8 +8,6 @@
 namespace rocescope::taps {
 namespace {
 
-using wire::Nanoseconds;
-
 // One tap's start lies within the other's capture, so every packet of each start is remembered. In case that
 // traffic is not shared, so is a sample of the rest, chosen by content so that all taps choose the same.
 constexpr std::size_t kStartPackets = 1 << 14;
@@ -19,11 +17,10 @@ constexpr std::size_t kEnoughShared = 256;
 
 // What stays the same along a path; 0 for a frame with nothing to go by.
 std::uint64_t identity_of(const wire::Packet& packet) {
-  const std::uint64_t addresses = wire::mix(packet.source.hash(), packet.destination.hash() + packet.ip_id);
+  const std::uint64_t addresses = mix(packet.source.hash(), packet.destination.hash() + packet.ip_id);
   if (packet.kind == wire::Kind::kRdma) {
-    return wire::mix(addresses + packet.msn, std::uint64_t{packet.dest_qp} << 40 |
-                                                 std::uint64_t{packet.psn.value()} << 16 | packet.syndrome << 8 |
-                                                 packet.opcode);
+    return mix(addresses + packet.msn, std::uint64_t{packet.dest_qp} << 40 | std::uint64_t{packet.psn.value()} << 16 |
+                                           packet.syndrome << 8 | packet.opcode);
   }
   // TCP's checksum, at offset 16, is wrong at a sender that offloads it.
   const std::size_t size = packet.kind == wire::Kind::kTcp ? 16 : 24;
@@ -31,7 +28,7 @@ std::uint64_t identity_of(const wire::Packet& packet) {
       packet.kind == wire::Kind::kTcp || packet.kind == wire::Kind::kArp || packet.kind == wire::Kind::kIcmp;
   if (!telling || packet.upper().size() < size) return 0;
   std::uint64_t identity = addresses;
-  for (std::size_t at = 0; at < size; at += 8) identity = wire::mix(identity, wire::load_be64(packet.upper(), at));
+  for (std::size_t at = 0; at < size; at += 8) identity = mix(identity, load_be64(packet.upper(), at));
   return identity;
 }
 
@@ -68,7 +65,7 @@ void read_batch(std::vector<Tap>& taps, Tap& tap, RoughClock& clock, const wire:
     if (!keep) continue;
     const auto [entry, is_new] = tap.seen.try_emplace(identity, Seen{frame.time});
     // A mirror port's copy leaves no doubt about which is which.
-    if (!is_new && frame.time - entry->second.time > wire::kMillisecond) entry->second.repeated = true;
+    if (!is_new && frame.time - entry->second.time > kMillisecond) entry->second.repeated = true;
   }
 }
 

@@ -11,7 +11,6 @@
 namespace rocescope::taps {
 
 using wire::FrameNumber;
-using wire::Nanoseconds;
 
 inline constexpr std::size_t kMostTaps = 8;
 using TapSet = std::uint8_t;  // Bit n is tap n.

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "libdecode/wire/bytes.h"
-#include "libdecode/wire/hash.h"
+#include "libdecode/base/bytes.h"
+#include "libdecode/base/hash.h"
 
 namespace rocescope::wire {
 

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "libdecode/wire/text.h"
+#include "libdecode/base/text.h"
 
 namespace rocescope::wire {
 namespace {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "libdecode/base/time.h"
 #include "libdecode/wire/status.h"
-#include "libdecode/wire/time.h"
 
 namespace rocescope::wire {
 

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "libdecode/wire/bytes.h"
-#include "libdecode/wire/time.h"
+#include "libdecode/base/bytes.h"
+#include "libdecode/base/time.h"
 
 namespace rocescope::wire {
 

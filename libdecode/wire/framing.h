@@ -1,6 +1,6 @@
 #pragma once
 
-#include "libdecode/wire/bytes.h"
+#include "libdecode/base/bytes.h"
 
 // Where an Ethernet frame starts and ends, when no header says so.
 namespace rocescope::wire {

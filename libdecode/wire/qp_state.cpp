@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "libdecode/wire/text.h"
+#include "libdecode/base/text.h"
 
 namespace rocescope::wire {
 namespace {

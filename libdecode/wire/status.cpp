@@ -3,7 +3,7 @@
 #include <array>
 #include <string>
 
-#include "libdecode/wire/text.h"
+#include "libdecode/base/text.h"
 
 namespace rocescope::wire {
 namespace {

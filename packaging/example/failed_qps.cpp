@@ -1,21 +1,21 @@
 // Prints the failed connections of a capture, and exits with 1 if there is any.
 #include <iostream>
 
-#include "libdecode/diagnose/analyze.h"
-#include "libdecode/report/text.h"
+#include "libdecode/report/analyze/text.h"
+#include "libdecode/session/analyze.h"
 
 int main(int argc, char** argv) {
-  using rocescope::diagnose::State;
+  using rocescope::result::State;
   if (argc != 2) {
     std::cerr << "Usage: failed_qps CAPTURE\n";
     return 2;
   }
-  const rocescope::diagnose::CaptureReport capture = rocescope::diagnose::analyze_file(argv[1], {});
+  const rocescope::result::CaptureReport capture = rocescope::session::analyze_file(argv[1], {});
   if (capture.error) {
     std::cerr << *capture.error << '\n';
     return 2;
   }
-  for (const rocescope::diagnose::ConnectionReport& connection : capture.connections) {
+  for (const rocescope::result::ConnectionReport& connection : capture.connections) {
     if (connection.state == State::kFailed)
       std::cout << rocescope::report::connection_text(connection) << ": "
                 << rocescope::report::cause_text(*connection.verdict) << '\n';

@@ -165,7 +165,7 @@ Group traced(const Machine& machine) {
 
 // As a tap at the sender sees it, with a packet in each tick.
 Group tapped(const Machine& machine, bool reads) {
-  constexpr wire::Nanoseconds kTick = 100;
+  constexpr Nanoseconds kTick = 100;
   std::mt19937 random(machine.seed);
   std::vector<arbitration::Turn> turns;
   std::vector<std::uint32_t> ids;
@@ -174,7 +174,7 @@ Group tapped(const Machine& machine, bool reads) {
     std::vector<Job> jobs = machine.post(random);
     Scheduler scheduler(machine, random);
     for (Job& job : jobs) scheduler.add(job);
-    const wire::Nanoseconds zero = kTick * kWhole * run;
+    const Nanoseconds zero = kTick * kWhole * run;
     scheduler.run([&](unsigned tick, const Job& job) {
       if (turns.empty() || ids.back() != job.lane || turns.back().start < zero) {
         const std::size_t previous = std::exchange(last[job.lane], turns.size() + 1);

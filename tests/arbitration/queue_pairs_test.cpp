@@ -6,8 +6,8 @@
 
 #include "libdecode/arbitration/analyze.h"
 #include "libdecode/arbitration/senders.h"
-#include "libdecode/replay/scenario_file.h"
-#include "libdecode/replay/simulation.h"
+#include "libdecode/simulate/scenario_file.h"
+#include "libdecode/simulate/simulation.h"
 #include "tests/arbitration/verdicts.h"
 #include "tests/support/files.h"
 #include "tests/support/lab.h"
@@ -25,16 +25,16 @@ constexpr std::array<std::string_view, 3> kArbiters{"fixed_priority", "round_rob
 
 using Taps = std::array<Recording, 2>;
 
-Taps taps_of(const replay::Scenario& scenario) {
+Taps taps_of(const simulate::Scenario& scenario) {
   Taps taps;
   const auto keep = [&](std::size_t host, const wire::Frame& frame) {
     taps.at(host).push_back({frame.time, {frame.bytes.begin(), frame.bytes.end()}, frame.wire_length});
   };
-  replay::Simulation(scenario, {.on_frame = keep}).run();
+  simulate::Simulation(scenario, {.on_frame = keep}).run();
   return taps;
 }
 
-Taps simulate(const std::string& text) { return taps_of(replay::parse_scenario("snap_length: 96\n" + text)); }
+Taps simulate(const std::string& text) { return taps_of(simulate::parse_scenario("snap_length: 96\n" + text)); }
 
 std::vector<Group> groups_of(const Recording& recording) {
   arbitration::Senders senders;
@@ -51,7 +51,7 @@ Group sender(const Recording& recording, const wire::Address& host = kRequester)
 }
 
 Recording in_microseconds(Recording recording) {
-  for (Recorded& recorded : recording) recorded.time -= recorded.time % wire::kMicrosecond;
+  for (Recorded& recorded : recording) recorded.time -= recorded.time % kMicrosecond;
   return recording;
 }
 
@@ -67,7 +67,7 @@ constexpr const char* kFourWriters =
 TEST(Arbiters, EachIsRecognisedAtTheSender) {
   for (const auto& [arbiter, want] :
        {std::pair("fixed_priority", "+---+"), std::pair("round_robin", "-+?-+"), std::pair("ready_first", "--+-+")}) {
-    const Recording tap = taps_of(replay::load_scenario(arbiter))[1];
+    const Recording tap = taps_of(simulate::load_scenario(arbiter))[1];
     EXPECT_EQ(signs_of(sender(tap, kResponder)), want) << arbiter;
     EXPECT_EQ(signs_of(sender(mirrored(tap, 20), kResponder)), want) << arbiter;
     EXPECT_EQ(signs_of(sender(in_microseconds(tap), kResponder)), want) << arbiter;
@@ -78,7 +78,7 @@ TEST(Arbiters, EachIsRecognisedAtTheSender) {
 TEST(Arbiters, FromAfarOnlyOvertakingCounts) {
   for (const auto& [arbiter, want] :
        {std::pair("fixed_priority", "?--"), std::pair("round_robin", "-+?"), std::pair("ready_first", "???")})
-    EXPECT_EQ(policies_of(sender(taps_of(replay::load_scenario(arbiter))[0], kResponder)), want) << arbiter;
+    EXPECT_EQ(policies_of(sender(taps_of(simulate::load_scenario(arbiter))[0], kResponder)), want) << arbiter;
 }
 
 TEST(Arbiters, WritesShowRoundRobinAndItsBurst) {
@@ -168,8 +168,8 @@ TEST(MessageTime, GivesTheLineRateAndTheRoundTrip) {
 }
 
 TEST(Profile, RefusesAnUnknownArbiter) {
-  EXPECT_THROW(replay::parse_scenario(std::string("profile: {arbiter: lottery}\n") + kFourWriters), site::FileError);
-  EXPECT_THROW(replay::parse_scenario(std::string("profile: {arbiter_burst: 0}\n") + kFourWriters), site::FileError);
+  EXPECT_THROW(simulate::parse_scenario(std::string("profile: {arbiter: lottery}\n") + kFourWriters), site::FileError);
+  EXPECT_THROW(simulate::parse_scenario(std::string("profile: {arbiter_burst: 0}\n") + kFourWriters), site::FileError);
 }
 
 std::string random_scenario(std::mt19937& random, std::string_view arbiter) {

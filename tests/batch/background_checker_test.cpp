@@ -1,4 +1,4 @@
-#include "libdecode/replay/background_checker.h"
+#include "libdecode/check/background_checker.h"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
@@ -9,7 +9,7 @@
 namespace rocescope::test {
 namespace {
 
-using replay::Violation;
+using check::Violation;
 using wire::FrameNumber;
 
 std::string text_of(const Violation& violation) {
@@ -17,8 +17,8 @@ std::string text_of(const Violation& violation) {
                      violation.actual, violation.repeats);
 }
 
-replay::CheckOptions with_another_partition() {
-  replay::CheckOptions options;
+check::CheckOptions with_another_partition() {
+  check::CheckOptions options;
   options.profile.pkey = 0x8001;
   return options;
 }
@@ -29,8 +29,8 @@ TEST(BackgroundChecker, FindsWhatTheCheckerFinds) {
     recording[recording.size() / 2].bytes.back() ^= 1;
     std::vector<std::string> expected;
     std::vector<std::string> actual;
-    replay::Checker checker(with_another_partition());
-    replay::BackgroundChecker background(
+    check::Checker checker(with_another_partition());
+    check::BackgroundChecker background(
         with_another_partition(), [](const Violation&) {}, 3);
     for (FrameNumber number = 0; Recorded & each : recording) {
       checker.add(each.packet(++number));
@@ -39,7 +39,7 @@ TEST(BackgroundChecker, FindsWhatTheCheckerFinds) {
     }
     for (const auto& [findings, texts] : {std::pair(checker.finish(), &expected), {background.finish(), &actual}}) {
       for (const Violation& violation : findings.violations) texts->push_back(text_of(violation));
-      for (const replay::Note& note : findings.notes) texts->push_back(note.cause);
+      for (const check::Note& note : findings.notes) texts->push_back(note.cause);
     }
     EXPECT_THAT(expected, testing::Not(testing::IsEmpty())) << path;
     EXPECT_EQ(actual, expected) << path;
@@ -48,20 +48,20 @@ TEST(BackgroundChecker, FindsWhatTheCheckerFinds) {
 
 TEST(BackgroundChecker, TellsWithinTwoBatchesOrASecond) {
   const Recording recording = load(source_path("captures/healthy-mixed.pcap"));
-  const auto frames_late = [&](std::size_t batch, wire::Nanoseconds interval) {
+  const auto frames_late = [&](std::size_t batch, Nanoseconds interval) {
     FrameNumber number = 0;
     FrameNumber most = 0;
-    replay::BackgroundChecker background(
+    check::BackgroundChecker background(
         with_another_partition(), [&](const Violation& found) { most = std::max(most, number - found.frame); }, batch);
     for (const Recorded& each : recording) {
       wire::Packet packet = each.packet(++number);
-      packet.time = static_cast<wire::Nanoseconds>(number) * interval;
+      packet.time = static_cast<Nanoseconds>(number) * interval;
       background.add(packet);
     }
     return most;
   };
   EXPECT_THAT(frames_late(4, 1), testing::AllOf(testing::Gt(4U), testing::Le(8U)));
-  EXPECT_THAT(frames_late(1000, wire::kSecond / 4), testing::AllOf(testing::Gt(0U), testing::Le(4U)));
+  EXPECT_THAT(frames_late(1000, kSecond / 4), testing::AllOf(testing::Gt(0U), testing::Le(4U)));
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 
 #include <fstream>
 
-#include "libdecode/diagnose/analyze.h"
+#include "libdecode/session/analyze.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 #include "tests/support/transforms.h"
@@ -202,10 +202,10 @@ TEST_F(Batch, GoesOnPastAFileThatGrowsShrinksOrVanishes) {
     const std::string path = scratch.write("a", content);
     const std::vector<capture::Input> inputs{{path}, {scratch.write("b", once)}, {sample}};
     bool changed = false;
-    diagnose::Report report = diagnose::analyze_files(inputs, {}, [&](double /*share*/) {
+    result::Report report = session::analyze_files(inputs, {}, [&](double /*share*/) {
       if (!std::exchange(changed, true)) change(path);
     });
-    EXPECT_EQ(report.captures.at(2).count(diagnose::State::kFailed), 1);
+    EXPECT_EQ(report.captures.at(2).count(result::State::kFailed), 1);
     return report.captures;
   };
 

@@ -3,7 +3,7 @@
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 
-#include "libdecode/replay/scenario_file.h"
+#include "libdecode/simulate/scenario_file.h"
 #include "libdecode/site/context_file.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
@@ -73,17 +73,17 @@ TEST(Released, AProfileKeepsEveryValue) {
 }
 
 TEST(Released, AScenarioKeepsItsHostsLinksAndConnections) {
-  const replay::Scenario scenario = replay::load_scenario(released("scenario.yaml"));
+  const simulate::Scenario scenario = simulate::load_scenario(released("scenario.yaml"));
   EXPECT_EQ(std::tuple(scenario.seed, scenario.snap_length, scenario.logs_successes, scenario.until),
             std::tuple(5, 128, false, 2'000'000 * nic::kMicrosecond));
-  const replay::Host& client = scenario.hosts.at(0);
+  const simulate::Host& client = scenario.hosts.at(0);
   EXPECT_EQ(std::tuple(client.name, client.rate, client.profile.name, client.pipeline->initiation_interval),
             std::tuple("client", 100e9, "rdma-ip", 11));
-  const replay::Link& link = scenario.hosts.at(1).link;
+  const simulate::Link& link = scenario.hosts.at(1).link;
   EXPECT_EQ(
       std::tuple(link.rate, link.delay, link.queue, link.ecn->least, link.ecn->most, link.pfc->xoff, link.pfc->xon),
       std::tuple(25e9, 2 * nic::kMicrosecond, 256 << 10, 20'000, 100'000, 128 << 10, 32 << 10));
-  const replay::Connection& second = scenario.connections.at(1);
+  const simulate::Connection& second = scenario.connections.at(1);
   const nic::QpAttributes& qp = second.requester.attributes;
   EXPECT_THAT((std::vector<std::uint32_t>{second.requester.qpn, second.responder.qpn, qp.sq_psn, qp.mtu, qp.timeout,
                                           qp.retry_cnt, qp.rnr_retry, qp.min_rnr_timer, qp.max_rd_atomic,

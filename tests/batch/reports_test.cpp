@@ -4,10 +4,10 @@
 #include <boost/json/serialize.hpp>
 #include <sstream>
 
-#include "libdecode/diagnose/analyze.h"
-#include "libdecode/diagnose/rollup.h"
-#include "libdecode/report/csv.h"
-#include "libdecode/report/html.h"
+#include "libdecode/report/analyze/csv.h"
+#include "libdecode/report/analyze/html.h"
+#include "libdecode/result/rollup.h"
+#include "libdecode/session/analyze.h"
 #include "tests/support/files.h"
 #include "tests/support/lab.h"
 #include "tests/support/process.h"
@@ -15,7 +15,7 @@
 namespace rocescope::test {
 namespace {
 
-using diagnose::State;
+using result::State;
 using testing::HasSubstr;
 using testing::Not;
 using testing::StartsWith;
@@ -64,19 +64,17 @@ TEST(Schema, DescribesAllOutput) {
 
 TEST(RollUp, PutsTheSharedHostFirstAndKeepsAmbiguity) {
   const auto connection = [](std::uint32_t from, std::uint32_t to, State state) {
-    diagnose::ConnectionReport result{.ends = {{{wire::Address::ipv4(from)}, {wire::Address::ipv4(to)}}},
-                                      .state = state};
+    result::ConnectionReport result{.ends = {{{wire::Address::ipv4(from)}, {wire::Address::ipv4(to)}}}, .state = state};
     if (state == State::kFailed)
-      result.verdict =
-          diagnose::Verdict{.candidates = {diagnose::Scenario::kResponseLoss, diagnose::Scenario::kRequestLoss}};
+      result.verdict = result::Verdict{.candidates = {result::Scenario::kResponseLoss, result::Scenario::kRequestLoss}};
     return result;
   };
-  diagnose::Report report;
+  result::Report report;
   report.captures.push_back({.connections = {connection(1, 2, State::kHealthy), connection(1, 9, State::kFailed)}});
   report.captures.push_back({.connections = {connection(9, 1, State::kFailed), connection(3, 9, State::kFailed)}});
-  const diagnose::RollUp rollup = diagnose::roll_up(report);
+  const result::RollUp rollup = result::roll_up(report);
   const auto top = [&](std::string_view key) {
-    const diagnose::Group& group = std::ranges::find(rollup.groupings, key, &diagnose::Grouping::key)->groups.at(0);
+    const result::Group& group = std::ranges::find(rollup.groupings, key, &result::Grouping::key)->groups.at(0);
     return group.name + ": " + std::to_string(group.count(State::kFailed));
   };
   EXPECT_EQ(top("hosts"), "0.0.0.9: 3");
@@ -99,9 +97,9 @@ TEST(RollUp, OpensALargeFolderAndFoldsHealthyCaptures) {
 }
 
 TEST(Csv, HasARowForEachConnectionAndNoFormula) {
-  diagnose::Report report;
+  result::Report report;
   for (const char* name : {"=1+1", " @a;-b", "a,\"b\"\n"})
-    report.captures.push_back({.files = {name}, .connections = {diagnose::ConnectionReport{}}});
+    report.captures.push_back({.files = {name}, .connections = {result::ConnectionReport{}}});
   std::ostringstream out;
   report::write_csv(report, out);
   const std::string csv = out.str();
@@ -139,14 +137,14 @@ TEST(Html, DrawsEveryFailureFromItsOwnPackets) {
   EXPECT_THAT(rocescope(two_taps("html")).out, HasSubstr(R"(<circle class="resent")"));
 
   const std::string refusal = rocescope({"analyze", "-f", "html", sample("s8-rkey")}).out;
-  const diagnose::CaptureReport capture = diagnose::analyze_file(sample("s8-rkey"), {});
+  const result::CaptureReport capture = session::analyze_file(sample("s8-rkey"), {});
   for (const wire::FrameNumber frame : capture.connections.at(0).verdict->frames)
     EXPECT_THAT(refusal, HasSubstr(R"(<tr class="evidence"><td>)" + std::to_string(frame) + "<"));
   EXPECT_EQ(occurrences(refusal, R"(class="back nak")"), 1);
 }
 
 TEST(Html, StaysUnderTenMegabytes) {
-  diagnose::CaptureReport capture = diagnose::analyze_file(sample("s8-rkey"), {});
+  result::CaptureReport capture = session::analyze_file(sample("s8-rkey"), {});
   capture.files = {std::string(3000, '"')};
   capture.connections.at(0).verdict->summary.assign(6000, '"');
   capture.findings = {{.cause = "example", .summary = std::string(3000, '<')}};

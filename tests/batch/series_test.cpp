@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "libdecode/diagnose/batch.h"
+#include "libdecode/session/batch.h"
 #include "tests/support/files.h"
 #include "tests/support/lab.h"
 #include "tests/support/process.h"
@@ -9,7 +9,7 @@
 namespace rocescope::test {
 namespace {
 
-using diagnose::State;
+using result::State;
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -29,15 +29,15 @@ class Series : public testing::Test {
     }
   }
 
-  diagnose::Report joined() const {
+  result::Report joined() const {
     const std::vector<std::string> folder{scratch.folder()};
-    return diagnose::analyze_batch(capture::find_inputs(folder), true, {}, {}, {}).report;
+    return session::analyze_batch(capture::find_inputs(folder), true, {}, {}, {}).report;
   }
 
   // How many files each capture has; "!" marks an error.
   std::string shape() const {
     std::string text;
-    for (const diagnose::CaptureReport& capture : joined().captures)
+    for (const result::CaptureReport& capture : joined().captures)
       text += (text.empty() ? "" : " ") + std::to_string(capture.files.size()) + (capture.error ? "!" : "");
     return text;
   }
@@ -62,7 +62,7 @@ TEST_F(Series, NamesAMissingFileAndDrawsNothingFromTheGap) {
 TEST_F(Series, ResendsThatAHoleCutsOffAreNoFailure) {
   std::size_t reopened = 0;
   for (const LabCase& each : lab_cases()) {
-    const diagnose::CaptureReport truth = diagnose::analyze_file(each.requester, {});
+    const result::CaptureReport truth = session::analyze_file(each.requester, {});
     if (truth.count(State::kFailed) > 0 || truth.count(State::kRecovered) == 0 || truth.packets > 200) continue;
     const Recording all = load(each.requester);
     for (auto cut = all.begin() + 1; cut + 1 < all.end(); ++cut) {
@@ -110,7 +110,7 @@ TEST_F(Series, LeavesOutCopiesWhicheverIsHalfMade) {
       rotate({"n.pcap", "n.pcap1", "n.pcap2"});
       fs::copy(scratch.path("n.pcap1"), scratch.path("n.pcap1.gz"));
       fs::resize_file(scratch.path(half), std::min<std::size_t>(size, fs::file_size(scratch.path(half)) / 2));
-      const diagnose::Report report = joined();
+      const result::Report report = joined();
       ASSERT_EQ(report.captures.size(), 1) << half << size;
       EXPECT_EQ(report.captures[0].packets, whole.size());
       EXPECT_EQ(report.captures[0].count(State::kFailed), 1);

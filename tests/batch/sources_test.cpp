@@ -6,7 +6,7 @@
 
 #include "libdecode/capture/live.h"
 #include "libdecode/capture/rotation.h"
-#include "libdecode/diagnose/batch.h"
+#include "libdecode/session/batch.h"
 #include "tests/support/files.h"
 #include "tests/support/lab.h"
 #include "tests/support/process.h"
@@ -30,16 +30,16 @@ TEST(Extract, KeepsTheVerdictOfEveryRealFailure) {
   const std::string small = scratch.path("small.pcap");
   int failures = 0;
   for (const LabCase& each : lab_cases()) {
-    const diagnose::CaptureReport whole = diagnose::analyze_file(each.requester, {});
-    if (whole.count(diagnose::State::kFailed) == 0) continue;
+    const result::CaptureReport whole = session::analyze_file(each.requester, {});
+    if (whole.count(result::State::kFailed) == 0) continue;
     SCOPED_TRACE(each.name);
     ++failures;
-    const diagnose::Verdict& expected = *whole.connections[whole.worst_first().front()].verdict;
+    const result::Verdict& expected = *whole.connections[whole.worst_first().front()].verdict;
     const Finished result = rocescope({"extract", each.requester, "--force", "-o", small});
     ASSERT_EQ(result.status, 0) << result.err;
-    const diagnose::CaptureReport alone = diagnose::analyze_file(small, {});
-    const diagnose::ConnectionReport& connection = alone.connections.at(alone.worst_first().at(0));
-    ASSERT_EQ(connection.state, diagnose::State::kFailed);
+    const result::CaptureReport alone = session::analyze_file(small, {});
+    const result::ConnectionReport& connection = alone.connections.at(alone.worst_first().at(0));
+    ASSERT_EQ(connection.state, result::State::kFailed);
     EXPECT_EQ(connection.verdict->wc_status, expected.wc_status);
     if (connection.verdict->candidates == expected.candidates && connection.verdict->cause == expected.cause) continue;
     EXPECT_GT(whole.connections.size(), 1);  // Only neighbours can have decided it.
@@ -54,7 +54,7 @@ TEST(Extract, CutsPayloadsAndNarrowsToAFinding) {
   ASSERT_EQ(rocescope({"extract", sample("healthy-cm-rping"), "--cut-payloads", "-o", small}).status, 0);
   EXPECT_THAT(read_file(sample("healthy-cm-rping")), HasSubstr("rdma-ping"));
   EXPECT_THAT(read_file(small), Not(HasSubstr("rdma-ping")));
-  EXPECT_EQ(diagnose::analyze_file(small, {}).connections.at(0).paired_by, flow::PairedBy::kCm);
+  EXPECT_EQ(session::analyze_file(small, {}).connections.at(0).paired_by, flow::PairedBy::kCm);
 
   const std::string source = sample("s8-rkey");
   ASSERT_EQ(rocescope({"extract", source, "--frame", "8", "--around", "2", "--force", "-o", small}).status, 0);
@@ -63,7 +63,7 @@ TEST(Extract, CutsPayloadsAndNarrowsToAFinding) {
   EXPECT_EQ(rocescope({"extract", source, "--finding", "rkey_never_accepted", "--around", "1", "--force", "-o", small})
                 .status,
             0);
-  EXPECT_EQ(diagnose::analyze_file(small, {}).count(diagnose::State::kFailed), 1);
+  EXPECT_EQ(session::analyze_file(small, {}).count(result::State::kFailed), 1);
 
   EXPECT_EQ(rocescope({"extract", source, "--qp", "5", "-o", scratch.path("none")}).status, 2);
   EXPECT_EQ(rocescope({"extract", source, "--finding", "link_down", "-o", scratch.path("none")}).status, 2);
@@ -95,8 +95,8 @@ TEST(Rotation, JoinedFilesGiveTheVerdictOfTheWhole) {
     save({whole.begin() + third, whole.end() - 1}, scratch.path("ring.pcap0"));
     save({whole.end() - 1, whole.end()}, scratch.path("ring.pcap1"));
     const std::vector<std::string> folder{scratch.folder()};
-    const diagnose::Report joined = diagnose::analyze_batch(capture::find_inputs(folder), true, {}, {}, {}).report;
-    const diagnose::CaptureReport expected = diagnose::analyze_file(path, {});
+    const result::Report joined = session::analyze_batch(capture::find_inputs(folder), true, {}, {}, {}).report;
+    const result::CaptureReport expected = session::analyze_file(path, {});
     ASSERT_EQ(joined.captures.size(), 1);
     EXPECT_EQ(verdicts_of(joined.captures[0]), verdicts_of(expected));
     if (const auto& verdict = expected.connections.at(0).verdict) {

@@ -6,9 +6,9 @@
 #include <random>
 #include <string>
 
+#include "libdecode/base/bytes.h"
 #include "libdecode/capture/reader.h"
 #include "libdecode/capture/writer.h"
-#include "libdecode/wire/bytes.h"
 #include "tests/support/transforms.h"
 
 namespace {
@@ -58,18 +58,18 @@ int write_without_rdma(const std::string& path, std::uint64_t packets) {
     const bool is_ack = !is_udp && random() % 4 == 0;
     const std::uint64_t length = kHeaders + (is_ack ? 0 : kPayload);
     std::array<std::uint8_t, 128> bytes{};
-    wire::store_be(bytes, 12, 6, 0x0800'4500'0000 + length);
-    wire::store_be(bytes, 22, 2, is_udp ? 0x4011 : 0x4006);
-    wire::store_be(bytes, is_ack ? 30 : 26, 4, 0x0A01'0000 + flow);
-    wire::store_be(bytes, is_ack ? 26 : 30, 4, 0x0A02'0000 + flow);
-    wire::store_be(bytes, is_ack ? 36 : 34, 2, 50'000);
-    wire::store_be(bytes, is_ack ? 34 : 36, 2, 9);
-    wire::store_be(bytes, is_ack ? 42 : 38, 4, is_udp ? (length - 20) << 16 : sent[flow]);
-    wire::store_be(bytes, 46, 4, 0x5010'FFFF);
+    store_be(bytes, 12, 6, 0x0800'4500'0000 + length);
+    store_be(bytes, 22, 2, is_udp ? 0x4011 : 0x4006);
+    store_be(bytes, is_ack ? 30 : 26, 4, 0x0A01'0000 + flow);
+    store_be(bytes, is_ack ? 26 : 30, 4, 0x0A02'0000 + flow);
+    store_be(bytes, is_ack ? 36 : 34, 2, 50'000);
+    store_be(bytes, is_ack ? 34 : 36, 2, 9);
+    store_be(bytes, is_ack ? 42 : 38, 4, is_udp ? (length - 20) << 16 : sent[flow]);
+    store_be(bytes, 46, 4, 0x5010'FFFF);
     sent[flow] += length - kHeaders;
     const auto wire_length = static_cast<std::uint32_t>(length + 14);
-    writer.write({number, static_cast<wire::Nanoseconds>(number) * 120,
-                  wire::Bytes(bytes).first(std::min<std::size_t>(wire_length, bytes.size())), wire_length});
+    writer.write({number, static_cast<Nanoseconds>(number) * 120,
+                  Bytes(bytes).first(std::min<std::size_t>(wire_length, bytes.size())), wire_length});
   }
   writer.close();
   return 0;

@@ -14,7 +14,7 @@
 #include "app/gui/main_window.h"
 #include "app/gui/views/packet_list.h"
 #include "app/gui/views/timeline_view.h"
-#include "libdecode/diagnose/analyze.h"
+#include "libdecode/session/analyze.h"
 
 namespace rocescope::gui {
 namespace {
@@ -131,7 +131,7 @@ int run(const std::string& path) {
       fmt::print(stderr, "gui_bench: cannot open {}\n", path);
       return 2;
     }
-    const diagnose::CaptureReport& report = window.selection().document()->report;
+    const result::CaptureReport& report = window.selection().document()->report;
     if (round == 0) {
       fmt::print("{} packets, {} connections\n", report.packets, report.connections.size());
       fmt::print("memory: {:.1f} bytes a packet at the peak, beyond the empty window\n",
@@ -142,7 +142,7 @@ int run(const std::string& path) {
       packets.set_scope(0);
       fmt::print("filter all packets: {:.0f} ms\n", milliseconds([&] { packets.set_filter("nak"); }));
     }
-    cli.time([&] { diagnose::analyze_file(path, {.jobs = std::thread::hardware_concurrency()}); });
+    cli.time([&] { session::analyze_file(path, {.jobs = std::thread::hardware_concurrency()}); });
     malloc_trim(0);
   }
   fmt::print("open: {:.0f} ms, {:.2f} times the CLI's analysis of {:.0f} ms; {:.2f} times its processor time\n",

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "libdecode/diagnose/cause.h"
-#include "libdecode/diagnose/scenario.h"
+#include "libdecode/result/cause.h"
+#include "libdecode/result/scenario.h"
 #include "tests/support/files.h"
 #include "tests/support/lab.h"
 #include "tests/support/process.h"
@@ -119,9 +119,9 @@ TEST(Usage, MistakesGetOneLineAndStatus2) {
 
 TEST(Docs, DescribeEveryScenarioAndCause) {
   const std::string page = read_file(source_path("docs/causes.md"));
-  for (const diagnose::ScenarioInfo& scenario : diagnose::scenarios())
+  for (const result::ScenarioInfo& scenario : result::scenarios())
     EXPECT_THAT(page, HasSubstr("| " + std::string(scenario.id) + " "));
-  for (const diagnose::CauseInfo& cause : diagnose::causes())
+  for (const result::CauseInfo& cause : result::causes())
     EXPECT_THAT(page, HasSubstr("`" + std::string(cause.name) + "`"));
 }
 

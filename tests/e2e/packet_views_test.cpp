@@ -2,14 +2,14 @@
 
 #include <map>
 
+#include "libdecode/base/text.h"
 #include "libdecode/capture/error.h"
 #include "libdecode/capture/extract.h"
 #include "libdecode/capture/reader.h"
-#include "libdecode/diagnose/analyze.h"
-#include "libdecode/diagnose/connection_frames.h"
-#include "libdecode/report/header_tree.h"
+#include "libdecode/diagnose/run/connection_frames.h"
+#include "libdecode/report/timeline/header_tree.h"
+#include "libdecode/session/analyze.h"
 #include "libdecode/wire/cm.h"
-#include "libdecode/wire/text.h"
 #include "tests/support/files.h"
 #include "tests/support/recording.h"
 
@@ -17,19 +17,18 @@ namespace rocescope {
 namespace {
 
 struct Worst {
-  diagnose::ConnectionReport connection;
+  result::ConnectionReport connection;
   std::vector<std::uint32_t> frames;
 };
 
 Worst worst_of(const std::string& path) {
   flow::Timeline timeline;
   diagnose::CmExchanges exchanges;
-  const auto report = diagnose::analyze_file(path, {}, {&timeline, [&](const capture::PacketBatch& batch) {
-                                                          for (const auto& packet : batch.packets)
-                                                            exchanges.add(packet);
-                                                          return true;
-                                                        }});
-  const diagnose::ConnectionReport& connection = report.connections.at(report.worst_first().at(0));
+  const auto report = session::analyze_file(path, {}, {&timeline, [&](const capture::PacketBatch& batch) {
+                                                         for (const auto& packet : batch.packets) exchanges.add(packet);
+                                                         return true;
+                                                       }});
+  const result::ConnectionReport& connection = report.connections.at(report.worst_first().at(0));
   return {connection, diagnose::connection_frames(connection, timeline, exchanges)};
 }
 
@@ -92,7 +91,7 @@ TEST(HeaderTree, HeadersTileAWholeFrameAndNumbersAreTheirBytes) {
         EXPECT_EQ(header.offset, at + (header.name == "ICRC" ? wire::rare_fields(packet).pad_count : 0)) << header.name;
         at = header.offset + header.size;
         for (const report::HeaderField& field : header.fields) {
-          const auto number = wire::parse_number(field.value);
+          const auto number = parse_number(field.value);
           if (!number || field.size < 2 || field.name == "DSCP") continue;
           std::uint64_t stored = 0;
           for (const std::uint8_t byte : packet.bytes.subspan(field.offset, field.size)) stored = stored << 8 | byte;

@@ -4,7 +4,7 @@
 #include <boost/algorithm/string/split.hpp>
 #include <sstream>
 
-#include "libdecode/diagnose/analyze.h"
+#include "libdecode/session/analyze.h"
 #include "tests/support/files.h"
 #include "tests/support/lab.h"
 #include "tests/support/process.h"
@@ -101,13 +101,12 @@ TEST(Tshark, AgreesOnNativeInfiniBandAndRoceV1) {
 TEST(PublicCaptures, RaiseNoAlarmButForTheOneRealFailure) {
   SKIP_WITHOUT_CORPUS();
   for (const auto& path : sorted_entries(corpus_path("public-captures/rdma"))) {
-    const auto report = diagnose::analyze_file(path, {});
+    const auto report = session::analyze_file(path, {});
     EXPECT_GT(report.rdma_packets, 0U) << path;
     if (path.string().find("psn-reused") == std::string::npos) {
       EXPECT_EQ(alarms_of(report), "") << path;
     } else {
-      EXPECT_TRUE(has_finding(report, "psn_reused") && report.count(diagnose::State::kFailed) == 1)
-          << alarms_of(report);
+      EXPECT_TRUE(has_finding(report, "psn_reused") && report.count(result::State::kFailed) == 1) << alarms_of(report);
     }
   }
 }

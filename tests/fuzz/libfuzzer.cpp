@@ -10,7 +10,7 @@
 #include <iostream>
 #include <random>
 
-#include "libdecode/wire/bytes.h"
+#include "libdecode/base/bytes.h"
 #include "tests/fuzz/targets.h"
 
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer's names.
@@ -28,10 +28,10 @@ constexpr std::size_t kBth = kRecordHeader + 42;  // Behind Ethernet, IPv4 and U
 const FuzzTarget* target = nullptr;
 
 std::vector<Record> records_of(std::string_view bytes) {
-  wire::Bytes rest(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
+  Bytes rest(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
   std::vector<Record> records;
   while (rest.size() >= kRecordHeader) {
-    const std::size_t size = kRecordHeader + wire::load_native<std::uint32_t>(rest, 8);
+    const std::size_t size = kRecordHeader + load_native<std::uint32_t>(rest, 8);
     if (size > rest.size()) break;
     records.emplace_back(rest.begin(), rest.begin() + size);
     rest = rest.subspan(size);

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "libdecode/replay/built_in.h"
-#include "libdecode/replay/scenario_file.h"
-#include "libdecode/replay/simulation.h"
+#include "libdecode/simulate/built_in.h"
+#include "libdecode/simulate/scenario_file.h"
+#include "libdecode/simulate/simulation.h"
 #include "tests/support/files.h"
 #include "tests/support/lab.h"
 #include "tests/support/process.h"
@@ -38,11 +38,11 @@ Recording headers_of(Recording recording) {
 
 Recording simulated(std::string_view name) {
   Recording recording;
-  const replay::Scenario scenario = replay::load_scenario(std::string(name));
+  const simulate::Scenario scenario = simulate::load_scenario(std::string(name));
   const auto record = [&](std::size_t host, const wire::Frame& frame) {
     if (host == 0) recording.push_back({frame.time, {frame.bytes.begin(), frame.bytes.end()}, frame.wire_length});
   };
-  replay::Simulation(scenario, {record}).run();
+  simulate::Simulation(scenario, {record}).run();
   return recording;
 }
 
@@ -90,7 +90,7 @@ std::vector<std::string> frame_seeds() {
     add(headers_of(load(path)));
     add(sliced(load(path), 0, 8));
   }
-  for (const std::string_view name : replay::built_in_scenario_names()) add(headers_of(simulated(name)));
+  for (const std::string_view name : simulate::built_in_scenario_names()) add(headers_of(simulated(name)));
   for (const LabCase& each : lab_cases()) add(headers_of(load(each.requester)));
   return seeds;
 }
@@ -104,8 +104,8 @@ std::vector<std::string> log_seeds() {
 
 std::vector<std::string> settings_seeds() {
   std::vector<std::string> seeds;
-  for (const std::string_view name : replay::built_in_scenario_names())
-    seeds.push_back(*replay::built_in_scenario(name, {}));
+  for (const std::string_view name : simulate::built_in_scenario_names())
+    seeds.push_back(*simulate::built_in_scenario(name, {}));
   for (const char* page : {"docs/context.md", "docs/profiles.md", "docs/simulate.md"})
     add_pieces(read_file(source_path(page)), "```yaml\n", "```", seeds);
   add_released(".yaml", seeds);

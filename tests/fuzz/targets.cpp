@@ -7,23 +7,23 @@
 #include "libdecode/arbitration/analyze.h"
 #include "libdecode/capture/error.h"
 #include "libdecode/capture/reader.h"
-#include "libdecode/diagnose/analyze_taps.h"
-#include "libdecode/diagnose/log.h"
-#include "libdecode/replay/scenario_file.h"
-#include "libdecode/replay/simulation.h"
-#include "libdecode/report/arbitration_report.h"
-#include "libdecode/report/check_report.h"
-#include "libdecode/report/csv.h"
-#include "libdecode/report/header_tree.h"
-#include "libdecode/report/html.h"
-#include "libdecode/report/json.h"
-#include "libdecode/report/json_reader.h"
-#include "libdecode/report/junit_report.h"
-#include "libdecode/report/log_text.h"
-#include "libdecode/report/packet_text.h"
-#include "libdecode/report/simulation_text.h"
-#include "libdecode/report/text.h"
-#include "libdecode/report/timeline_text.h"
+#include "libdecode/diagnose/logs/log.h"
+#include "libdecode/report/analyze/csv.h"
+#include "libdecode/report/analyze/html.h"
+#include "libdecode/report/analyze/json.h"
+#include "libdecode/report/analyze/json_reader.h"
+#include "libdecode/report/analyze/junit_report.h"
+#include "libdecode/report/analyze/log_text.h"
+#include "libdecode/report/analyze/text.h"
+#include "libdecode/report/arbitration/arbitration_report.h"
+#include "libdecode/report/check/check_report.h"
+#include "libdecode/report/simulate/simulation_text.h"
+#include "libdecode/report/timeline/header_tree.h"
+#include "libdecode/report/timeline/packet_text.h"
+#include "libdecode/report/timeline/timeline_text.h"
+#include "libdecode/session/analyze_taps.h"
+#include "libdecode/simulate/scenario_file.h"
+#include "libdecode/simulate/simulation.h"
 #include "libdecode/site/context_file.h"
 #include "libdecode/wire/icrc.h"
 #include "tests/fuzz/seeds.h"
@@ -49,18 +49,18 @@ void require_plain_text(const std::ostringstream& out) {
     require(text.find(code) == std::string::npos, "output holds no control codes", text);
 }
 
-std::string json_of(const diagnose::Report& whole) {
+std::string json_of(const result::Report& whole) {
   std::ostringstream out;
   report::write_json(whole, out);
   return out.str();
 }
 
-void write_reports(const diagnose::Report& whole) {
+void write_reports(const result::Report& whole) {
   std::ostringstream out;
   report::write_text(whole, report::Detail::kBrief, {}, out);
   report::write_text(whole, report::Detail::kEverything, {}, out);
   report::write_csv(whole, out);
-  report::write_junit_report(whole, diagnose::State::kRecovered, out);
+  report::write_junit_report(whole, result::State::kRecovered, out);
   report::write_html(whole, {}, out);
   require_plain_text(out);
   const std::string json = json_of(whole);
@@ -143,7 +143,7 @@ std::string second_tap(std::string_view input) {
   Recording frames = frames_of(input);
   std::erase_if(frames, [](const Recorded& frame) { return frame.time % 7 == 0; });
   for (Recorded& frame : frames) {
-    frame.time += frame.time % 5 * wire::kMicrosecond;
+    frame.time += frame.time % 5 * kMicrosecond;
     frame.link = wire::LinkType::kEthernet;
   }
   return save(frames, file_with({}, "second"));
@@ -151,16 +151,16 @@ std::string second_tap(std::string_view input) {
 
 void fuzz_verdict(std::string_view input) {
   const std::string path = file_with(input);
-  const diagnose::AnalysisOptions options{.context = chosen(input, 0) ? &known_context() : nullptr};
-  diagnose::Report whole;
+  const session::AnalysisOptions options{.context = chosen(input, 0) ? &known_context() : nullptr};
+  result::Report whole;
   if (chosen(input, 1) && chosen(input, 2)) {
-    whole.captures.push_back(diagnose::analyze_taps(std::array{path, second_tap(input)}, options));
+    whole.captures.push_back(session::analyze_taps(std::array{path, second_tap(input)}, options));
   } else {
     flow::Timeline timeline(flow::Timeline::Keep::kSegments);
-    const auto& capture = whole.captures.emplace_back(diagnose::analyze_file(path, options, {.observer = &timeline}));
+    const auto& capture = whole.captures.emplace_back(session::analyze_file(path, options, {.observer = &timeline}));
     std::ostringstream out;
     report::Page page(out, {});
-    for (const diagnose::ConnectionReport& connection : capture.connections)
+    for (const result::ConnectionReport& connection : capture.connections)
       report::write_timeline(capture, connection, timeline, page);
   }
   if (chosen(input, 3)) diagnose::apply_log(whole, known_log());
@@ -170,13 +170,13 @@ void fuzz_verdict(std::string_view input) {
 void fuzz_check(std::string_view input) {
   static const std::array profiles{site::Profile{}, site::load_profile("rdma-ip"), site::load_profile("softroce"),
                                    site::load_profile("connectx")};
-  replay::CheckRequest request{.options = {.profile = profiles[(chosen(input, 1) ? 1 : 0) + (chosen(input, 2) ? 2 : 0)],
-                                           .context = chosen(input, 0) ? &known_context() : nullptr},
-                               .log = chosen(input, 3) ? &known_log() : nullptr};
+  check::CheckRequest request{.options = {.profile = profiles[(chosen(input, 1) ? 1 : 0) + (chosen(input, 2) ? 2 : 0)],
+                                          .context = chosen(input, 0) ? &known_context() : nullptr},
+                              .log = chosen(input, 3) ? &known_log() : nullptr};
   if (const Recording first = frames_of(input.substr(0, 512)); chosen(input, 4) && !first.empty())
     request.options.at = chosen(input, 5) ? first.front().packet().source : first.front().packet().destination;
-  if (chosen(input, 6)) request.expectation = replay::expectation_named(chosen(input, 7) ? "S2" : "S6");
-  const std::array reports{*replay::check_input({file_with(input)}, request)};
+  if (chosen(input, 6)) request.expectation = check::expectation_named(chosen(input, 7) ? "S2" : "S6");
+  const std::array reports{*check::check_input({file_with(input)}, request)};
   std::ostringstream out;
   report::write_check_text(reports, {}, out);
   report::write_check_json(reports, out);
@@ -185,24 +185,24 @@ void fuzz_check(std::string_view input) {
 }
 
 void fuzz_log(std::string_view input) {
-  static const diagnose::Report kUnlogged = report::read_json(source_path("tests/data/released/logless.json")).report;
+  static const result::Report kUnlogged = report::read_json(source_path("tests/data/released/logless.json")).report;
   const site::Log log = site::parse_log(input);
   std::ostringstream out;
   report::Page page(out, {});
   report::explain_log(log, page);
-  diagnose::Report whole = kUnlogged;
+  result::Report whole = kUnlogged;
   diagnose::apply_log(whole, log);
   report::write_text(whole, report::Detail::kBrief, {}, out);
   require_plain_text(out);
 }
 
 // A scenario may ask for any amount of traffic, so only its start is run.
-void simulate_briefly(replay::Scenario scenario) {
+void simulate_briefly(simulate::Scenario scenario) {
   struct Enough : std::exception {};
   if (scenario.connections.size() > 64) return;
-  for (replay::Host& host : scenario.hosts) host.tapped = true;
+  for (simulate::Host& host : scenario.hosts) host.tapped = true;
   // Data that moves is held in memory, a whole READ at a time.
-  for (const replay::Connection& connection : scenario.connections) {
+  for (const simulate::Connection& connection : scenario.connections) {
     for (const auto* work : {&connection.requester.work, &connection.responder.work}) {
       if (std::ranges::any_of(*work, [](const auto& posted) { return posted.request.length > 1 << 16; }))
         scenario.snap_length = 128;
@@ -214,7 +214,7 @@ void simulate_briefly(replay::Scenario scenario) {
   };
   try {
     std::ostringstream out;
-    report::write_simulation_text(scenario, replay::Simulation(scenario, {count, count}).run(), {}, out);
+    report::write_simulation_text(scenario, simulate::Simulation(scenario, {count, count}).run(), {}, out);
     require_plain_text(out);
   } catch (const Enough&) {
     // It would have gone on.
@@ -243,20 +243,20 @@ void fuzz_settings(std::string_view input) {
                   site::context_yaml(context) == written,
               "a written context opens whole", written);
     }
-    accepts([&] { simulate_briefly(replay::load_scenario("S9", site::read_profile(file))); });
-    simulate_briefly(replay::read_scenario(file));
+    accepts([&] { simulate_briefly(simulate::load_scenario("S9", site::read_profile(file))); });
+    simulate_briefly(simulate::read_scenario(file));
   });
 }
 
 void fuzz_report(std::string_view input) {
-  diagnose::Report whole;
+  result::Report whole;
   try {
-    whole = diagnose::merge({report::read_json(file_with(input))});
+    whole = session::merge({report::read_json(file_with(input))});
   } catch (const std::runtime_error&) {
     return;
   }
   // The HTML report reads the files that are named, and these names are random.
-  for (diagnose::CaptureReport& capture : whole.captures) {
+  for (result::CaptureReport& capture : whole.captures) {
     for (std::string& file : capture.files) file.insert(0, "/dev/null/");
   }
   if (input.size() % 2 == 0) diagnose::apply_log(whole, known_log());

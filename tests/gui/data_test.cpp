@@ -25,7 +25,7 @@ TEST(FrameStore, GivesBackEveryFrameOfPlainPcapngAndCompressedFiles) {
   test::Recording recording;
   for (int copy = 0; copy < 60; ++copy) {
     for (test::Recorded frame : sample) {
-      frame.time += copy * wire::kSecond;
+      frame.time += copy * kSecond;
       if (copy % 3 == 1) frame.bytes.resize(std::min<std::size_t>(frame.bytes.size(), 20 + copy));
       recording.push_back(frame);
     }
@@ -84,7 +84,7 @@ TEST(Load, MarksAsManyPacketsLostAsTheReportCounts) {
   for (const char* scenario : {"healthy", "S1", "S2", "S3", "S4"}) {
     const auto document = load(simulate(scenario, "", scratch.path(scenario)));
     std::uint64_t counted = 0;
-    for (const diagnose::HopReport& hop : document->report.hops) counted += hop.lost;
+    for (const result::HopReport& hop : document->report.hops) counted += hop.lost;
     EXPECT_EQ(document->taps[0]->lost.size() + document->taps[1]->lost.size(), counted) << scenario;
   }
 }
@@ -122,7 +122,7 @@ TEST(TimeAxis, FoldsTimeoutsButNotSteadyTraffic) {
   SilenceFinder stalling;
   for (Nanoseconds packet = 0; packet < 80; ++packet) {
     steady.add(packet * 1000 + packet % 7 * 100);
-    stalling.add(packet * 1000 + packet / 10 * 67 * wire::kMillisecond);
+    stalling.add(packet * 1000 + packet / 10 * 67 * kMillisecond);
   }
   EXPECT_TRUE(steady.worth_folding().empty());
   const TimeAxis axis(stalling.extent(), stalling.worth_folding());

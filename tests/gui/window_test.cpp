@@ -296,9 +296,9 @@ TEST_F(Window, CountsViolationsOnTheTabAndTakesTheCapturePoint) {
 }
 
 TEST_F(Window, NamesTheCauseBeforeTheScenario) {
-  const diagnose::Verdict verdict = [] {
-    diagnose::Verdict made;
-    made.candidates = {diagnose::Scenario::kRequestLoss};
+  const result::Verdict verdict = [] {
+    result::Verdict made;
+    made.candidates = {result::Scenario::kRequestLoss};
     made.cause = "bad_icrc";
     return made;
   }();
@@ -359,9 +359,9 @@ TEST_F(Window, Exports) {
   answer("export_report", scratch.path("report"));
   EXPECT_THAT(test::read_file(scratch.path("report.txt")), HasSubstr("IBV_WC_REM_ACCESS_ERR"));
   answer("export_connection", scratch.path("one.pcap"));
-  const diagnose::CaptureReport one = test::analyze(test::load(scratch.path("one.pcap")));
+  const result::CaptureReport one = test::analyze(test::load(scratch.path("one.pcap")));
   ASSERT_EQ(one.connections.size(), 1U);
-  EXPECT_EQ(one.connections[0].state, diagnose::State::kFailed);
+  EXPECT_EQ(one.connections[0].state, result::State::kFailed);
   EXPECT_EQ(banner(), "");
 }
 

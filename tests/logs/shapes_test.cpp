@@ -5,8 +5,8 @@
 #include <random>
 #include <sstream>
 
-#include "libdecode/site/log.h"
-#include "libdecode/wire/text.h"
+#include "libdecode/base/text.h"
+#include "libdecode/site/logs/log.h"
 #include "tests/support/files.h"
 
 namespace rocescope::site {
@@ -103,13 +103,13 @@ TEST(LogShapes, EachExampleGivesItsFieldsHoweverItIsSaved) {
           boost::replace_all_copy(example.text(), "with ", "with \t"), example.text("\x1b[1;31m", "\x1b[0m\n"),
           example.text("[1,3]<stderr>: "), example.text("12: ", " \n\n"),
           example.text("(Worker pid=7) ", "\nepoch 3: loss 0.25\n")}) {
-      EXPECT_THAT(read(text), ElementsAre(example.fields)) << wire::printable(text);
+      EXPECT_THAT(read(text), ElementsAre(example.fields)) << printable(text);
     }
-    const std::vector<std::string> shouted = read(wire::upper_case(example.text()));
+    const std::vector<std::string> shouted = read(upper_case(example.text()));
     ASSERT_EQ(shouted.size(), 1U);
     // A unit of time in capitals is no time.
     if (example.fields.find("ns ") == std::string::npos) {
-      EXPECT_EQ(wire::lower_case(shouted[0]), wire::lower_case(example.fields));
+      EXPECT_EQ(lower_case(shouted[0]), lower_case(example.fields));
     }
   }
 }
@@ -164,7 +164,7 @@ TEST(LogLines, AreNumberedAsAnEditorShowsThem) {
   };
   for (const char* text : {"a\n\nWC_REM_OP_ERR\nb", "a\r\n\r\nWC_REM_OP_ERR\r\nb\r\n", "a\r\rWC_REM_OP_ERR\rb\r",
                            "a\r\rWC_REM_OP_ERR\rb\n", "1%\r2%\n\n3%\rWC_REM_OP_ERR\nb\n"})
-    EXPECT_EQ(error_and_lines(text), std::pair(3, 4)) << wire::printable(text);
+    EXPECT_EQ(error_and_lines(text), std::pair(3, 4)) << printable(text);
   std::string bar;
   for (int step = 0; step < 50'000; ++step) bar += "50%\r";
   EXPECT_EQ(error_and_lines(bar + "WC_REM_OP_ERR"), std::pair(50'001, 50'001));

@@ -3,8 +3,8 @@
 
 #include <boost/json/parse.hpp>
 
-#include "libdecode/diagnose/analyze.h"
-#include "libdecode/diagnose/log.h"
+#include "libdecode/diagnose/logs/log.h"
+#include "libdecode/session/analyze.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 

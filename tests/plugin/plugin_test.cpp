@@ -6,9 +6,9 @@
 #include <cstdlib>
 #include <set>
 
-#include "libdecode/diagnose/analyze.h"
+#include "libdecode/check/checker.h"
 #include "libdecode/flow/timeline.h"
-#include "libdecode/replay/checker.h"
+#include "libdecode/session/analyze.h"
 #include "tests/plugin/tshark.h"
 #include "tests/support/recording.h"
 #include "tests/support/transforms.h"
@@ -16,7 +16,7 @@
 namespace rocescope::test {
 namespace {
 
-using diagnose::State;
+using result::State;
 using testing::HasSubstr;
 
 const std::map<std::string, flow::Mark> kFlags{{"analysis.retransmission", flow::kRetransmission},
@@ -45,11 +45,11 @@ void expect_flags(const Fields& frame, unsigned marks) {
   for (const auto& [name, mark] : kFlags) EXPECT_EQ(!frame.at(name).empty(), (marks & mark) != 0) << name;
 }
 
-void expect_verdict(const std::vector<Fields>& frames, const diagnose::ConnectionReport& connection) {
-  const diagnose::Verdict& verdict = *connection.verdict;
+void expect_verdict(const std::vector<Fields>& frames, const result::ConnectionReport& connection) {
+  const result::Verdict& verdict = *connection.verdict;
   std::vector<std::string_view> scenarios;
   scenarios.reserve(verdict.candidates.size());
-  for (const diagnose::Scenario scenario : verdict.candidates) scenarios.push_back(info_of(scenario).id);
+  for (const result::Scenario scenario : verdict.candidates) scenarios.push_back(info_of(scenario).id);
   ASSERT_FALSE(verdict.frames.empty());
   for (const wire::FrameNumber number : verdict.frames) {
     const Fields& frame = frames.at(number - 1);
@@ -65,7 +65,7 @@ void expect_verdict(const std::vector<Fields>& frames, const diagnose::Connectio
 void expect_two_passes_equal_the_cli(const Tshark& tshark, const std::filesystem::path& path) {
   SCOPED_TRACE(path);
   flow::Timeline timeline;
-  const diagnose::CaptureReport report = diagnose::analyze_file(path, {}, {.observer = &timeline});
+  const result::CaptureReport report = session::analyze_file(path, {}, {.observer = &timeline});
   const std::vector<Fields> frames =
       tshark.fields(path,
                     with_flags({"connection", "state", "verdict", "scenario", "wc_status", "cause", "expert.failed",
@@ -83,7 +83,7 @@ void expect_two_passes_equal_the_cli(const Tshark& tshark, const std::filesystem
   }
   EXPECT_EQ(numbers.size(), report.connections.size());
   EXPECT_EQ(failures, report.count(State::kFailed));
-  for (const diagnose::ConnectionReport& connection : report.connections) {
+  for (const result::ConnectionReport& connection : report.connections) {
     EXPECT_EQ(frames.at(connection.first_frame - 1).at("state"), name_of(connection.state));
     if (connection.verdict) expect_verdict(frames, connection);
   }
@@ -123,7 +123,7 @@ TEST(Plugin, OnePassShowsWhatIsKnownSoFar) {
   for (const auto& path : sample_captures()) {
     SCOPED_TRACE(path);
     FirstWord first;
-    const diagnose::CaptureReport report = diagnose::analyze_file(path, {}, {.observer = &first});
+    const result::CaptureReport report = session::analyze_file(path, {}, {.observer = &first});
     const std::vector<Fields> frames = tshark.fields(path, with_flags({"response_in", "expert.failed"}));
     ASSERT_EQ(frames.size(), report.packets);
     bool failed = false;
@@ -133,8 +133,8 @@ TEST(Plugin, OnePassShowsWhatIsKnownSoFar) {
       failed = failed || !frames[index].at("expert.failed").empty();
     }
     // Only a fatal NAK proves a failure before the capture ends.
-    EXPECT_EQ(failed, std::ranges::any_of(report.connections, [](const diagnose::ConnectionReport& each) {
-                return each.state == State::kFailed && each.verdict->status_basis == diagnose::StatusBasis::kObserved;
+    EXPECT_EQ(failed, std::ranges::any_of(report.connections, [](const result::ConnectionReport& each) {
+                return each.state == State::kFailed && each.verdict->status_basis == result::StatusBasis::kObserved;
               }));
   }
 }
@@ -196,7 +196,7 @@ TEST(Plugin, TheProfileLoadsAndAPipeIsTagged) {
 TEST(Plugin, PreferencesNameAContextAndALog) {
   const Tshark tshark;
   const std::filesystem::path capture = sample("s8-rkey");
-  const std::string host = diagnose::analyze_file(capture, {}).connections.at(0).ends[1].host.text();
+  const std::string host = session::analyze_file(capture, {}).connections.at(0).ends[1].host.text();
   const auto verdict_with = [&](const std::string& preference, const std::string& content) {
     return tshark
         .fields(capture, {"scenario", "confidence"},
@@ -257,10 +257,10 @@ TEST(Plugin, ViolationsAreTheCheckersAndFollowTheProfile) {
   EXPECT_THAT(tshark.fields(capture, {"violation"}, {"-2", "-Y", "rocescope.violation"}), testing::IsEmpty());
 
   const std::string profile = tshark.scratch().write("profile.yaml", "pkey: 0x8001\n");
-  replay::Checker checker({.profile = site::load_profile(profile)});
+  check::Checker checker({.profile = site::load_profile(profile)});
   for (wire::FrameNumber number = 0; const Recorded& each : load(capture)) checker.add(each.packet(++number));
   std::vector<Fields> expected;
-  for (const replay::Violation& violation : checker.finish().violations)
+  for (const check::Violation& violation : checker.finish().violations)
     expected.push_back(
         {{".frame.number", std::to_string(violation.frame)}, {"violation", std::string(info_of(violation.rule).name)}});
   ASSERT_FALSE(expected.empty());

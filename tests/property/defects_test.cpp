@@ -9,11 +9,8 @@
 namespace rocescope::test {
 namespace {
 
-using diagnose::Confidence;
-using diagnose::State;
-using wire::kMicrosecond;
-using wire::kMillisecond;
-using wire::kSecond;
+using result::Confidence;
+using result::State;
 
 struct Defect {
   std::string name;
@@ -30,7 +27,7 @@ Defect queues(std::string name, Queues::By by, bool stamps_late) {
           4};
 }
 
-Defect copies(std::string name, int times, wire::Nanoseconds delay, bool with_ids) {
+Defect copies(std::string name, int times, Nanoseconds delay, bool with_ids) {
   return {std::move(name), [=](const Recording& recording, unsigned) {
             return mirrored(with_ids ? recording : without_ip_ids(recording), delay, times);
           }};
@@ -79,24 +76,24 @@ const std::vector<Defect> kDefects{
 };
 
 // What is untrue in the report on one connection; empty if nothing is. `clean` is the report without the defect.
-std::string untruth(const LabCase& lab, const LabCase::Connection& truth, const diagnose::ConnectionReport& clean,
-                    const diagnose::ConnectionReport& found) {
+std::string untruth(const LabCase& lab, const LabCase::Connection& truth, const result::ConnectionReport& clean,
+                    const result::ConnectionReport& found) {
   if (!found.verdict) return "";
   if (!truth.faulty && !clean.verdict) return "a false alarm";
-  const diagnose::Verdict& verdict = *found.verdict;
-  const diagnose::Verdict before = clean.verdict.value_or({});
+  const result::Verdict& verdict = *found.verdict;
+  const result::Verdict before = clean.verdict.value_or({});
   if (found.state == State::kFailed && verdict.wc_status != truth.status &&
       (clean.state != State::kFailed || verdict.wc_status != before.wc_status))
     return "a wrong status";
   if (verdict.confidence == Confidence::kAmbiguous) return "";
   const bool favours_truth = !verdict.candidates.empty() && info_of(verdict.candidates[0]).id == lab.scenario;
   // The cause of a refusal only words its scenario.
-  if (favours_truth && verdict.status_basis == diagnose::StatusBasis::kObserved) return "";
+  if (favours_truth && verdict.status_basis == result::StatusBasis::kObserved) return "";
   if (!verdict.cause.empty() && verdict.cause != before.cause && verdict.cause != lab.cause) return "a wrong cause";
   if (verdict.candidates.empty() || favours_truth) return "";
   // Where the clean capture could not favour the truth, the same candidates are no worse.
   const bool was_favoured = !before.candidates.empty() && before.candidates[0] == verdict.candidates[0];
-  const bool holds_truth = std::ranges::count(verdict.candidates, diagnose::scenario_named(lab.scenario)) > 0;
+  const bool holds_truth = std::ranges::count(verdict.candidates, result::scenario_named(lab.scenario)) > 0;
   return was_favoured || (holds_truth && verdict.confidence == Confidence::kLikely) ? "" : "a wrong scenario";
 }
 
@@ -148,7 +145,7 @@ TEST(Restart, KeepsTheOldVerdictAndRaisesNoNewAlarm) {
     const Recording first = load(lab.requester);
     const auto clean = analyze(first);
     if (lab.connections.size() > 1 || clean.connections.size() != 1) continue;
-    const diagnose::ConnectionReport& before = clean.connections[0];
+    const result::ConnectionReport& before = clean.connections[0];
     const std::size_t calm = !before.verdict
                                  ? first.size()
                                  : std::min(before.verdict->frames.front(),

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "libdecode/diagnose/analyze.h"
+#include "libdecode/session/analyze.h"
 #include "tests/support/files.h"
 #include "tests/support/lab.h"
 #include "tests/support/process.h"
@@ -12,8 +12,7 @@
 namespace rocescope::test {
 namespace {
 
-using diagnose::State;
-using wire::kMicrosecond;
+using result::State;
 
 template <typename Check>
 void for_each_tap(Check check) {
@@ -35,14 +34,13 @@ void for_each_healthy_tap(Check check) {
 // The ways in which NICs choose source ports that say less than Linux's hash.
 std::vector<Recording> with_weaker_ports(const Recording& recording) {
   return {with_source_port(recording, [](const wire::Packet&) { return 0xC000; }),
-          with_source_port(recording,
-                           [](const wire::Packet& packet) {
-                             return 0xC000 | (wire::mix(packet.dest_qp, packet.source.low) & 0x3FFF);
-                           }),
+          with_source_port(
+              recording,
+              [](const wire::Packet& packet) { return 0xC000 | (mix(packet.dest_qp, packet.source.low) & 0x3FFF); }),
           with_source_port(recording, [](const wire::Packet& packet) { return packet.source_port ^ 0x1555; })};
 }
 
-void expect_truthful(const LabCase& lab, const diagnose::CaptureReport& report) {
+void expect_truthful(const LabCase& lab, const result::CaptureReport& report) {
   EXPECT_EQ(wrong_pairs(report, lab), "");
   for (const LabCase::Connection& truth : lab.connections) {
     const auto* found = find_connection(report, truth);
@@ -51,8 +49,7 @@ void expect_truthful(const LabCase& lab, const diagnose::CaptureReport& report) 
     const bool succeeded = truth.status == wire::WcStatus::kSuccess && lab.name != "s2_sq_psn_behind_high";
     EXPECT_TRUE(truth.faulty || found->state == State::kHealthy) << alarms_of(report);
     EXPECT_FALSE(succeeded && found->state == State::kFailed) << alarms_of(report);
-    if (!found->verdict || found->verdict->confidence != diagnose::Confidence::kCertain ||
-        !lab.scenario.starts_with("S"))
+    if (!found->verdict || found->verdict->confidence != result::Confidence::kCertain || !lab.scenario.starts_with("S"))
       continue;
     EXPECT_EQ(info_of(found->verdict->candidates.at(0)).id, lab.scenario) << alarms_of(report);
   }
@@ -82,7 +79,7 @@ TEST(OneTap, GivesTheStatusThatTheRequesterGot) {
         ASSERT_NE(found, nullptr);
         EXPECT_TRUE(found->state == State::kFailed && found->verdict->wc_status == truth.status) << alarms_of(report);
         if (!lab.scenario.starts_with("S") || !found->verdict) continue;
-        EXPECT_EQ(std::ranges::count(found->verdict->candidates, *diagnose::scenario_named(lab.scenario)), 1)
+        EXPECT_EQ(std::ranges::count(found->verdict->candidates, *result::scenario_named(lab.scenario)), 1)
             << alarms_of(report);
       }
     }
@@ -110,7 +107,7 @@ TEST(OneTap, TunnelsAndTrailersChangeNoVerdict) {
 
 TEST(OneTap, AMirrorPortThatDoublesEveryFrameChangesNoVerdict) {
   for_each_tap([](const LabCase& lab, const Recording& recording) {
-    for (const wire::Nanoseconds delay : {wire::Nanoseconds{0}, 2 * kMicrosecond, 40 * kMicrosecond}) {
+    for (const Nanoseconds delay : {Nanoseconds{0}, 2 * kMicrosecond, 40 * kMicrosecond}) {
       EXPECT_EQ(verdicts_of(analyze(mirrored(recording, delay))), verdicts_of(analyze(recording)))
           << "copies after " << delay << " ns";
       if (!lab.healthy()) continue;
@@ -125,15 +122,15 @@ TEST(OneTap, AMirrorPortThatDoublesEveryFrameChangesNoVerdict) {
 TEST(OneTap, ContainersAndCompressionChangeNoVerdict) {
   const Scratch scratch;
   for (const auto& sample : sample_captures()) {
-    const std::string expected = verdicts_of(diagnose::analyze_file(sample, {}));
+    const std::string expected = verdicts_of(session::analyze_file(sample, {}));
     ASSERT_NE(expected, "");
     for (const std::string format : {"pcapng", "pcap", "modpcap"}) {
       ASSERT_EQ(run({"editcap", "-F", format, sample, scratch.path(format)}).status, 0);
-      EXPECT_EQ(verdicts_of(diagnose::analyze_file(scratch.path(format), {})), expected) << sample << " as " << format;
+      EXPECT_EQ(verdicts_of(session::analyze_file(scratch.path(format), {})), expected) << sample << " as " << format;
     }
     for (const char* tool : {"gzip", "zstd", "lz4", "xz"}) {
       const std::string packed = scratch.write("packed", run({tool, "-c"}, scratch.path("pcapng")).out);
-      EXPECT_EQ(verdicts_of(diagnose::analyze_file(packed, {})), expected) << sample << " through " << tool;
+      EXPECT_EQ(verdicts_of(session::analyze_file(packed, {})), expected) << sample << " through " << tool;
     }
   }
 }
@@ -155,7 +152,7 @@ TEST(HealthyCapture, StaysHealthyAtAnySnapLength) {
     for (const std::size_t length : {54, 56, 58, 64, 74, 80, 96}) {
       auto report = analyze(snapped(recording, length));
       // These warn of the capture, not of its traffic.
-      std::erase_if(report.findings, [](const diagnose::Finding& finding) {
+      std::erase_if(report.findings, [](const result::Finding& finding) {
         return finding.cause == "syndromes_hidden" || finding.cause == "snap_length_too_short";
       });
       EXPECT_EQ(alarms_of(report), "") << length << " bytes";
@@ -215,7 +212,7 @@ TEST(HealthyCapture, StaysHealthyWhenNeighbouringFramesAreSwapped) {
 TEST(HealthyCapture, StaysHealthyWhenTheSameRunIsRepeatedOnTheSameQps) {
   for_each_healthy_tap([](const LabCase&, const Recording& recording) {
     Recording twice = recording;
-    for (const Recorded& recorded : shifted(recording, 60 * wire::kSecond)) twice.push_back(recorded);
+    for (const Recorded& recorded : shifted(recording, 60 * kSecond)) twice.push_back(recorded);
     EXPECT_EQ(alarms_of(analyze(twice)), "");
   });
 }

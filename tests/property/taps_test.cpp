@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "libdecode/diagnose/analyze_taps.h"
+#include "libdecode/session/analyze_taps.h"
 #include "tests/support/files.h"
 #include "tests/support/lab.h"
 #include "tests/support/pcapng.h"
@@ -12,23 +12,23 @@
 namespace rocescope::test {
 namespace {
 
-using diagnose::State;
-using enum diagnose::Confidence;
-using enum diagnose::Scenario;
+using result::State;
+using enum result::Confidence;
+using enum result::Scenario;
 using testing::ElementsAre;
 using testing::HasSubstr;
-constexpr wire::Nanoseconds kHour = 3600 * wire::kSecond;
+constexpr Nanoseconds kHour = 3600 * kSecond;
 
-diagnose::CaptureReport analyze_together(const std::vector<Recording>& taps, const site::Context* context = nullptr) {
+result::CaptureReport analyze_together(const std::vector<Recording>& taps, const site::Context* context = nullptr) {
   const Scratch scratch;
   std::vector<std::string> paths;
   paths.reserve(taps.size());
   for (const Recording& tap : taps) paths.push_back(save(tap, scratch.path("tap" + std::to_string(paths.size()))));
-  return diagnose::analyze_taps(paths, {.context = context});
+  return session::analyze_taps(paths, {.context = context});
 }
 
-std::string sorted_verdicts(diagnose::CaptureReport report) {
-  std::ranges::sort(report.connections, {}, &diagnose::ConnectionReport::ends);
+std::string sorted_verdicts(result::CaptureReport report) {
+  std::ranges::sort(report.connections, {}, &result::ConnectionReport::ends);
   return verdicts_of(report);
 }
 
@@ -45,7 +45,7 @@ Recording with_bursts_missed(const Recording& recording, unsigned seed) {
 
 // What `poor` claims that is neither true nor claimed by the flawless taps. To be less sure is allowed.
 // What a tap concludes alone is the matter of the tests of one tap.
-std::string new_errors(const LabCase& lab, const diagnose::CaptureReport& flawless, const diagnose::CaptureReport& poor,
+std::string new_errors(const LabCase& lab, const result::CaptureReport& flawless, const result::CaptureReport& poor,
                        const std::vector<Recording>& taps) {
   std::string errors;
   for (const char* cause : {"reordering", "duplicated_packets", "resent_too_early"}) {
@@ -53,16 +53,16 @@ std::string new_errors(const LabCase& lab, const diagnose::CaptureReport& flawle
     if (has_finding(poor, cause) && !has_finding(flawless, cause) && std::ranges::none_of(taps, names_it_alone))
       errors += cause;
   }
-  const auto alters = [](const diagnose::CaptureReport& report) {
-    return std::ranges::any_of(report.hops, [](const diagnose::HopReport& hop) { return hop.changed > 0; });
+  const auto alters = [](const result::CaptureReport& report) {
+    return std::ranges::any_of(report.hops, [](const result::HopReport& hop) { return hop.changed > 0; });
   };
   if (alters(poor) && !alters(flawless)) errors += "packet_altered";
   for (const LabCase::Connection& truth : lab.connections) {
     const auto* before = find_connection(flawless, truth);
     const auto* after = find_connection(poor, truth);
     if (after == nullptr || !after->verdict) continue;
-    const diagnose::Verdict& verdict = *after->verdict;
-    const auto is_right = [&](diagnose::Scenario scenario) {
+    const result::Verdict& verdict = *after->verdict;
+    const auto is_right = [&](result::Scenario scenario) {
       return info_of(scenario).id == lab.scenario ||
              (before != nullptr && before->verdict && std::ranges::count(before->verdict->candidates, scenario) > 0);
     };
@@ -97,13 +97,11 @@ const std::array kDefects{
            [](const Recording& tap, unsigned seed) {
              return seed % 2 == 0 ? tap : sliced(tap, 0, std::mt19937(seed)() % (tap.size() + 1));
            }},
-    Defect{"TwoCopies", [](const Recording& tap, unsigned) { return mirrored(tap, wire::kMillisecond); }},
+    Defect{"TwoCopies", [](const Recording& tap, unsigned) { return mirrored(tap, kMillisecond); }},
     Defect{"ThreeOrFourCopies",
-           [](const Recording& tap, unsigned seed) {
-             return mirrored(tap, 2 * wire::kMicrosecond, seed % 2 == 0 ? 3 : 4);
-           }},
+           [](const Recording& tap, unsigned seed) { return mirrored(tap, 2 * kMicrosecond, seed % 2 == 0 ? 3 : 4); }},
     Defect{"CopiesWithoutIpIds",
-           [](const Recording& tap, unsigned) { return mirrored(without_ip_ids(tap), 2 * wire::kMicrosecond); }},
+           [](const Recording& tap, unsigned) { return mirrored(without_ip_ids(tap), 2 * kMicrosecond); }},
     Defect{"BatchesBySender", [](const Recording& tap, unsigned seed) { return batched(tap, {.seed = seed}); }},
     Defect{"BatchesBySenderStampedLate",
            [](const Recording& tap, unsigned seed) { return batched(tap, {.stamps_late = true, .seed = seed}); }},
@@ -117,7 +115,7 @@ const std::array kDefects{
     Defect{"ConstantIpIds",
            [](const Recording& tap, unsigned) {
              return edited(tap, [](const wire::Packet& packet, std::span<std::uint8_t> bytes) {
-               if (packet.network == wire::Network::kIpv4) wire::store_be(bytes, packet.network_offset + 4U, 2, 1);
+               if (packet.network == wire::Network::kIpv4) store_be(bytes, packet.network_offset + 4U, 2, 1);
              });
            }},
 };
@@ -195,7 +193,7 @@ TEST(Taps, WithTheContextPutTheTrueScenarioFirstInEveryFailure) {
       const bool both_ways = lab.cause == "link_down" || lab.name == "s1_dead_link";
       EXPECT_TRUE(first == lab.scenario || (both_ways && first == "S3"));
       EXPECT_TRUE(truth.status != wire::WcStatus::kRemAccessErr ||
-                  found->verdict->confidence == diagnose::Confidence::kCertain);
+                  found->verdict->confidence == result::Confidence::kCertain);
     }
   }
 }
@@ -221,8 +219,8 @@ TEST(Taps, WithoutIpIdentificationsAreNeverCertainAndWrong) {
           lab.name == "s1_dead_link")
         continue;
       const auto& candidates = connection.verdict->candidates;
-      EXPECT_EQ(std::ranges::count(candidates, *diagnose::scenario_named(lab.scenario)), 1) << lab.name << "\n"
-                                                                                            << alarms_of(report);
+      EXPECT_EQ(std::ranges::count(candidates, *result::scenario_named(lab.scenario)), 1) << lab.name << "\n"
+                                                                                          << alarms_of(report);
     }
   }
 }
@@ -237,7 +235,7 @@ TEST(Taps, OneThatStartsLateStopsEarlyOrDropsPacketsIsNoLossyNetwork) {
                                     thinned(other, 0.05, 1), thinned(other, 0.2, 2)}) {
         const auto report = analyze_together({good, shifted(poor, kHour)});
         EXPECT_EQ(alarms_of(report), "") << lab.name;
-        for (const diagnose::HopReport& hop : report.hops) EXPECT_EQ(hop.lost, 0U) << lab.name;
+        for (const result::HopReport& hop : report.hops) EXPECT_EQ(hop.lost, 0U) << lab.name;
       }
     }
   }
@@ -247,8 +245,8 @@ TEST(Taps, OneThatStoppedBeforeTheTroubleMakesNothingCertain) {
   const LabCase& lab = lab_case("s3_dead_write");
   const Recording far = load(lab.responder);
   const auto report = analyze_together({load(lab.requester), sliced(far, 0, 6)});
-  const diagnose::Verdict& verdict = report.connections.at(0).verdict.value();
-  EXPECT_THAT(verdict.candidates, testing::Contains(diagnose::Scenario::kResponseLoss)) << verdict.summary;
+  const result::Verdict& verdict = report.connections.at(0).verdict.value();
+  EXPECT_THAT(verdict.candidates, testing::Contains(result::Scenario::kResponseLoss)) << verdict.summary;
 }
 
 // The far tap's file then looks like that of a real S1, which also ends with the last good message.
@@ -281,15 +279,14 @@ TEST(Taps, ClosingStatisticsShowThatTheFarTapWasRunning) {
   const Recording far = load(lab.responder);
   Pcapng file(false);
   file.interface(1, 0);
-  for (const Recorded& frame : far)
-    file.packet(0, frame.time / wire::kMicrosecond, {frame.bytes.begin(), frame.bytes.end()});
+  for (const Recorded& frame : far) file.packet(0, frame.time / kMicrosecond, {frame.bytes.begin(), frame.bytes.end()});
   const Scratch scratch;
   const auto confidence = [&] {
     const std::vector<std::string> paths{lab.requester, scratch.write("far", file.text)};
-    return diagnose::analyze_taps(paths, {}).connections.at(0).verdict.value().confidence;
+    return session::analyze_taps(paths, {}).connections.at(0).verdict.value().confidence;
   };
   EXPECT_EQ(confidence(), kAmbiguous);
-  const auto end = static_cast<std::uint64_t>((far.back().time + kHour) / wire::kMicrosecond);
+  const auto end = static_cast<std::uint64_t>((far.back().time + kHour) / kMicrosecond);
   file.block(5, file.number(0, 4) + file.number(end >> 32, 4) + file.number(end & UINT32_MAX, 4));
   EXPECT_EQ(confidence(), kCertain);
 }
@@ -320,7 +317,7 @@ TEST(Taps, FindTheirOrderOffsetAndDrift) {
   const bool from_requester = report.routes[0].from == lab.connections[0].ends[0].host;
   EXPECT_THAT(report.routes[0].taps, from_requester ? ElementsAre(1, 0) : ElementsAre(0, 1));
   const taps::Clock clock = report.taps.at(1).clock.value();
-  EXPECT_NEAR(clock.offset, -kHour, 50 * wire::kMicrosecond);
+  EXPECT_NEAR(clock.offset, -kHour, 50 * kMicrosecond);
   EXPECT_NEAR(clock.drift_ppm.value(), -100, 10);
 }
 
@@ -358,7 +355,7 @@ TEST(Taps, TwoFaultsAtOnceKeepTheirOwnVerdicts) {
   std::array<Recording, 2> taps;
   for (const char* name : names) {
     const Recording near = load(lab_case(name).requester);
-    const wire::Nanoseconds offset = kHour - near.front().time;
+    const Nanoseconds offset = kHour - near.front().time;
     std::ranges::copy(shifted(near, offset), std::back_inserter(taps[0]));
     std::ranges::copy(shifted(load(lab_case(name).responder), offset), std::back_inserter(taps[1]));
   }

@@ -6,11 +6,11 @@
 
 namespace rocescope::test {
 
-Bench::Bench(replay::Scenario described)
+Bench::Bench(simulate::Scenario described)
     : scenario(std::move(described)), taps(scenario.hosts.size()), completions(scenario.hosts.size()) {
-  simulation = std::make_unique<replay::Simulation>(
+  simulation = std::make_unique<simulate::Simulation>(
       scenario,
-      replay::Sinks{
+      simulate::Sinks{
           [&](std::size_t host, const wire::Frame& frame) {
             taps[host].push_back({frame.time, {frame.bytes.begin(), frame.bytes.end()}, frame.wire_length});
           },
@@ -44,15 +44,15 @@ wire::WcStatus Bench::status() const {
   return wire::WcStatus::kSuccess;
 }
 
-replay::Findings check(const Recording& recording, const replay::CheckOptions& options) {
-  replay::Checker checker(options);
+check::Findings check(const Recording& recording, const check::CheckOptions& options) {
+  check::Checker checker(options);
   for (wire::FrameNumber number = 0; const Recorded& recorded : recording) checker.add(recorded.packet(++number));
   return checker.finish();
 }
 
-std::string text_of(const replay::Findings& findings) {
+std::string text_of(const check::Findings& findings) {
   std::string text;
-  for (const replay::Violation& violation : findings.violations) {
+  for (const check::Violation& violation : findings.violations) {
     text += fmt::format("frame {} {} by the {}: expected {}; actual {}\n", violation.frame,
                         info_of(violation.rule).name, name_of(violation.side), violation.expected, violation.actual);
   }
@@ -76,7 +76,7 @@ wire::FrameNumber frame_with(const Recording& recording, std::uint8_t opcode, in
 void rebuild(Recorded& recorded, const std::function<void(wire::Packet&, wire::RareFields&)>& change) {
   wire::Packet packet = recorded.packet();
   wire::RareFields rare = wire::rare_fields(packet);
-  const wire::Bytes payload = wire::captured_payload(packet);
+  const Bytes payload = wire::captured_payload(packet);
   change(packet, rare);
   std::vector<std::uint8_t> bytes;
   recorded.wire_length = wire::build_frame(packet, rare, payload, bytes);

@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "libdecode/replay/checker.h"
-#include "libdecode/replay/scenario_file.h"
-#include "libdecode/replay/simulation.h"
+#include "libdecode/check/checker.h"
+#include "libdecode/simulate/scenario_file.h"
+#include "libdecode/simulate/simulation.h"
 #include "tests/support/recording.h"
 
 namespace rocescope::test {
@@ -14,9 +14,9 @@ inline constexpr wire::Address kResponder = wire::Address::ipv4(0xC0000202);
 
 // A scenario that has run, with all that it produced.
 struct Bench {
-  explicit Bench(replay::Scenario described);
+  explicit Bench(simulate::Scenario described);
   explicit Bench(const std::string& yaml, const std::string& profile = "generic")
-      : Bench(replay::parse_scenario(yaml, site::load_profile(profile))) {}
+      : Bench(simulate::parse_scenario(yaml, site::load_profile(profile))) {}
 
   std::vector<std::uint8_t> memory(std::size_t host, std::uint64_t address, std::size_t length) const;
   // What a host's memory held before the run.
@@ -24,15 +24,15 @@ struct Bench {
   std::vector<nic::Completion> completed(std::size_t host, nic::Completion::Queue queue) const;
   wire::WcStatus status() const;  // Of the first failed send completion, or success.
 
-  replay::Scenario scenario;
+  simulate::Scenario scenario;
   std::vector<Recording> taps;
   std::vector<std::vector<nic::Completion>> completions;
-  std::unique_ptr<replay::Simulation> simulation;
-  replay::Outcome outcome;
+  std::unique_ptr<simulate::Simulation> simulation;
+  simulate::Outcome outcome;
 };
 
-replay::Findings check(const Recording& recording, const replay::CheckOptions& options = {});
-std::string text_of(const replay::Findings& findings);  // Its violations; empty without any.
+check::Findings check(const Recording& recording, const check::CheckOptions& options = {});
+std::string text_of(const check::Findings& findings);  // Its violations; empty without any.
 
 // The number of the `skip + 1`th frame that passes the test. Throws if there is none.
 wire::FrameNumber frame_where(const Recording& recording, const std::function<bool(const wire::Packet&)>& test,

@@ -3,9 +3,9 @@
 #include <boost/json/parse.hpp>
 #include <random>
 
-#include "libdecode/diagnose/analyze.h"
-#include "libdecode/replay/built_in.h"
-#include "libdecode/replay/violation.h"
+#include "libdecode/check/violation.h"
+#include "libdecode/session/analyze.h"
+#include "libdecode/simulate/built_in.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 #include "tests/support/recording.h"
@@ -39,9 +39,9 @@ TEST_F(Commands, AnalyzePairsNoneOfThousandsOfAlikeQpsWrongly) {
       yaml += "{op: write, count: 3, length: " + std::to_string(1 + random() % 32) + "KiB},";
     yaml += "]}\n";
   }
-  const auto report = diagnose::analyze_file(simulate(scratch.write("alike.yaml", yaml)), {});
+  const auto report = session::analyze_file(simulate(scratch.write("alike.yaml", yaml)), {});
   std::size_t paired = 0;
-  for (const diagnose::ConnectionReport& connection : report.connections) {
+  for (const result::ConnectionReport& connection : report.connections) {
     if (connection.paired_by == flow::PairedBy::kNothing) continue;
     ++paired;
     EXPECT_EQ(connection.ends[0].qpn.value() + 1, connection.ends[1].qpn);
@@ -208,10 +208,10 @@ TEST_F(Commands, ThePipelineTakesACapturesArrivalTimes) {
 
 TEST(Manual, ListsEveryRuleAndBuiltInScenario) {
   const std::string rules = read_file(source_path("docs/check.md"));
-  for (std::size_t rule = 0; rule < replay::kRuleCount; ++rule)
-    EXPECT_THAT(rules, HasSubstr("`" + std::string(info_of(static_cast<replay::Rule>(rule)).name) + "`"));
+  for (std::size_t rule = 0; rule < check::kRuleCount; ++rule)
+    EXPECT_THAT(rules, HasSubstr("`" + std::string(info_of(static_cast<check::Rule>(rule)).name) + "`"));
   const std::string scenarios = read_file(source_path("docs/simulate.md"));
-  for (const std::string_view name : replay::built_in_scenario_names())
+  for (const std::string_view name : simulate::built_in_scenario_names())
     EXPECT_THAT(scenarios, HasSubstr("`" + std::string(name) + "`"));
 }
 

@@ -5,7 +5,7 @@
 #include <iostream>
 #include <set>
 
-#include "libdecode/replay/check_file.h"
+#include "libdecode/check/check_file.h"
 #include "tests/replay/bench.h"
 #include "tests/support/files.h"
 
@@ -96,10 +96,10 @@ TEST(Corpus, PublicCapturesHaveOneFault) {
     const std::string name = path.filename();
     const std::string own = name.starts_with("mlx") ? "connectx" : name.starts_with("rxe") ? "softroce" : "generic";
     for (const std::string& profile : {std::string("generic"), own}) {
-      const replay::CheckReport report = replay::check_input({path}, {{site::load_profile(profile)}}).value();
+      const check::CheckReport report = check::check_input({path}, {{site::load_profile(profile)}}).value();
       if (name.starts_with("custom-stack")) {
         EXPECT_EQ(report.violations.at(0).frame, 70U);
-        EXPECT_EQ(report.violations.at(0).rule, replay::Rule::kPsnReused);
+        EXPECT_EQ(report.violations.at(0).rule, check::Rule::kPsnReused);
         continue;
       }
       EXPECT_EQ(text_of(report), "") << name << " under " << profile;
@@ -117,15 +117,15 @@ TEST(Corpus, NoEndpointIsBlamedForWhatTheRelayOrTheProgramDid) {
     const site::Context context = lab.context();
     const site::Log log = site::parse_log(read_file(folder / "wc.log"));
     for (const std::string side : {"requester", "responder"}) {
-      std::vector<replay::CheckRequest> requests{
+      std::vector<check::CheckRequest> requests{
           {}, {{.profile = site::load_profile("softroce"), .context = &context}, &log}};
       if (lab.has_context())
         requests.emplace_back(requests.back()).options.at = end_of(lab.truth.at("connections").at(0), side).host;
-      for (const replay::CheckRequest& request : requests) {
-        replay::CheckReport report = replay::check_input({folder / (side + ".pcap")}, request).value();
+      for (const check::CheckRequest& request : requests) {
+        check::CheckReport report = check::check_input({folder / (side + ".pcap")}, request).value();
         // These cases stand for a sender with a wrong ICRC routine, and both taps show it.
         if (lab.did("ICRC byte-swapped")) {
-          EXPECT_GT(std::erase_if(report.violations, [](const auto& each) { return each.rule == replay::Rule::kIcrc; }),
+          EXPECT_GT(std::erase_if(report.violations, [](const auto& each) { return each.rule == check::Rule::kIcrc; }),
                     0U);
         }
         EXPECT_EQ(text_of(report), "") << folder << " " << side << " under " << report.profile;
@@ -176,7 +176,7 @@ class Rerun {
                        if (status == wire::WcStatus::kSuccess) status = completion.status;
                      }});
     const std::vector<nic::Packet> requests = packets(at_requester, responder_, true);
-    std::multimap<wire::FrameNumber, std::pair<wire::Nanoseconds, std::function<void()>>> events;
+    std::multimap<wire::FrameNumber, std::pair<Nanoseconds, std::function<void()>>> events;
     device.create_qp(*requester_.qpn, requests.empty() ? wire::Service::kRc : requests[0].info().service, 0);
     const nic::QpAttributes attributes = lab_.attributes(connection_, false);
     device.connect(*requester_.qpn, attributes);
@@ -185,7 +185,7 @@ class Rerun {
                      {posted.first->time, [&, work = posted.second] { device.post_send(*requester_.qpn, work); }}});
     for (const nic::Packet& response : packets(at_requester, requester_, false))
       events.insert({response.frame, {response.time, [&, response] { device.receive(response); }}});
-    events.insert({UINT64_MAX, {at_requester.back().time + 60 * wire::kSecond, [] {}}});
+    events.insert({UINT64_MAX, {at_requester.back().time + 60 * kSecond, [] {}}});
 
     const auto run_until = [&](nic::Picoseconds time) {
       nic::Picoseconds now = 0;
@@ -264,7 +264,7 @@ class Rerun {
       if (!request.info().has(wire::kIeth) && !(changed && request.info().has(wire::kReth | wire::kAtomicEth)))
         continue;
       const std::uint32_t key = request.info().has(wire::kIeth) ? request.immediate : request.rkey;
-      device.register_memory({key, 0, UINT64_MAX, pd, replay::kDefaultRegion.access});
+      device.register_memory({key, 0, UINT64_MAX, pd, simulate::kDefaultRegion.access});
       if (changed) early_keys_.insert(key);
     }
   }

@@ -1,21 +1,21 @@
 #include <gmock/gmock.h>
 
-#include "libdecode/replay/pipeline.h"
+#include "libdecode/simulate/pipeline.h"
 #include "tests/replay/bench.h"
 
 namespace rocescope::test {
 namespace {
 
 using Queue = nic::Completion::Queue;
-using replay::kDefaultLocalAddress;
+using simulate::kDefaultLocalAddress;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 using wire::QpState;
 using wire::ResponderFlag;
 using enum wire::WcStatus;
 
-constexpr std::uint64_t kRegion = replay::kDefaultRegion.address;
-constexpr std::uint64_t kReceive = replay::kEndlessReceives.address;
+constexpr std::uint64_t kRegion = simulate::kDefaultRegion.address;
+constexpr std::uint64_t kReceive = simulate::kEndlessReceives.address;
 
 std::size_t count_of(const Recording& recording, const std::function<bool(const wire::Packet&)>& test) {
   return static_cast<std::size_t>(
@@ -42,7 +42,7 @@ TEST(Nic, TheNineScenariosEndInTheirStatusAndFlag) {
                                            {"S8", kRemAccessErr, ResponderFlag::kRkey},
                                            {"S9", kRemInvRdReqErr, ResponderFlag::kOp}}) {
     for (const std::string_view profile : site::profile_names()) {
-      const Bench bench(replay::load_scenario(name, site::load_profile(std::string(profile))));
+      const Bench bench(simulate::load_scenario(name, site::load_profile(std::string(profile))));
       const auto refusals = bench.completed(1, Queue::kResponder);
       EXPECT_EQ(bench.status(), status == kRemInvRdReqErr && profile != "rdma-ip" ? kRemInvReqErr : status)
           << name << " " << profile;
@@ -117,7 +117,7 @@ TEST(Nic, TransitionsNeedTheirAttributesAndErrIsLeftThroughReset) {
 }
 
 TEST(Nic, ARecoveredQpWorksAgain) {
-  const Bench bench(replay::load_scenario("S1"));
+  const Bench bench(simulate::load_scenario("S1"));
   std::vector<wire::WcStatus> statuses;
   for (const nic::Completion& each : bench.completed(0, Queue::kSend)) statuses.push_back(each.status);
   EXPECT_EQ(statuses, (std::vector{kSuccess, kSuccess, kRetryExcErr, kSuccess, kSuccess}));
@@ -141,7 +141,7 @@ faults: {action: drop, packets: naks, after: 1, count: 2})");
 TEST(Nic, SelectiveRepeatResendsOnlyWhatWasLost) {
   const std::string loss = "connections: {work: {op: write, length: 8192}}\nfaults: {action: drop, psn: 2, count: 1}\n";
   EXPECT_EQ(requests_in(Bench(loss).taps[0]), 14U);
-  const Bench selective(replay::parse_scenario(loss + "profile: {selective_repeat: true}"));
+  const Bench selective(simulate::parse_scenario(loss + "profile: {selective_repeat: true}"));
   EXPECT_EQ(requests_in(selective.taps[0]), 9U);
   EXPECT_EQ(selective.memory(1, kRegion, 8192), selective.initial(0, kDefaultLocalAddress, 8192));
   EXPECT_EQ(text_of(check(selective.taps[1])), "");
@@ -183,7 +183,7 @@ TEST(Nic, AnAtomicIsExecutedOnceHoweverOftenItArrives) {
   const Bench bench(R"(
 connections: {work: [{op: fetch_add, add: 5}, {op: compare_swap, compare: 1, swap: 2, local_address: 64}]}
 faults: {action: drop, packets: acks, count: 3})");
-  const auto value = [](const std::vector<std::uint8_t>& bytes) { return wire::load_native<std::uint64_t>(bytes, 0); };
+  const auto value = [](const std::vector<std::uint8_t>& bytes) { return load_native<std::uint64_t>(bytes, 0); };
   const std::uint64_t before = value(bench.initial(1, kRegion, 8));
   EXPECT_EQ(value(bench.memory(1, kRegion, 8)), before + 5);
   EXPECT_EQ(value(bench.memory(0, kDefaultLocalAddress, 8)), before);
@@ -226,9 +226,9 @@ connections: {work: {op: write, length: 8192, count: 2}})");
 
 TEST(Nic, CongestionControlAndPausesEachSpareTheQueue) {
   const auto drops = [](const std::string& control, const std::string& link) {
-    const Bench bench(replay::parse_scenario("profile: {congestion_control: " + control +
-                                             "}\nlinks: {to: responder, rate: 100G, queue: 400KB" + link +
-                                             "}\nsnap_length: 64\nconnections: {work: {op: write, length: 2MiB}}"));
+    const Bench bench(simulate::parse_scenario("profile: {congestion_control: " + control +
+                                               "}\nlinks: {to: responder, rate: 100G, queue: 400KB" + link +
+                                               "}\nsnap_length: 64\nconnections: {work: {op: write, length: 2MiB}}"));
     return bench.outcome.hosts[1].queue_drops;
   };
   EXPECT_GT(drops("none", ", ecn: {max: 50KB}"), 0U);
@@ -253,16 +253,16 @@ TEST(Nic, UnlimitedRetriesAreCutOff) {
 
 TEST(Pipeline, OneCycleTooSlowHoldsForShortReadsAndCollapsesForLongOnes) {
   const auto run = [](std::uint32_t ii, std::uint32_t size) {
-    return replay::pipeline_for_reads({{.initiation_interval = ii}}, size);
+    return simulate::pipeline_for_reads({{.initiation_interval = ii}}, size);
   };
-  const auto share = [](const replay::PipelineReport& report) { return report.goodput / report.line_goodput; };
-  const replay::PipelineReport fast = run(11, 64 << 10);
+  const auto share = [](const simulate::PipelineReport& report) { return report.goodput / report.line_goodput; };
+  const simulate::PipelineReport fast = run(11, 64 << 10);
   EXPECT_NEAR(fast.settings.cycles(fast.arrival_time), 11.06, 0.001);
   EXPECT_GT(share(fast), 0.99);
-  const replay::PipelineReport short_reads = run(12, 4 << 10);
+  const simulate::PipelineReport short_reads = run(12, 4 << 10);
   EXPECT_NEAR(share(short_reads), 11.06 / 12, 0.005);
   EXPECT_EQ(short_reads.statistics.dropped, 0U);
-  const replay::PipelineReport long_reads = run(12, 16 << 10);
+  const simulate::PipelineReport long_reads = run(12, 16 << 10);
   EXPECT_LT(share(long_reads), 0.1);
   // The backlog grows by 0.94 cycle a packet.
   EXPECT_NEAR(static_cast<double>(long_reads.statistics.first_overflow_packet), 12.8 * 64, 15);

@@ -3,9 +3,9 @@
 
 #include <cstdlib>
 
-#include "libdecode/diagnose/analyze_taps.h"
 #include "libdecode/flow/timeline.h"
-#include "libdecode/replay/fault_injector.h"
+#include "libdecode/session/analyze_taps.h"
+#include "libdecode/simulate/fault_injector.h"
 #include "tests/replay/bench.h"
 #include "tests/support/files.h"
 
@@ -13,9 +13,9 @@
 namespace rocescope::test {
 namespace {
 
-using diagnose::Scenario;
-using replay::Fault;
-using replay::Rule;
+using check::Rule;
+using result::Scenario;
+using simulate::Fault;
 using wire::Operation;
 
 constexpr std::uint64_t kSlot = 1 << 16;  // Each request has its own, locally, remotely and among the receives.
@@ -46,21 +46,21 @@ class Generator {
       scenario.hosts.back().link.delay = (200 + below(5000)) * nic::kNanosecond;
     }
     scenario.seed = seed;
-    scenario.changes.push_back({.host = 1, .region = replay::kDefaultRegion});
+    scenario.changes.push_back({.host = 1, .region = simulate::kDefaultRegion});
     scenario.changes[0].region.length = kRegionLength;
     const std::uint32_t connections = 1 + below(3);
     for (std::uint32_t index = 0; index < connections; ++index) add_connection(index);
     inject(seed);
   }
 
-  replay::Scenario scenario;
+  simulate::Scenario scenario;
   Truth truth;
 
  private:
   std::uint32_t below(std::uint64_t bound) { return static_cast<std::uint32_t>(random_.below(bound)); }
 
   void add_connection(std::uint32_t index) {
-    replay::Connection& connection = scenario.connections.emplace_back();
+    simulate::Connection& connection = scenario.connections.emplace_back();
     nic::QpAttributes attributes{.mtu = 256U << below(5),
                                  .min_rnr_timer = 1 + below(20),
                                  .timeout = 10 + below(9),
@@ -78,8 +78,8 @@ class Generator {
       nic::WorkRequest request{.id = id,
                                .length = below(5 * attributes.mtu),
                                .local_address = slot,
-                               .remote_address = replay::kDefaultRegion.address + slot,
-                               .rkey = replay::kDefaultRegion.key,
+                               .remote_address = simulate::kDefaultRegion.address + slot,
+                               .rkey = simulate::kDefaultRegion.key,
                                .swap_or_add = 3,
                                .srq = index};
       request.operation =
@@ -96,7 +96,7 @@ class Generator {
 
   // Appends a request to the first connection, once all before it is done, and returns its first PSN.
   wire::Psn add_victim(Operation operation, std::uint32_t packets) {
-    replay::End& requester = scenario.connections[0].requester;
+    simulate::End& requester = scenario.connections[0].requester;
     wire::Psn psn(requester.attributes.sq_psn);
     for (const auto& posted : requester.work)
       psn = psn + wire::packets_for(posted.request.length, requester.attributes.mtu);
@@ -104,8 +104,8 @@ class Generator {
                                .operation = operation,
                                .length = packets * requester.attributes.mtu - below(8),
                                .local_address = 15 * kSlot,
-                               .remote_address = replay::kDefaultRegion.address + 15 * kSlot,
-                               .rkey = replay::kDefaultRegion.key},
+                               .remote_address = simulate::kDefaultRegion.address + 15 * kSlot,
+                               .rkey = simulate::kDefaultRegion.key},
                               kVictimTime});
     return psn;
   }
@@ -113,7 +113,7 @@ class Generator {
 
   // On the first connection.
   Fault& add_fault(Fault::Action action, Fault::Packets packets) {
-    const replay::Connection& connection = scenario.connections[0];
+    const simulate::Connection& connection = scenario.connections[0];
     const bool requests = packets == Fault::Packets::kRequests || packets == Fault::Packets::kReadRequests;
     return scenario.faults.emplace_back(
         Fault{.action = action,
@@ -145,7 +145,7 @@ class Generator {
     return fault;
   }
   void change_region(const std::function<void(nic::Region&)>& edit) {
-    replay::Change change = scenario.changes[0];
+    simulate::Change change = scenario.changes[0];
     change.at = kVictimTime / 2;
     edit(change.region);
     scenario.changes.push_back(change);
@@ -216,7 +216,7 @@ class Generator {
         break;
       case Scenario::kAccessFlag: change_region([](nic::Region& region) { region.access = wire::kLocalWrite; }); break;
       case Scenario::kRange:
-        victim().remote_address = replay::kDefaultRegion.address + kRegionLength - below(64);
+        victim().remote_address = simulate::kDefaultRegion.address + kRegionLength - below(64);
         break;
       case Scenario::kProtectionDomain: change_region([](nic::Region& region) { region.pd = 2; }); break;
       case Scenario::kRkey: corrupt_request(psn, Fault::Field::kRkey, 1ULL << below(32)); break;
@@ -225,7 +225,7 @@ class Generator {
   }
 
   void exceed_read_limit() {
-    replay::Connection& connection = scenario.connections[0];
+    simulate::Connection& connection = scenario.connections[0];
     const bool enforced = scenario.hosts[1].profile.enforces_read_limit.usual();
     connection.requester.work.erase(connection.requester.work.begin(), connection.requester.work.end() - 1);
     connection.requester.attributes.max_rd_atomic = 16;
@@ -260,13 +260,13 @@ class Generator {
   }
 
   static constexpr nic::Picoseconds kVictimTime = 2000 * nic::kMicrosecond;
-  replay::Random random_;
+  simulate::Random random_;
 };
 
 void expect_right_memory(const Bench& bench) {
-  const auto number = [](const std::vector<std::uint8_t>& bytes) { return wire::load_native<std::uint64_t>(bytes, 0); };
+  const auto number = [](const std::vector<std::uint8_t>& bytes) { return load_native<std::uint64_t>(bytes, 0); };
   std::size_t posted = 0;
-  for (const replay::Connection& connection : bench.scenario.connections) {
+  for (const simulate::Connection& connection : bench.scenario.connections) {
     posted += connection.requester.work.size();
     for (const nic::Completion& done : bench.completed(0, nic::Completion::Queue::kSend)) {
       if (done.qpn != connection.requester.qpn || done.status != wire::WcStatus::kSuccess) continue;
@@ -288,17 +288,17 @@ void expect_right_memory(const Bench& bench) {
 void expect_right_blame(const Bench& bench, const Truth& truth) {
   for (const std::size_t host : {0U, 1U}) {
     SCOPED_TRACE(bench.scenario.hosts[host].name);
-    const replay::CheckOptions informed{
+    const check::CheckOptions informed{
         bench.scenario.hosts[host].profile, {}, bench.scenario.hosts[host].address, &bench.outcome.context};
     if (truth.rule) {
       if (host != truth.guilty) continue;
-      const replay::Findings findings = check(bench.taps[host], informed);
+      const check::Findings findings = check(bench.taps[host], informed);
       EXPECT_TRUE(findings.violations.size() == 1 && findings.violations[0].rule == truth.rule &&
                   findings.violations[0].guilty.host == informed.at)
           << text_of(findings);
       continue;
     }
-    replay::CheckOptions anywhere = informed;
+    check::CheckOptions anywhere = informed;
     anywhere.at.reset();
     EXPECT_EQ(text_of(check(bench.taps[host], informed)), "");
     EXPECT_EQ(text_of(check(bench.taps[host], anywhere)), "") << "at an unknown place";
@@ -309,19 +309,19 @@ void expect_right_blame(const Bench& bench, const Truth& truth) {
 void expect_right_diagnosis(const Bench& bench, const Truth& truth, const Scratch& scratch) {
   const std::vector paths{save(bench.taps[0], scratch.path("requester.pcap")),
                           save(bench.taps[1], scratch.path("responder.pcap"))};
-  const diagnose::CaptureReport report = diagnose::analyze_taps(paths, {.context = &bench.outcome.context});
+  const result::CaptureReport report = session::analyze_taps(paths, {.context = &bench.outcome.context});
   if (truth.kind == "none") {
-    EXPECT_EQ(report.count(diagnose::State::kHealthy), report.connections.size());
+    EXPECT_EQ(report.count(result::State::kHealthy), report.connections.size());
     return;
   }
   const auto faulty = std::ranges::find(report.connections, bench.scenario.connections[0].responder.qpn,
-                                        [](const diagnose::ConnectionReport& each) { return each.ends[1].qpn; });
+                                        [](const result::ConnectionReport& each) { return each.ends[1].qpn; });
   ASSERT_NE(faulty, report.connections.end()) << "analyze";
   std::string said = faulty->verdict ? "" : "healthy; ";
-  const diagnose::Verdict verdict = faulty->verdict.value_or(diagnose::Verdict{});
+  const result::Verdict verdict = faulty->verdict.value_or(result::Verdict{});
   for (const Scenario candidate : verdict.candidates) said += fmt::format("{}; ", info_of(candidate).id);
   for (const auto* findings : {&faulty->findings, &report.findings}) {
-    for (const diagnose::Finding& finding : *findings) said += finding.cause + "; ";
+    for (const result::Finding& finding : *findings) said += finding.cause + "; ";
   }
   if (truth.scenario) {
     EXPECT_TRUE(faulty->verdict && !faulty->verdict->candidates.empty() &&
@@ -329,7 +329,7 @@ void expect_right_diagnosis(const Bench& bench, const Truth& truth, const Scratc
         << "analyze: " << said << verdict.summary;
   } else {
     const auto names_cause = [&](const auto& findings) {
-      return std::ranges::count(findings, truth.cause, &diagnose::Finding::cause) > 0;
+      return std::ranges::count(findings, truth.cause, &result::Finding::cause) > 0;
     };
     EXPECT_TRUE(names_cause(faulty->findings) || names_cause(report.findings)) << "analyze: " << said;
   }
@@ -364,7 +364,7 @@ TEST(RandomScenarios, DeliverTheRightBytesAndBlameOnlyTheGuilty) {
 void expect_no_alarm_with_missed_frames(const Bench& bench, const Truth& truth, std::uint64_t seed) {
   if (truth.rule) return;
   for (Recording lossy : bench.taps) {
-    replay::Random random(seed);
+    simulate::Random random(seed);
     std::erase_if(lossy, [&](const Recorded& /*frame*/) { return random.chance(0.05); });
     EXPECT_EQ(text_of(check(lossy, {.profile = bench.scenario.hosts[0].profile, .context = &bench.outcome.context})),
               "");

@@ -9,7 +9,7 @@
 namespace rocescope::test {
 namespace {
 
-using replay::Rule;
+using check::Rule;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using wire::ack_timeout;
@@ -26,7 +26,7 @@ connections:
 constexpr int kMixedRequests = 2 * (6 * 9 + 6 + 6 * 3 + 1 + 20 + 20);
 
 Bench run(const std::string& profile, const std::string& rest) {
-  return Bench(replay::parse_scenario("profile: " + profile + "\n" + rest));
+  return Bench(simulate::parse_scenario("profile: " + profile + "\n" + rest));
 }
 
 std::vector<wire::Packet> requests_of(const Recording& recording) {
@@ -37,20 +37,20 @@ std::vector<wire::Packet> requests_of(const Recording& recording) {
   return requests;
 }
 
-std::vector<wire::Nanoseconds> resend_intervals(const Bench& bench) {
+std::vector<Nanoseconds> resend_intervals(const Bench& bench) {
   const std::vector<wire::Packet> requests = requests_of(bench.taps[0]);
-  std::vector<wire::Nanoseconds> intervals;
+  std::vector<Nanoseconds> intervals;
   for (std::size_t index = 2; index < requests.size(); ++index)
     intervals.push_back(requests[index].time - requests[index - 1].time);
   return intervals;
 }
 
-replay::Findings check_at(const Bench& bench, std::size_t host, const site::Profile& profile) {
+check::Findings check_at(const Bench& bench, std::size_t host, const site::Profile& profile) {
   return check(bench.taps[host], {profile, {}, bench.scenario.hosts[host].address, &bench.outcome.context});
 }
 
-std::string why_unchecked(const replay::Findings& findings, Rule rule) {
-  const auto found = std::ranges::find(findings.not_checked, rule, &replay::NotChecked::rule);
+std::string why_unchecked(const check::Findings& findings, Rule rule) {
+  const auto found = std::ranges::find(findings.not_checked, rule, &check::NotChecked::rule);
   return found != findings.not_checked.end() ? found->reason : "";
 }
 
@@ -86,7 +86,7 @@ faults: [{action: drop, psn: 0, count: 3}, {action: drop, psn: 1, count: 1}])");
 TEST(AdaptiveTimer, MayBeGivenAnyTotalTimeButMustKeepToAStatedOne) {
   const Bench bench = run("{adaptive_retransmission: true, total_timeout_ms: 8000}", kDeadPeer);
   EXPECT_EQ(bench.status(), WcStatus::kRetryExcErr);
-  EXPECT_NEAR(requests_of(bench.taps[0]).back().time, 8 * wire::kSecond, ack_timeout(14));
+  EXPECT_NEAR(requests_of(bench.taps[0]).back().time, 8 * kSecond, ack_timeout(14));
   expect_accepted(bench);
   EXPECT_THAT(why_unchecked(check_at(bench, 0, {}), Rule::kRetryLimit), HasSubstr("total_timeout_ms"));
   EXPECT_THAT(text_of(check_at(bench, 0, {.total_timeout_ms = 2000})), HasSubstr("retry_limit"));
@@ -106,8 +106,8 @@ TEST(Spraying, ReordersAndDrawsNoNakOrResendWithOutOfOrderPlacement) {
   EXPECT_EQ(bench.outcome.hosts[1].naks, 0U);
   EXPECT_EQ(bench.completed(0, nic::Completion::Queue::kSend).size(), 2 * 59U);
   EXPECT_EQ(bench.status(), WcStatus::kSuccess);
-  EXPECT_EQ(bench.memory(1, replay::kDefaultRegion.address, 9000).back(),
-            bench.initial(0, replay::kDefaultLocalAddress, 9000).back());
+  EXPECT_EQ(bench.memory(1, simulate::kDefaultRegion.address, 9000).back(),
+            bench.initial(0, simulate::kDefaultLocalAddress, 9000).back());
   EXPECT_FALSE(std::ranges::is_sorted(requests_of(bench.taps[1]), {}, &wire::Packet::ip_id));
   std::set<std::uint16_t> ports;
   for (const wire::Packet& packet : sent) ports.insert(packet.source_port);

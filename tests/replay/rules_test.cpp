@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "libdecode/replay/built_in.h"
-#include "libdecode/replay/log_check.h"
+#include "libdecode/check/log_check.h"
+#include "libdecode/simulate/built_in.h"
 #include "libdecode/wire/build.h"
 #include "tests/replay/bench.h"
 #include "tests/support/files.h"
@@ -11,8 +11,8 @@
 namespace rocescope::test {
 namespace {
 
-using replay::Rule;
-using replay::Side;
+using check::Rule;
+using check::Side;
 using testing::EndsWith;
 using testing::HasSubstr;
 using wire::FrameNumber;
@@ -23,14 +23,14 @@ using wire::RareFields;
 struct Subject {
   Recording frames;
   site::Context context;
-  replay::CheckOptions options;
+  check::CheckOptions options;
   std::string log;
 
   static Subject real(const std::string& sample) { return {load(source_path("captures/" + sample + ".pcap"))}; }
   // At the requester's tap, unless `host` says otherwise.
   static Subject simulated(const std::string& scenario, std::size_t host = 0) {
     const site::Profile profile = site::load_profile("rdma-ip");
-    const Bench bench(replay::built_in_scenario(scenario, profile).value_or(scenario), "rdma-ip");
+    const Bench bench(simulate::built_in_scenario(scenario, profile).value_or(scenario), "rdma-ip");
     return {bench.taps[host], bench.outcome.context, {profile}};
   }
   Subject at(const wire::Address& host) && {
@@ -67,7 +67,7 @@ struct Subject {
     return frame;
   }
   // The copy is a packet of its own, with a new IP identification.
-  FrameNumber repeat(FrameNumber original, FrameNumber after, wire::Nanoseconds delay = 0) {
+  FrameNumber repeat(FrameNumber original, FrameNumber after, Nanoseconds delay = 0) {
     Recorded copy = frames[original - 1];
     copy.time = frames[after - 1].time + delay;
     frames.insert(frames.begin() + static_cast<std::ptrdiff_t>(after), copy);
@@ -77,17 +77,17 @@ struct Subject {
     frames.erase(frames.begin() + static_cast<std::ptrdiff_t>(frame) - 1);
     return frame;
   }
-  FrameNumber shift_from(FrameNumber frame, wire::Nanoseconds by) {
+  FrameNumber shift_from(FrameNumber frame, Nanoseconds by) {
     for (std::size_t index = frame - 1; index < frames.size(); ++index) frames[index].time += by;
     return frame;
   }
 
-  replay::Findings check() {
+  check::Findings check() {
     options.context = &context;
-    replay::Checker checker(options);
+    check::Checker checker(options);
     for (FrameNumber frame = 1; frame <= frames.size(); ++frame) checker.add(packet(frame));
-    replay::Findings findings = checker.finish();
-    replay::check_log(checker.states(), site::parse_log(log), options.at, findings);
+    check::Findings findings = checker.finish();
+    check::check_log(checker.states(), site::parse_log(log), options.at, findings);
     return findings;
   }
 };
@@ -150,8 +150,8 @@ std::vector<Mutation> header_mutations() {
          Packet packet = s.packet(frame);
          std::vector<std::uint8_t>& bytes = s.frames[frame - 1].bytes;
          bytes[packet.upper_offset + 1] = 0;
-         wire::store_be(bytes, packet.network_offset + 2, 2, packet.network_length -= 3);
-         wire::store_be(bytes, packet.upper_offset - 4, 2, packet.network_length - 20);
+         store_be(bytes, packet.network_offset + 2, 2, packet.network_length -= 3);
+         store_be(bytes, packet.upper_offset - 4, 2, packet.network_length - 20);
          bytes.resize(s.frames[frame - 1].wire_length -= 3);
          wire::reseal(bytes, packet);
          return frame;
@@ -224,10 +224,10 @@ std::vector<Mutation> requester_mutations() {
          return s.remove(s.request(101, 1));
        }},
       {"a timer that fires early", Rule::kTimeoutEarly, kByRequester, [] { return Subject::simulated("S3"); },
-       [](Subject& s) { return s.shift_from(s.request(1004, 2), -50 * wire::kMillisecond); }},
+       [](Subject& s) { return s.shift_from(s.request(1004, 2), -50 * kMillisecond); }},
       {"a resend inside the RNR wait", Rule::kRnrWait, kByRequester,
        [] { return Subject::simulated(kNoReceive).at(kRequester); },
-       [](Subject& s) { return s.shift_from(s.request(100, 1), -500 * wire::kMicrosecond); }},
+       [](Subject& s) { return s.shift_from(s.request(100, 1), -500 * kMicrosecond); }},
       {"one resend too many", Rule::kRetryLimit, kByRequester, [] { return Subject::simulated("S3"); },
        [](Subject& s) { return s.repeat(s.request(1004), s.frames.size(), wire::ack_timeout(14)); }},
       {"one RNR resend too many", Rule::kRnrRetryLimit, kByRequester, [] { return Subject::simulated(kNoReceive); },
@@ -239,7 +239,7 @@ std::vector<Mutation> requester_mutations() {
        [](Subject& s) {
          s = Subject::simulated(kDeafToCnps);
          // The first window of 17 packets that starts 5 us after the eighth CNP.
-         const wire::Nanoseconds deadline = s.packet(s.with(wire::kCnpOpcode, 7)).time + 5 * wire::kMicrosecond;
+         const Nanoseconds deadline = s.packet(s.with(wire::kCnpOpcode, 7)).time + 5 * kMicrosecond;
          std::uint32_t first = 0;
          while (s.packet(s.request(first)).time < deadline) first += 17;
          return s.request(first + 16);
@@ -361,16 +361,16 @@ TEST(Rules, EachMutationIsOneViolationOfItsRuleAtItsFrame) {
       Subject subject = mutation.subject();
       EXPECT_EQ(text_of(subject.check()), "");
       const FrameNumber frame = mutation.apply(subject);
-      const replay::Findings findings = subject.check();
+      const check::Findings findings = subject.check();
       EXPECT_EQ(findings.violations.size(), 1U) << text_of(findings);
       if (findings.violations.empty()) continue;
-      const replay::Violation& violation = findings.violations.front();
+      const check::Violation& violation = findings.violations.front();
       EXPECT_TRUE(violation.rule == mutation.rule && violation.side == mutation.side) << text_of(findings);
       EXPECT_EQ(violation.frame, frame) << text_of(findings);
       covered.insert(violation.rule);
     }
   }
-  EXPECT_EQ(covered.size(), replay::kRuleCount);
+  EXPECT_EQ(covered.size(), check::kRuleCount);
 }
 
 TEST(Rules, AMisreadSyndromeNamesTheValueMeant) {
@@ -384,14 +384,14 @@ TEST(Rules, AFaultInEveryPacketIsOneViolation) {
   for (FrameNumber frame = 1; frame <= subject.frames.size(); ++frame) {
     if (subject.packet(frame).info().is_request()) subject.change_bth(frame, 1, 0x40);
   }
-  const replay::Findings findings = subject.check();
+  const check::Findings findings = subject.check();
   ASSERT_EQ(findings.violations.size(), 1U);
   EXPECT_EQ(findings.violations[0].repeats, 15U);
 }
 
 TEST(Rules, TheProfileCanDescribeOneHostAlone) {
   const Bench bench("{hosts: [{}, {profile: connectx}], connections: {work: {op: write}}}", "rdma-ip");
-  replay::CheckOptions options{site::load_profile("rdma-ip")};
+  check::CheckOptions options{site::load_profile("rdma-ip")};
   EXPECT_NE(text_of(check(bench.taps[0], options)), "");
   options.device = kRequester;
   EXPECT_EQ(text_of(check(bench.taps[0], options)), "");
@@ -430,12 +430,12 @@ TEST(Rules, WhatTheLinkDamagesOrCopiesIsNoViolation) {
 
 TEST(Rules, ADeviceThatDropsPacketsInsideGetsANoteAtMost) {
   const auto notes = [](const std::string& fault, std::size_t host) {
-    const replay::Findings findings =
+    const check::Findings findings =
         Subject::simulated("connections: {work: {op: write, count: 4}}\nfaults: {action: drop, " + fault + "}", host)
             .at(host == 0 ? kRequester : kResponder)
             .check();
     std::string text = text_of(findings);
-    for (const replay::Note& note : findings.notes) text += note.cause;
+    for (const check::Note& note : findings.notes) text += note.cause;
     return text;
   };
   EXPECT_EQ(notes("where: sender, packets: responses", 1), "requests_unanswered");
@@ -472,7 +472,7 @@ TEST(Rules, AQpNumberThatBothHostsHaveCountsOnlyWithItsSendQueue) {
 TEST(Rules, AKeyThatNeverWorksAsTheContextSaysNeedsACompleteCapture) {
   Subject subject = Subject::simulated(kSlowWrites);
   subject.context.memory_regions.back().pd = 2;
-  const replay::Findings findings = subject.check();
+  const check::Findings findings = subject.check();
   EXPECT_EQ(text_of(findings), "");
   EXPECT_EQ(findings.notes.at(0).cause, "region_contradicted");
   EXPECT_EQ(std::move(subject).at(kResponder).check().violations.at(0).rule, Rule::kAccessNotRefused);
@@ -486,7 +486,7 @@ TEST(Rules, WhatOneMissedFrameExplainsIsANoteUntilItIsRepeated) {
   // The responder's IPv4 identifications leave room for a response that was lost, and so does the pause.
   Subject subject = Subject::simulated("connections: {work: {op: read, length: 4096, count: 2}}");
   const auto restart_read = [&](FrameNumber frame) {
-    subject.shift_from(frame, 100 * wire::kMicrosecond);
+    subject.shift_from(frame, 100 * kMicrosecond);
     subject.change(frame, [&](Packet& p) {
       p.opcode = wire::kReadResponseFirst, p.ip_id += 100, p.msn = subject.packet(frame - 1).msn;
     });
@@ -508,8 +508,8 @@ connections:
 
 // What `check` says of a rule: its violations, or why it was not checked.
 std::string said_of(Rule rule, Subject subject) {
-  const replay::Findings findings = subject.check();
-  const auto found = std::ranges::find(findings.not_checked, rule, &replay::NotChecked::rule);
+  const check::Findings findings = subject.check();
+  const auto found = std::ranges::find(findings.not_checked, rule, &check::NotChecked::rule);
   return text_of(findings) + (found != findings.not_checked.end() ? found->reason : "");
 }
 
@@ -570,7 +570,7 @@ TEST(CaptureQuality, ACoarseClockMakesNoTimerEarly) {
   Subject subject = Subject::simulated(R"(
 connections: {timeout: 7, work: [{op: write}, {op: write, count: 4, at: 10us}]}
 faults: {action: drop, packets: requests, start: 5us})");
-  for (Recorded& each : subject.frames) each.time -= each.time % wire::kMillisecond;
+  for (Recorded& each : subject.frames) each.time -= each.time % kMillisecond;
   EXPECT_EQ(text_of(subject.check()), "");
 }
 
@@ -578,11 +578,11 @@ TEST(Checker, ReportsAsItGoesAndGivesItsStateAtAnyFrame) {
   Subject subject = Subject::simulated(kOneLoss);
   const FrameNumber broken = subject.change_bth(subject.request(101), 8, 0x80);
   std::vector<FrameNumber> reported;
-  replay::Checker checker({.profile = subject.options.profile, .context = &subject.context},
-                          [&](const replay::Violation& violation) { reported.push_back(violation.frame); });
+  check::Checker checker({.profile = subject.options.profile, .context = &subject.context},
+                         [&](const check::Violation& violation) { reported.push_back(violation.frame); });
   for (FrameNumber frame = 1; frame <= subject.request(102, 1); ++frame) checker.add(subject.packet(frame));
   EXPECT_EQ(reported, std::vector{broken});
-  const replay::ModelState state = checker.state().value();
+  const check::ModelState state = checker.state().value();
   EXPECT_EQ(state.requester.text(), "192.0.2.1 QP 0x11");
   EXPECT_EQ(state.epsn, wire::Psn(102));
   EXPECT_EQ(state.next_psn, wire::Psn(105));

@@ -19,7 +19,7 @@ Conversation::Conversation(Recording& recording, std::uint32_t requester_qpn, st
   response.msn = 1;
 }
 
-Conversation& Conversation::wait(wire::Nanoseconds duration) {
+Conversation& Conversation::wait(Nanoseconds duration) {
   pause_ += duration;
   return *this;
 }
@@ -51,8 +51,8 @@ Conversation& Conversation::add(wire::Packet& packet) {
 }
 
 Conversation& Conversation::add(std::vector<std::uint8_t> frame) {
-  const wire::Nanoseconds time =
-      (recording_.empty() ? wire::kSecond : recording_.back().time) + wire::kMicrosecond + std::exchange(pause_, 0);
+  const Nanoseconds time =
+      (recording_.empty() ? kSecond : recording_.back().time) + kMicrosecond + std::exchange(pause_, 0);
   const auto length = static_cast<std::uint32_t>(frame.size());
   recording_.push_back({time, std::move(frame), length});
   return *this;

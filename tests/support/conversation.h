@@ -16,7 +16,7 @@ class Conversation {
   wire::Packet request;
   wire::Packet response;
 
-  Conversation& wait(wire::Nanoseconds duration);
+  Conversation& wait(Nanoseconds duration);
   Conversation& send(std::uint8_t opcode, std::uint32_t psn, std::uint32_t length = kMtu);
   Conversation& write(std::uint32_t psn, std::uint32_t length = 64) { return send(wire::kWriteOnly, psn, length); }
   Conversation& read(std::uint32_t psn, std::uint32_t length) { return send(wire::kReadRequest, psn, length); }
@@ -31,7 +31,7 @@ class Conversation {
   Conversation& add(wire::Packet& packet);
 
   Recording& recording_;
-  wire::Nanoseconds pause_ = 0;
+  Nanoseconds pause_ = 0;
 };
 
 }  // namespace rocescope::test

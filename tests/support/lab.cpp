@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <boost/json/parse.hpp>
 
-#include "libdecode/report/text.h"
+#include "libdecode/report/analyze/text.h"
 #include "libdecode/wire/qp_state.h"
 #include "tests/support/files.h"
 
@@ -51,11 +51,11 @@ LabCase read_case(const std::filesystem::path& folder) {
   return lab;
 }
 
-bool shares_an_end(const diagnose::ConnectionReport& connection, const LabCase::Connection& truth) {
+bool shares_an_end(const result::ConnectionReport& connection, const LabCase::Connection& truth) {
   return std::ranges::find_first_of(connection.ends, truth.ends) != connection.ends.end();
 }
 
-std::string verdict_line(const diagnose::ConnectionReport& connection) {
+std::string verdict_line(const result::ConnectionReport& connection) {
   std::string line = report::connection_text(connection) + " " + std::string(name_of(connection.state));
   if (connection.verdict)
     line += " " + report::status_text(*connection.verdict) + " " + report::cause_text(*connection.verdict);
@@ -83,37 +83,36 @@ const LabCase& lab_case(std::string_view name) {
   return *found;
 }
 
-const diagnose::ConnectionReport* find_connection(const diagnose::CaptureReport& report,
-                                                  const LabCase::Connection& truth) {
+const result::ConnectionReport* find_connection(const result::CaptureReport& report, const LabCase::Connection& truth) {
   for (const std::size_t index : report.worst_first()) {
     if (shares_an_end(report.connections[index], truth)) return &report.connections[index];
   }
   return nullptr;
 }
 
-std::string verdicts_of(const diagnose::CaptureReport& report) {
+std::string verdicts_of(const result::CaptureReport& report) {
   std::string text;
-  for (const diagnose::ConnectionReport& connection : report.connections) text += verdict_line(connection);
+  for (const result::ConnectionReport& connection : report.connections) text += verdict_line(connection);
   return text;
 }
 
-std::string alarms_of(const diagnose::CaptureReport& report) {
+std::string alarms_of(const result::CaptureReport& report) {
   std::string text;
-  const auto add = [&](const std::vector<diagnose::Finding>& findings) {
-    for (const diagnose::Finding& finding : findings)
-      text += finding.severity == diagnose::Severity::kNote ? "" : finding.cause + ": " + finding.summary + "\n";
+  const auto add = [&](const std::vector<result::Finding>& findings) {
+    for (const result::Finding& finding : findings)
+      text += finding.severity == result::Severity::kNote ? "" : finding.cause + ": " + finding.summary + "\n";
   };
   add(report.findings);
-  for (const diagnose::ConnectionReport& connection : report.connections) {
+  for (const result::ConnectionReport& connection : report.connections) {
     if (connection.verdict) text += verdict_line(connection) + connection.verdict->summary + "\n";
     add(connection.findings);
   }
   return text;
 }
 
-std::string wrong_pairs(const diagnose::CaptureReport& report, const LabCase& truth) {
+std::string wrong_pairs(const result::CaptureReport& report, const LabCase& truth) {
   std::string text;
-  for (const diagnose::ConnectionReport& connection : report.connections) {
+  for (const result::ConnectionReport& connection : report.connections) {
     const bool known =
         std::ranges::any_of(truth.connections, [&](const auto& each) { return shares_an_end(connection, each); });
     const bool right = std::ranges::any_of(
@@ -124,9 +123,9 @@ std::string wrong_pairs(const diagnose::CaptureReport& report, const LabCase& tr
   return text;
 }
 
-bool has_finding(const diagnose::CaptureReport& report, std::string_view cause) {
-  const auto among = [&](const std::vector<diagnose::Finding>& findings) {
-    return std::ranges::count(findings, cause, &diagnose::Finding::cause) > 0;
+bool has_finding(const result::CaptureReport& report, std::string_view cause) {
+  const auto among = [&](const std::vector<result::Finding>& findings) {
+    return std::ranges::count(findings, cause, &result::Finding::cause) > 0;
   };
   return among(report.findings) ||
          std::ranges::any_of(report.connections, [&](const auto& connection) { return among(connection.findings); });

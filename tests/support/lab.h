@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "libdecode/diagnose/result.h"
+#include "libdecode/result/result.h"
 #include "libdecode/site/context.h"
 
 namespace rocescope::test {
@@ -32,14 +32,13 @@ const std::vector<LabCase>& lab_cases();
 const LabCase& lab_case(std::string_view name);
 
 // The worst of the reported connections that have one of these ends; null if there is none.
-const diagnose::ConnectionReport* find_connection(const diagnose::CaptureReport& report,
-                                                  const LabCase::Connection& truth);
+const result::ConnectionReport* find_connection(const result::CaptureReport& report, const LabCase::Connection& truth);
 // Every connection's ends, state, status, candidates and cause, one a line: all that a verdict decides.
-std::string verdicts_of(const diagnose::CaptureReport& report);
+std::string verdicts_of(const result::CaptureReport& report);
 // The same for connections that are not healthy, and findings above a note. Empty if nothing raises an alarm.
-std::string alarms_of(const diagnose::CaptureReport& report);
+std::string alarms_of(const result::CaptureReport& report);
 // The pairings in the report that are not true ones.
-std::string wrong_pairs(const diagnose::CaptureReport& report, const LabCase& truth);
-bool has_finding(const diagnose::CaptureReport& report, std::string_view cause);
+std::string wrong_pairs(const result::CaptureReport& report, const LabCase& truth);
+bool has_finding(const result::CaptureReport& report, std::string_view cause);
 
 }  // namespace rocescope::test

@@ -2,7 +2,7 @@
 
 #include "libdecode/capture/reader.h"
 #include "libdecode/capture/writer.h"
-#include "libdecode/diagnose/diagnose.h"
+#include "libdecode/diagnose/run/diagnose.h"
 
 namespace rocescope::test {
 
@@ -23,13 +23,13 @@ std::string save(const Recording& recording, const std::string& path) {
   return path;
 }
 
-diagnose::CaptureReport analyze(std::span<const wire::Packet> packets) {
+result::CaptureReport analyze(std::span<const wire::Packet> packets) {
   flow::Tracker tracker;
   tracker.add(packets);
   return diagnose::diagnose(tracker);
 }
 
-diagnose::CaptureReport analyze(const Recording& recording, const site::Context* context, flow::Observer* observer) {
+result::CaptureReport analyze(const Recording& recording, const site::Context* context, flow::Observer* observer) {
   flow::Tracker tracker(context, observer);
   for (wire::FrameNumber number = 0; const Recorded& recorded : recording) tracker.add(recorded.packet(++number));
   return diagnose::diagnose(tracker, context);

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "libdecode/diagnose/result.h"
+#include "libdecode/result/result.h"
 #include "libdecode/site/context.h"
 #include "libdecode/wire/decode.h"
 
@@ -11,7 +11,7 @@ namespace rocescope::test {
 
 // A frame that owns its bytes.
 struct Recorded {
-  wire::Nanoseconds time = 0;
+  Nanoseconds time = 0;
   std::vector<std::uint8_t> bytes;
   std::uint32_t wire_length = 0;
   wire::LinkType link = wire::LinkType::kEthernet;
@@ -25,8 +25,8 @@ using Recording = std::vector<Recorded>;
 
 Recording load(const std::filesystem::path& path);
 std::string save(const Recording& recording, const std::string& path);  // Returns the path.
-diagnose::CaptureReport analyze(std::span<const wire::Packet> packets);
-diagnose::CaptureReport analyze(const Recording& recording, const site::Context* context = nullptr,
-                                flow::Observer* observer = nullptr);
+result::CaptureReport analyze(std::span<const wire::Packet> packets);
+result::CaptureReport analyze(const Recording& recording, const site::Context* context = nullptr,
+                              flow::Observer* observer = nullptr);
 
 }  // namespace rocescope::test

@@ -12,10 +12,10 @@ namespace rocescope::test {
 Recording tunnelled(Recording recording, std::uint8_t protocol, const std::string& header) {
   for (Recorded& recorded : recording) {
     std::vector<std::uint8_t> outer(wire::kEthernetSize + wire::kIpv4Size);
-    wire::store_be(outer, 12, 4, 0x08004500);
-    wire::store_be(outer, 16, 2, wire::kIpv4Size + header.size() + recorded.wire_length);
-    wire::store_be(outer, 22, 2, 0x4000U | protocol);
-    wire::store_be(outer, 26, 8, 0xCB007101CB007102);
+    store_be(outer, 12, 4, 0x08004500);
+    store_be(outer, 16, 2, wire::kIpv4Size + header.size() + recorded.wire_length);
+    store_be(outer, 22, 2, 0x4000U | protocol);
+    store_be(outer, 26, 8, 0xCB007101CB007102);
     outer.insert(outer.end(), header.begin(), header.end());
     recorded.bytes.insert(recorded.bytes.begin(), outer.begin(), outer.end());
     recorded.wire_length += static_cast<std::uint32_t>(outer.size());
@@ -56,7 +56,7 @@ Recording with_trailer(Recording recording) {
   return recording;
 }
 
-Recording mirrored(const Recording& recording, wire::Nanoseconds delay, int times) {
+Recording mirrored(const Recording& recording, Nanoseconds delay, int times) {
   Recording all;
   for (const Recorded& recorded : recording) {
     for (int copy = 0; copy < times; ++copy) all.emplace_back(recorded).time += copy * delay;
@@ -68,12 +68,12 @@ Recording mirrored(const Recording& recording, wire::Nanoseconds delay, int time
 Recording batched(Recording recording, const Queues& queues) {
   constexpr std::uint64_t kQueues = 4;
   std::mt19937_64 random(queues.seed);
-  std::map<std::uint64_t, wire::Nanoseconds> emptied;
-  std::multimap<wire::Nanoseconds, Recorded> file;
+  std::map<std::uint64_t, Nanoseconds> emptied;
+  std::multimap<Nanoseconds, Recorded> file;
   for (Recorded& recorded : recording) {
     const std::uint64_t queue = queues.by == Queues::By::kPacket ? random() % kQueues : recorded.packet().source.hash();
-    wire::Nanoseconds& next = emptied[queue];
-    if (next < recorded.time) next = recorded.time + static_cast<wire::Nanoseconds>(random() % (2 * queues.period));
+    Nanoseconds& next = emptied[queue];
+    if (next < recorded.time) next = recorded.time + static_cast<Nanoseconds>(random() % (2 * queues.period));
     if (queues.stamps_late) recorded.time = next;
     file.emplace(next, std::move(recorded));
   }
@@ -82,7 +82,7 @@ Recording batched(Recording recording, const Queues& queues) {
   return recording;
 }
 
-Recording with_coarse_clock(Recording recording, wire::Nanoseconds tick) {
+Recording with_coarse_clock(Recording recording, Nanoseconds tick) {
   for (Recorded& recorded : recording) recorded.time -= recorded.time % tick;
   return recording;
 }
@@ -103,11 +103,10 @@ Recording only_from(Recording recording, const wire::Address& host) {
   return recording;
 }
 
-Recording shifted(Recording recording, wire::Nanoseconds offset, double drift_ppm) {
-  const wire::Nanoseconds start = recording.empty() ? 0 : recording.front().time;
+Recording shifted(Recording recording, Nanoseconds offset, double drift_ppm) {
+  const Nanoseconds start = recording.empty() ? 0 : recording.front().time;
   for (Recorded& recorded : recording)
-    recorded.time +=
-        offset + static_cast<wire::Nanoseconds>(static_cast<double>(recorded.time - start) * drift_ppm / 1e6);
+    recorded.time += offset + static_cast<Nanoseconds>(static_cast<double>(recorded.time - start) * drift_ppm / 1e6);
   return recording;
 }
 
@@ -123,13 +122,13 @@ Recording edited(Recording recording, const std::function<void(const wire::Packe
 
 Recording with_source_port(Recording recording, const std::function<std::uint16_t(const wire::Packet&)>& port) {
   return edited(std::move(recording), [&](const wire::Packet& packet, std::span<std::uint8_t> bytes) {
-    wire::store_be(bytes, packet.upper_offset - wire::kUdpSize, 2, port(packet));
+    store_be(bytes, packet.upper_offset - wire::kUdpSize, 2, port(packet));
   });
 }
 
 Recording without_ip_ids(Recording recording) {
   return edited(std::move(recording), [](const wire::Packet& packet, std::span<std::uint8_t> bytes) {
-    if (packet.network == wire::Network::kIpv4) wire::store_be(bytes, packet.network_offset + 4U, 2, 0);
+    if (packet.network == wire::Network::kIpv4) store_be(bytes, packet.network_offset + 4U, 2, 0);
   });
 }
 

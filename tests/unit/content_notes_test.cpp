@@ -28,7 +28,7 @@ Finished analyzed(const Recording& recording, std::vector<std::string> options =
 
 std::string advice_of(const Recording& recording) {
   std::string advice;
-  for (const diagnose::Finding& finding : analyze(recording).findings) advice += finding.next_step;
+  for (const result::Finding& finding : analyze(recording).findings) advice += finding.next_step;
   return advice;
 }
 
@@ -38,12 +38,12 @@ TEST(ContentNotes, TheSnapLengthThatIsAskedForIsTheShortestThatShowsTheNak) {
     for (const std::size_t missing : {1, 4, 5, 16}) {
       const auto report = analyze(snapped(recording, needed - missing));
       ASSERT_FALSE(report.findings.empty());
-      EXPECT_EQ(report.findings.front().severity, diagnose::Severity::kWarning);
+      EXPECT_EQ(report.findings.front().severity, result::Severity::kWarning);
       EXPECT_THAT(report.findings.front().summary, HasSubstr("snap length of " + std::to_string(needed)));
     }
     const auto enough = analyze(snapped(recording, needed));
     EXPECT_FALSE(has_finding(enough, "syndromes_hidden"));
-    EXPECT_EQ(enough.count(diagnose::State::kFailed), 1U);
+    EXPECT_EQ(enough.count(result::State::kFailed), 1U);
   }
 }
 
@@ -77,7 +77,7 @@ TEST(ContentNotes, SflowIsNamedOnAnyPort) {
 TEST(ContentNotes, MrcIsToldFromRoceByItsOpcodesOnEitherPort) {
   const auto sent = [](std::uint16_t port, std::uint8_t opcode) {
     return edited(refused_write(), [&](const wire::Packet& packet, std::span<std::uint8_t> bytes) {
-      wire::store_be(bytes, packet.upper_offset - 6U, 2, port);
+      store_be(bytes, packet.upper_offset - 6U, 2, port);
       bytes[packet.upper_offset] = opcode;
     });
   };

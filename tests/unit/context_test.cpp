@@ -77,10 +77,10 @@ TEST(Context, NamesTheLineAndTheCause) {
 
 TEST(Context, ThatTheWireContradictsMakesNothingCertain) {
   const LabCase& lab = lab_case("s8_stale_warm");
-  const diagnose::Request refused = analyze(load(lab.requester)).connections.at(0).verdict->request.value();
+  const result::Request refused = analyze(load(lab.requester)).connections.at(0).verdict->request.value();
   const site::Context tiny{.memory_regions = {{lab.connections[0].ends[1].host, *refused.rkey, refused.address, 1}}};
-  const diagnose::Verdict verdict = analyze(load(lab.requester), &tiny).connections.at(0).verdict.value();
-  EXPECT_NE(verdict.confidence, diagnose::Confidence::kCertain);
+  const result::Verdict verdict = analyze(load(lab.requester), &tiny).connections.at(0).verdict.value();
+  EXPECT_NE(verdict.confidence, result::Confidence::kCertain);
   EXPECT_THAT(verdict.summary, HasSubstr("The context file was not used"));
 }
 
@@ -92,8 +92,8 @@ TEST(Context, DecidesEveryAccessErrorOfThePrograms) {
     const auto report = analyze(load(lab.responder), &lab.context);
     for (const LabCase::Connection& truth : lab.connections) {
       if (truth.status != wire::WcStatus::kRemAccessErr) continue;
-      const diagnose::Verdict& verdict = find_connection(report, truth)->verdict.value();
-      EXPECT_TRUE(verdict.confidence == diagnose::Confidence::kCertain &&
+      const result::Verdict& verdict = find_connection(report, truth)->verdict.value();
+      EXPECT_TRUE(verdict.confidence == result::Confidence::kCertain &&
                   info_of(verdict.candidates.at(0)).id == lab.scenario)
           << lab.name << ": " << verdict.summary;
     }

@@ -5,7 +5,7 @@
 
 #include "libdecode/capture/byte_source.h"
 #include "libdecode/capture/error.h"
-#include "libdecode/diagnose/analyze.h"
+#include "libdecode/session/analyze.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 
@@ -86,10 +86,10 @@ TEST_P(Decompress, DamageIsAnError) {
 
 TEST_P(Decompress, ACutCaptureKeepsItsLastNakAndSaysThatItIsCut) {
   const std::string whole = packed(read_file(source_path("captures/s8-rkey.pcap")));
-  const auto report = diagnose::analyze_file(scratch.write("cut", whole.substr(0, whole.size() - 4)), {});
-  EXPECT_EQ(report.count(diagnose::State::kFailed), 1U);
+  const auto report = session::analyze_file(scratch.write("cut", whole.substr(0, whole.size() - 4)), {});
+  EXPECT_EQ(report.count(result::State::kFailed), 1U);
   EXPECT_THAT(report.warnings, testing::ElementsAre(HasSubstr("cut short")));
-  EXPECT_THAT(diagnose::analyze_file(scratch.write("cut", whole.substr(0, 9)), {}).error.value_or(""),
+  EXPECT_THAT(session::analyze_file(scratch.write("cut", whole.substr(0, 9)), {}).error.value_or(""),
               HasSubstr("cut short"));
 }
 

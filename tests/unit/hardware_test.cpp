@@ -13,14 +13,14 @@ namespace rocescope::test {
 namespace {
 
 using namespace wire;  // NOLINT(google-build-using-namespace): for the opcodes.
-using diagnose::Scenario;
-using diagnose::State;
+using result::Scenario;
+using result::State;
 using testing::HasSubstr;
 using testing::Not;
 
 class Hardware : public testing::Test {
  protected:
-  diagnose::ConnectionReport only_connection() const {
+  result::ConnectionReport only_connection() const {
     const auto report = analyze(recording, &context);
     EXPECT_EQ(report.connections.size(), 1U) << verdicts_of(report);
     return report.connections.at(0);

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "libdecode/capture/error.h"
-#include "libdecode/diagnose/analyze.h"
+#include "libdecode/session/analyze.h"
 #include "tests/support/files.h"
 #include "tests/support/lab.h"
 #include "tests/support/pcapng.h"
@@ -29,8 +29,7 @@ bool expect_libpcap_agrees(const std::filesystem::path& path) {
   const u_char* bytes = nullptr;
   int status = 0;
   while ((status = pcap_next_ex(file.get(), &header, &bytes)) == 1)
-    theirs.push_back(
-        {header->ts.tv_sec * wire::kSecond + header->ts.tv_usec, {bytes, bytes + header->caplen}, header->len});
+    theirs.push_back({header->ts.tv_sec * kSecond + header->ts.tv_usec, {bytes, bytes + header->caplen}, header->len});
   if (status != PCAP_ERROR_BREAK) return false;
 
   const Recording ours = load(path);
@@ -78,20 +77,20 @@ TEST(Reader, TakesSectionsAndInterfacesThatDiffer) {
   const Scratch scratch;
   const std::string path = scratch.write("mixed", first.text + second.text);
 
-  std::vector<std::tuple<wire::Nanoseconds, int, std::string>> frames;
+  std::vector<std::tuple<Nanoseconds, int, std::string>> frames;
   for (const Recorded& each : load(path))
     frames.emplace_back(each.time, static_cast<int>(each.link), std::string(each.bytes.begin(), each.bytes.end()));
   EXPECT_EQ(frames,
             (decltype(frames){{1500000000, 1, "abc"}, {100500000000, 101, "de"}, {42, 113, "f"}, {42, 113, "ghi"}}));
-  EXPECT_THAT(diagnose::analyze_file(path, {}).findings.back().summary, HasSubstr("dropped 7 packets"));
+  EXPECT_THAT(session::analyze_file(path, {}).findings.back().summary, HasSubstr("dropped 7 packets"));
 }
 
 TEST(Reader, ReportsWhatCameBeforeTheDamageAndItsOffset) {
   const Scratch scratch;
   const std::string whole = read_file(source_path("captures/s8-rkey.pcap"));
-  const auto report = diagnose::analyze_file(scratch.write("damaged", whole + std::string(64, '\xFF')), {});
+  const auto report = session::analyze_file(scratch.write("damaged", whole + std::string(64, '\xFF')), {});
   EXPECT_THAT(report.error.value(), HasSubstr("damaged at offset " + std::to_string(whole.size())));
-  EXPECT_EQ(report.count(diagnose::State::kFailed), 1U);
+  EXPECT_EQ(report.count(result::State::kFailed), 1U);
 }
 
 TEST(Reader, AFileThatEndsMidRecordIsOnlyAWarning) {
@@ -101,7 +100,7 @@ TEST(Reader, AFileThatEndsMidRecordIsOnlyAWarning) {
     std::ranges::copy(load(source_path("captures/healthy-mixed.pcap")), std::back_inserter(many));
   const std::string plain = save(many, scratch.path("plain"));
   for (const std::string& content : {read_file(plain), run({"gzip", "-c"}, plain).out}) {
-    const auto report = diagnose::analyze_file(scratch.write("cut", content.substr(0, content.size() * 9 / 10)), {});
+    const auto report = session::analyze_file(scratch.write("cut", content.substr(0, content.size() * 9 / 10)), {});
     EXPECT_EQ(report.error, std::nullopt);
     EXPECT_EQ(report.warnings.size(), 1U);
     EXPECT_GT(report.packets, many.size() / 2);
@@ -132,7 +131,7 @@ TEST(Reader, SurvivesAnyChangedBytes) {
     std::string content = read_file(scratch.path(round % 2 == 0 ? "ng" : "old"));
     for (int edits = 1 + round % 40; edits > 0; --edits)
       content[random() % content.size()] = static_cast<char>(random());
-    damaged += diagnose::analyze_file(scratch.write("changed", content), {}).error ? 1 : 0;
+    damaged += session::analyze_file(scratch.write("changed", content), {}).error ? 1 : 0;
   }
   EXPECT_TRUE(damaged > 100 && damaged < 950) << damaged;
 }

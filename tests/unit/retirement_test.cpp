@@ -1,5 +1,5 @@
 // A capture that never ends, and the index that has to let go of its connections.
-#include "libdecode/diagnose/retirement.h"
+#include "libdecode/session/retirement.h"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
@@ -7,8 +7,8 @@
 #include <map>
 #include <random>
 
-#include "libdecode/diagnose/diagnose.h"
-#include "libdecode/diagnose/rollup.h"
+#include "libdecode/diagnose/run/diagnose.h"
+#include "libdecode/result/rollup.h"
 #include "tests/support/conversation.h"
 #include "tests/support/files.h"
 #include "tests/support/lab.h"
@@ -17,10 +17,9 @@
 namespace rocescope::test {
 namespace {
 
-using diagnose::Retirement;
-using diagnose::State;
+using result::State;
+using session::Retirement;
 using testing::HasSubstr;
-using wire::kSecond;
 
 class Endless : public testing::Test {
  protected:
@@ -30,11 +29,11 @@ class Endless : public testing::Test {
       Conversation qp(recording, 0x100 + made, 0x80000 + made);
       qp.request.source = qp.response.destination = wire::Address::ipv4(0x0A000000 + made / 16);
       qp.request.destination = qp.response.source = wire::Address::ipv4(0x0B000000 + made / 16);
-      qp.wait(20 * wire::kMillisecond).write(made, 4).ack(made, syndrome);
+      qp.wait(20 * kMillisecond).write(made, 4).ack(made, syndrome);
     }
   }
 
-  diagnose::CaptureReport watch() {
+  result::CaptureReport watch() {
     flow::Tracker tracker;
     Retirement retirement(nullptr, [&](const auto& /*report*/, auto leaving) { farewells += leaving.size(); });
     for (wire::FrameNumber number = 0; const Recorded& recorded : recording) {
@@ -42,14 +41,14 @@ class Endless : public testing::Test {
       retirement.feed(tracker, {&packet, 1});
       most_held = std::max(most_held, tracker.held());
     }
-    diagnose::CaptureReport report = diagnose::diagnose(tracker, nullptr, 0, retirement.paths());
+    result::CaptureReport report = diagnose::diagnose(tracker, nullptr, 0, retirement.paths());
     live = report.connections.size();
     std::move(retirement).complete(report);
     return report;
   }
 
-  static const diagnose::Finding& finding(const diagnose::CaptureReport& report, std::string_view cause) {
-    return report.findings.at(std::ranges::find(report.findings, cause, &diagnose::Finding::cause) -
+  static const result::Finding& finding(const result::CaptureReport& report, std::string_view cause) {
+    return report.findings.at(std::ranges::find(report.findings, cause, &result::Finding::cause) -
                               report.findings.begin());
   }
 
@@ -73,12 +72,12 @@ TEST_F(Endless, HoldsFewConnectionsAndCountsAll) {
 TEST_F(Endless, KeepsTheVerdictsOfRetiredConnectionsAndWhatTheyShare) {
   come_and_go(10);
   const Recording failure = load(lab_case("field_link_down").requester);
-  const wire::Nanoseconds shift = recording.back().time + kSecond - failure.front().time;
+  const Nanoseconds shift = recording.back().time + kSecond - failure.front().time;
   for (const Recorded& frame : failure) recording.emplace_back(frame).time += shift;
   const auto before = analyze(recording);
   come_and_go(20'000);
   const auto report = watch();
-  const auto named = [](const diagnose::CaptureReport& of) {
+  const auto named = [](const result::CaptureReport& of) {
     std::vector<std::string> lines;
     for (const std::size_t index : finding(of, "link_down").connections)
       lines.push_back(of.connections.at(index).ends[0].text() + of.connections[index].verdict.value().summary);
@@ -111,7 +110,7 @@ TEST_F(Endless, AQpThatDiesOnWakingWasReachableOnce) {
   sleeper.write(1).ack(1);
   come_and_go(20'000);
   for (int attempt = 0; attempt < 8; ++attempt) sleeper.wait(wire::ack_timeout(14)).write(2);
-  const diagnose::ConnectionReport woken = watch().connections.back();
+  const result::ConnectionReport woken = watch().connections.back();
   EXPECT_EQ(woken.counters.packets, 8U);
   EXPECT_NE(woken.state, State::kHealthy);
   EXPECT_EQ(woken.verdict.value().cause, "");
@@ -124,15 +123,15 @@ TEST_F(Endless, ListsEachKindOfTooManyFailuresAndRollsUpAsAFileDoes) {
   const auto report = watch();
   EXPECT_EQ(farewells, 5001U);
   EXPECT_EQ(report.connections.size(), live + Retirement::kMostKept);
-  EXPECT_TRUE(std::ranges::any_of(report.connections, [](const diagnose::ConnectionReport& each) {
+  EXPECT_TRUE(std::ranges::any_of(report.connections, [](const result::ConnectionReport& each) {
     return each.verdict && each.verdict->wc_status == wire::WcStatus::kRemOpErr;
   }));
   EXPECT_THAT(finding(report, "connections_retired").summary, HasSubstr("905 of them with trouble"));
-  const auto rows_of = [](const diagnose::CaptureReport& capture) {
-    const diagnose::RollUp rollup = diagnose::roll_up({{capture}});
-    std::map<std::string, diagnose::StateCounts> rows{{"all", rollup.all.connections}};
-    for (const diagnose::Grouping& grouping : rollup.groupings) {
-      for (const diagnose::Group& group : grouping.groups) rows[group.name] = group.connections;
+  const auto rows_of = [](const result::CaptureReport& capture) {
+    const result::RollUp rollup = result::roll_up({{capture}});
+    std::map<std::string, result::StateCounts> rows{{"all", rollup.all.connections}};
+    for (const result::Grouping& grouping : rollup.groupings) {
+      for (const result::Group& group : grouping.groups) rows[group.name] = group.connections;
     }
     return rows;
   };

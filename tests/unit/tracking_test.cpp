@@ -1,7 +1,7 @@
 // Traffic written by hand: what hardware and mirror ports do, and Soft-RoCE does not.
 #include <gmock/gmock.h>
 
-#include "libdecode/diagnose/diagnose.h"
+#include "libdecode/diagnose/run/diagnose.h"
 #include "libdecode/wire/build.h"
 #include "tests/support/conversation.h"
 #include "tests/support/lab.h"
@@ -11,24 +11,24 @@ namespace rocescope::test {
 namespace {
 
 using namespace wire;  // NOLINT(google-build-using-namespace): for the opcodes.
-using diagnose::Scenario;
-using diagnose::State;
+using result::Scenario;
+using result::State;
 using testing::ElementsAre;
 using testing::HasSubstr;
 constexpr Nanoseconds kTimeout = ack_timeout(14);
 
 class Tracking : public testing::Test {
  protected:
-  diagnose::ConnectionReport only_connection(const site::Context* context = nullptr) const {
+  result::ConnectionReport only_connection(const site::Context* context = nullptr) const {
     const auto report = analyze(recording, context);
     EXPECT_EQ(report.connections.size(), 1U) << verdicts_of(report);
     return report.connections.at(0);
   }
-  diagnose::Finding finding(std::string_view cause) const {
+  result::Finding finding(std::string_view cause) const {
     const auto report = analyze(recording);
-    const auto found = std::ranges::find(report.findings, cause, &diagnose::Finding::cause);
+    const auto found = std::ranges::find(report.findings, cause, &result::Finding::cause);
     EXPECT_NE(found, report.findings.end()) << alarms_of(report);
-    return found == report.findings.end() ? diagnose::Finding{} : *found;
+    return found == report.findings.end() ? result::Finding{} : *found;
   }
   void resend(std::uint32_t psn, int times, std::uint32_t length = 64) {
     for (int attempt = 0; attempt < times; ++attempt) qp.wait(kTimeout).write(psn, length);
@@ -118,7 +118,7 @@ TEST_F(Tracking, OneRnrNakAtTheEndIsInconclusive) {
 
 TEST_F(Tracking, AFatalNakThatIsLostEndsInStatus12) {
   qp.write(1).ack(1, kNakRemoteAccess);
-  EXPECT_EQ(only_connection().verdict->status_basis, diagnose::StatusBasis::kObserved);
+  EXPECT_EQ(only_connection().verdict->status_basis, result::StatusBasis::kObserved);
   resend(1, 3);
   EXPECT_EQ(only_connection().verdict->wc_status, WcStatus::kRetryExcErr);
   EXPECT_EQ(only_connection().verdict->candidates.at(0), Scenario::kRnrOrNakLoss);
@@ -188,7 +188,7 @@ TEST_F(Tracking, FollowsXrcAndCountsVendorOpcodes) {
       .send(0xE3, 900)
       .answer(opcode_for(Service::kXrc, kAcknowledge), 1, 0, kNakRemoteAccess);
   EXPECT_EQ(only_connection().verdict.value().request->rkey, 0x1234U);
-  EXPECT_EQ(finding("opcodes_not_followed").severity, diagnose::Severity::kNote);
+  EXPECT_EQ(finding("opcodes_not_followed").severity, result::Severity::kNote);
 }
 
 TEST_F(Tracking, PairsThousandsOfQpsThatShareAPortAndStartAtPsn0) {

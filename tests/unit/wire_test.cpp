@@ -1,11 +1,11 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
+#include "libdecode/base/text.h"
 #include "libdecode/wire/build.h"
 #include "libdecode/wire/cm.h"
 #include "libdecode/wire/icrc.h"
 #include "libdecode/wire/qp_state.h"
-#include "libdecode/wire/text.h"
 #include "tests/support/conversation.h"
 #include "tests/support/lab.h"
 #include "tests/support/transforms.h"

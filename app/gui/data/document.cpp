@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "libdecode/report/packet_text.h"
+#include "libdecode/report/timeline/packet_text.h"
 #include "libdecode/wire/aeth.h"
 
 namespace rocescope::gui {

@@ -7,8 +7,8 @@
 
 #include "app/gui/data/frame_set.h"
 #include "app/gui/data/frame_store.h"
-#include "libdecode/diagnose/connection_frames.h"
-#include "libdecode/site/log.h"
+#include "libdecode/diagnose/run/connection_frames.h"
+#include "libdecode/site/logs/log.h"
 #include "libdecode/site/profile.h"
 #include "libdecode/wire/decode.h"
 
@@ -67,7 +67,7 @@ struct Document {
   std::unique_ptr<site::Context> context;
   site::Profile profile;
   std::optional<site::Log> log;
-  diagnose::CaptureReport report;
+  result::CaptureReport report;
   std::vector<std::unique_ptr<Tap>> taps;  // One for each of report.files.
 
   std::optional<wire::Address> captured_at(std::size_t tap) const {

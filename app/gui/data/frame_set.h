@@ -10,7 +10,6 @@
 namespace rocescope::gui {
 
 using wire::FrameNumber;
-using wire::Nanoseconds;
 
 // A set of frames that also works as a sorted list of rows, in a fifth of a byte for each frame of the capture.
 class FrameSet {

@@ -7,10 +7,10 @@
 #include <filesystem>
 #include <system_error>
 
+#include "libdecode/base/prefetch.h"
 #include "libdecode/capture/error.h"
 #include "libdecode/capture/format.h"
 #include "libdecode/capture/reader.h"
-#include "libdecode/wire/prefetch.h"
 
 namespace rocescope::gui {
 
@@ -34,7 +34,7 @@ class FrameStore::File {
     return static_cast<std::size_t>(
         std::max<ssize_t>(0, pread(descriptor_, into.data(), into.size(), static_cast<off_t>(offset))));
   }
-  void append(wire::Bytes bytes) const {
+  void append(Bytes bytes) const {
     while (!bytes.empty()) {
       const ssize_t count = write(descriptor_, bytes.data(), bytes.size());
       if (count < 0) fail("cannot unpack it into the temporary folder (TMPDIR)");
@@ -130,7 +130,7 @@ class Cursor {
     record_.offset = end + gap_;
     record_.kind = wire::Kind::kRdma;
     if ((first & kUntracked) != 0) {
-      record_.time = static_cast<wire::Nanoseconds>(static_cast<std::uint64_t>(record_.time) ^ take());
+      record_.time = static_cast<Nanoseconds>(static_cast<std::uint64_t>(record_.time) ^ take());
       record_.kind = static_cast<wire::Kind>(take());
     }
     return record_;
@@ -170,8 +170,8 @@ void FrameStore::add(const capture::FrameBatch& batch, std::span<const wire::Pac
   for (std::size_t index = 0; index < packets.size(); ++index) {
     const wire::Frame& frame = batch.frames[index];
     // Another core may have read them.
-    wire::prefetch(&frame, 1, kAhead * sizeof(wire::Frame));
-    wire::prefetch(&packets[index], 2, kAhead * sizeof(wire::Packet));
+    prefetch(&frame, 1, kAhead * sizeof(wire::Frame));
+    prefetch(&packets[index], 2, kAhead * sizeof(wire::Packet));
     pending_.push_back({batch.offset_of(frame.bytes), static_cast<std::uint32_t>(frame.bytes.size()), frame.wire_length,
                         frame.link, frame.time, packets[index].kind});
   }

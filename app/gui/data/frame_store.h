@@ -21,7 +21,7 @@ class FrameStore {
     std::uint32_t wire_length = 0;
     wire::LinkType link{};
     // Kept only for frames that the timeline lacks.
-    wire::Nanoseconds time = 0;
+    Nanoseconds time = 0;
     wire::Kind kind = wire::Kind::kRdma;
   };
 

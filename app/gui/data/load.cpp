@@ -1,10 +1,10 @@
 #include "app/gui/data/load.h"
 
 #include "libdecode/capture/error.h"
-#include "libdecode/diagnose/analyze_taps.h"
-#include "libdecode/diagnose/log.h"
-#include "libdecode/replay/scenario_file.h"
-#include "libdecode/replay/simulate_files.h"
+#include "libdecode/diagnose/logs/log.h"
+#include "libdecode/session/analyze_taps.h"
+#include "libdecode/simulate/scenario_file.h"
+#include "libdecode/simulate/simulate_files.h"
 #include "libdecode/site/context_file.h"
 #include "libdecode/wire/control.h"
 
@@ -35,8 +35,8 @@ class Loader {
     if (inputs.taps || sources.empty()) {
       analyze_taps(paths, sources);
     } else {
-      report_ = diagnose::analyze(std::move(sources[0]), paths[0], options_of(inputs, document_.context.get()),
-                                  subscription(*document_.taps[0]));
+      report_ = session::analyze(std::move(sources[0]), paths[0], options_of(inputs, document_.context.get()),
+                                 subscription(*document_.taps[0]));
       if (report_.error) report_.error = paths[0] + ": " + *report_.error;
     }
     if (report_.error && report_.packets == 0) throw capture::ReadError(*report_.error);
@@ -73,7 +73,7 @@ class Loader {
     }
   }
 
-  diagnose::Subscription subscription(Tap& tap) {
+  session::Subscription subscription(Tap& tap) {
     return {&tap.timeline, [this, &tap](const capture::PacketBatch& batch) {
               progress_.report(&tap == document_.taps[0].get() ? batch.progress.value_or(0) : progress_.share());
               if (batch.frames.back().number > INT32_MAX)
@@ -92,7 +92,7 @@ class Loader {
 
   void analyze_taps(const std::vector<std::string>& paths,
                     std::vector<std::unique_ptr<capture::FrameSource>>& sources) {
-    diagnose::TapSubscriptions subscriptions;
+    session::TapSubscriptions subscriptions;
     subscriptions.on_absence = [&](taps::Sighting sighting, taps::TapSet seen_at) {
       absent_.push_back({sighting, seen_at});
     };
@@ -106,7 +106,7 @@ class Loader {
         throw capture::ReadError(paths[index] + ": " + error.what());
       }
     }
-    report_ = diagnose::analyze_taps(paths, options_of(document_.inputs, document_.context.get()), subscriptions);
+    report_ = session::analyze_taps(paths, options_of(document_.inputs, document_.context.get()), subscriptions);
   }
 
   // All taps count from the earliest frame of any.
@@ -125,7 +125,7 @@ class Loader {
     for (const auto& tap : document_.taps)
       tap->connection_of_half.assign(tap->timeline.half_count(), Tap::kNoConnection);
     for (std::size_t index = 0; index < report_.connections.size(); ++index) {
-      const diagnose::ConnectionReport& connection = report_.connections[index];
+      const result::ConnectionReport& connection = report_.connections[index];
       Tap& tap = *document_.taps.at(connection.file);
       const std::vector<flow::HalfId> halves = diagnose::halves_of(connection);
       if (halves.size() == 2) tap.timeline.pair(halves[0], halves[1]);
@@ -172,7 +172,7 @@ class Loader {
   }
 
   Document& document_;
-  diagnose::CaptureReport& report_;
+  result::CaptureReport& report_;
   Progress& progress_;
   std::vector<Absent> absent_;
   std::vector<std::vector<wire::Address>> sources_;  // By tap and half.
@@ -188,7 +188,7 @@ std::unique_ptr<site::Context> context_of(const Inputs& inputs) {
   return context;
 }
 
-diagnose::AnalysisOptions options_of(const Inputs& inputs, const site::Context* context) {
+session::AnalysisOptions options_of(const Inputs& inputs, const site::Context* context) {
   return {.decode = inputs.decode, .context = context, .jobs = std::max(1U, std::thread::hardware_concurrency())};
 }
 
@@ -199,15 +199,15 @@ std::shared_ptr<const Document> load_document(const Inputs& inputs, Progress& pr
   return document;
 }
 
-diagnose::Report survey(const Inputs& inputs, Progress& progress) {
+result::Report survey(const Inputs& inputs, Progress& progress) {
   const std::unique_ptr<site::Context> context = context_of(inputs);
   const site::Log log = site::load_logs(inputs.logs);
   const std::vector<capture::Input> files = capture::find_inputs(inputs.paths);
-  diagnose::Report all;
+  result::Report all;
   // One file at a time, which keeps the cancelling exception on this thread.
   for (std::size_t index = 0; index < files.size(); ++index) {
-    diagnose::Report one =
-        diagnose::analyze_files({&files[index], 1}, options_of(inputs, context.get()), [&](double share) {
+    result::Report one =
+        session::analyze_files({&files[index], 1}, options_of(inputs, context.get()), [&](double share) {
           progress.report((static_cast<double>(index) + share) / static_cast<double>(files.size()));
         });
     std::ranges::move(one.captures, std::back_inserter(all.captures));
@@ -219,8 +219,8 @@ diagnose::Report survey(const Inputs& inputs, Progress& progress) {
 }
 
 Inputs simulate(const std::string& scenario, const std::string& profile, const std::string& folder) {
-  replay::simulate_into(
-      replay::load_scenario(scenario, profile.empty() ? std::nullopt : std::optional(site::load_profile(profile))),
+  simulate::simulate_into(
+      simulate::load_scenario(scenario, profile.empty() ? std::nullopt : std::optional(site::load_profile(profile))),
       folder);
   Inputs inputs{.context = folder + "/context.yaml", .logs = {folder + "/wc.log"}, .profile = profile};
   for (const capture::Input& input : capture::find_inputs({&folder, 1})) {

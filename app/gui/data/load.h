@@ -2,19 +2,19 @@
 
 #include "app/gui/data/document.h"
 #include "app/gui/data/progress.h"
-#include "libdecode/diagnose/analyze.h"
+#include "libdecode/session/analyze.h"
 
 // Everything here throws an exception whose message names the bad file, or Cancelled.
 namespace rocescope::gui {
 
 std::unique_ptr<site::Context> context_of(const Inputs& inputs);  // Null without a context file or a profile.
-diagnose::AnalysisOptions options_of(const Inputs& inputs, const site::Context* context);
+session::AnalysisOptions options_of(const Inputs& inputs, const site::Context* context);
 
 // One capture, or with inputs.taps one run.
 std::shared_ptr<const Document> load_document(const Inputs& inputs, Progress& progress);
 
 // The verdicts on each of several files or a folder's, without their packets.
-diagnose::Report survey(const Inputs& inputs, Progress& progress);
+result::Report survey(const Inputs& inputs, Progress& progress);
 
 // Runs a built-in scenario or a scenario file into a new folder, and says how to open the result.
 Inputs simulate(const std::string& scenario, const std::string& profile, const std::string& folder);

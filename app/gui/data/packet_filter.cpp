@@ -3,7 +3,7 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "libdecode/wire/text.h"
+#include "libdecode/base/text.h"
 
 namespace rocescope::gui {
 namespace {
@@ -49,7 +49,7 @@ class Psns {
 }  // namespace
 
 PacketFilter::PacketFilter(std::string_view text) {
-  std::istringstream words(wire::lower_case(text));
+  std::istringstream words(lower_case(text));
   for (std::string word; words >> word;) {
     Term& term = terms_.emplace_back();
     term.negated = word.starts_with('-') || word.starts_with('!');
@@ -61,17 +61,15 @@ PacketFilter::PacketFilter(std::string_view text) {
 }
 
 void PacketFilter::add_word(std::string_view word, Term& term) {
-  const auto refuse = [&](const char* why) {
-    return std::invalid_argument("\"" + wire::printable(word) + "\" " + why);
-  };
+  const auto refuse = [&](const char* why) { return std::invalid_argument("\"" + printable(word) + "\" " + why); };
   if (word.starts_with("psn:") || word.starts_with("frame:")) {
     const std::string_view numbers = word.substr(word.find(':') + 1);
     const std::size_t dash = numbers.find('-');
-    const auto low = wire::parse_number(numbers.substr(0, dash));
-    const auto high = dash == std::string_view::npos ? low : wire::parse_number(numbers.substr(dash + 1));
+    const auto low = parse_number(numbers.substr(0, dash));
+    const auto high = dash == std::string_view::npos ? low : parse_number(numbers.substr(dash + 1));
     if (!low || !high || *low > *high) throw refuse("needs a number, or a range such as 10-20");
     (word.starts_with("psn:") ? term.psns : term.frames).push_back({*low, *high});
-  } else if (const auto number = wire::parse_number(word)) {
+  } else if (const auto number = parse_number(word)) {
     term.psns.push_back({*number, *number});
     term.frames.push_back({*number, *number});
   } else if (const auto* named = std::ranges::find(kSymbolWords, word, &decltype(kSymbolWords)::value_type::first);
@@ -84,13 +82,12 @@ void PacketFilter::add_word(std::string_view word, Term& term) {
   } else {
     bool known = false;
     for (std::size_t opcode = 0; opcode < term.opcodes.size(); ++opcode) {
-      if (wire::lower_case(wire::opcode_name(static_cast<std::uint8_t>(opcode))).find(word) == std::string::npos)
-        continue;
+      if (lower_case(wire::opcode_name(static_cast<std::uint8_t>(opcode))).find(word) == std::string::npos) continue;
       (word == "ack" ? term.plain_acks : term.opcodes).set(opcode);
       known = true;
     }
     for (std::size_t kind = 1; kind < wire::kKindCount; ++kind) {
-      if (!wire::lower_case(name_of(static_cast<wire::Kind>(kind))).starts_with(word)) continue;
+      if (!lower_case(name_of(static_cast<wire::Kind>(kind))).starts_with(word)) continue;
       term.kinds.set(kind);
       known = true;
     }

@@ -3,11 +3,9 @@
 #include <span>
 #include <vector>
 
-#include "libdecode/wire/time.h"
+#include "libdecode/base/time.h"
 
 namespace rocescope::gui {
-
-using wire::Nanoseconds;
 
 // A stretch without packets.
 struct Silence {

@@ -30,7 +30,7 @@ class Trace {
   Trace& operator=(const Trace&) = delete;
 
   const Document& document() const { return document_; }
-  const diagnose::ConnectionReport& connection() const { return connection_; }
+  const result::ConnectionReport& connection() const { return connection_; }
   std::size_t index() const { return static_cast<std::size_t>(&connection_ - document_.report.connections.data()); }
   const Tap& tap() const { return *document_.taps[connection_.file]; }
   FrameRef ref(FrameNumber frame) const { return {connection_.file, frame}; }
@@ -56,7 +56,7 @@ class Trace {
   void scan();
 
   const Document& document_;
-  const diagnose::ConnectionReport& connection_;
+  const result::ConnectionReport& connection_;
   FrameSet frames_;
   FrameSet problems_;
   FrameSet lost_;

@@ -42,9 +42,9 @@ QString PacketModel::text(std::size_t row, int column) const {
     case kFrame: return QString::number(one.frame.number);
     case kTime: {
       // Nanoseconds only where microseconds would not tell the packets apart.
-      const diagnose::CaptureReport& report = document_->report;
+      const result::CaptureReport& report = document_->report;
       const bool dense =
-          report.last_time - report.first_time < static_cast<Nanoseconds>(report.packets) * 10 * wire::kMicrosecond;
+          report.last_time - report.first_time < static_cast<Nanoseconds>(report.packets) * 10 * kMicrosecond;
       return seconds_text(one.frame.time - document_->taps[tap_]->origin, dense ? 9 : 6);
     }
     case kSource: return packet.network_length != 0 ? qt(packet.source.text()) : QString();

@@ -5,14 +5,14 @@
 
 #include "app/gui/text.h"
 #include "app/gui/theme.h"
-#include "libdecode/diagnose/cause.h"
-#include "libdecode/report/text.h"
+#include "libdecode/report/analyze/text.h"
+#include "libdecode/result/cause.h"
 
 namespace rocescope::gui {
 namespace {
 
-using diagnose::ConnectionReport;
-using diagnose::State;
+using result::ConnectionReport;
+using result::State;
 
 constexpr std::array<TableModel::Column, 8> kConnectionColumns{{{"State"},
                                                                 {"Requester"},
@@ -52,29 +52,29 @@ QVariant state_decoration(State state, int role) {
 }
 
 // Paths without the folder that they share.
-std::size_t shared_prefix(const diagnose::Report& report) {
+std::size_t shared_prefix(const result::Report& report) {
   std::string_view shared = report.captures.empty() ? std::string_view() : report.captures.front().files.at(0);
-  for (const diagnose::CaptureReport& capture : report.captures)
+  for (const result::CaptureReport& capture : report.captures)
     shared = {shared.begin(), std::ranges::mismatch(shared, capture.files.at(0)).in1};
   return shared.rfind('/') + 1;
 }
 
-bool has_named_cause(const diagnose::Verdict& verdict) { return diagnose::cause_named(verdict.cause) != nullptr; }
+bool has_named_cause(const result::Verdict& verdict) { return result::cause_named(verdict.cause) != nullptr; }
 
 }  // namespace
 
-QString verdict_headline(const diagnose::Verdict& verdict) {
-  const bool ambiguous = verdict.confidence == diagnose::Confidence::kAmbiguous && verdict.candidates.size() > 1;
+QString verdict_headline(const result::Verdict& verdict) {
+  const bool ambiguous = verdict.confidence == result::Confidence::kAmbiguous && verdict.candidates.size() > 1;
   if (verdict.candidates.empty() || (ambiguous && has_named_cause(verdict))) return cause_name(verdict.cause);
-  const diagnose::ScenarioInfo& first = info_of(verdict.candidates.front());
+  const result::ScenarioInfo& first = info_of(verdict.candidates.front());
   QString scenario = qt(first.id) + ' ' + qt(first.name);
   if (!ambiguous) return has_named_cause(verdict) ? cause_name(verdict.cause) + " (" + scenario + ')' : scenario;
   if (verdict.candidates.size() > 2) return scenario + QString(", or %1 others").arg(verdict.candidates.size() - 1);
-  const diagnose::ScenarioInfo& second = info_of(verdict.candidates.back());
+  const result::ScenarioInfo& second = info_of(verdict.candidates.back());
   return scenario + " or " + qt(second.id) + ' ' + qt(second.name);
 }
 
-QString tally_text(const diagnose::CaptureReport& capture) {
+QString tally_text(const result::CaptureReport& capture) {
   QStringList parts;
   for (const State state : {State::kFailed, State::kInconclusive, State::kRecovered, State::kHealthy}) {
     if (const std::size_t count = capture.count(state)) parts << count_text(count) + ' ' + qt(name_of(state));
@@ -99,7 +99,7 @@ void SortedModel::set_filter(const QString& text) {
   beginResetModel();
   words_.clear();
   for (const QString& word : text.simplified().split(' ', Qt::SkipEmptyParts))
-    words_.push_back(wire::lower_case(word.toStdString()));
+    words_.push_back(lower_case(word.toStdString()));
   arrange();
   endResetModel();
 }
@@ -113,7 +113,7 @@ void SortedModel::set_items(std::vector<std::size_t> worst_first) {
 
 void SortedModel::arrange() {
   while (!words_.empty() && searched_.size() < worst_first_.size())
-    searched_.push_back(wire::lower_case(searched_text(searched_.size())));
+    searched_.push_back(lower_case(searched_text(searched_.size())));
   std::vector<std::pair<Key, std::size_t>> keyed;  // With the rank in worst_first_.
   for (std::size_t rank = 0; rank < worst_first_.size(); ++rank) {
     const std::size_t item = worst_first_[rank];
@@ -131,7 +131,7 @@ void SortedModel::arrange() {
 
 ConnectionModel::ConnectionModel() : SortedModel(kConnectionColumns) {}
 
-void ConnectionModel::set_capture(const diagnose::CaptureReport* capture) {
+void ConnectionModel::set_capture(const result::CaptureReport* capture) {
   beginResetModel();
   capture_ = capture;
   set_items(capture->worst_first());
@@ -146,7 +146,7 @@ QString ConnectionModel::text(std::size_t row, int column) const {
     case kResponder: return qt(end_of(connection, column == kRequester).text()).remove("QP ");
     case kVerdict: return verdict_cell(connection);
     case kOperations: return count_text(connection.operations.total());
-    case kGoodput: return qt(wire::rate_text(connection.goodput()));
+    case kGoodput: return qt(rate_text(connection.goodput()));
     case kResends: return count_text(connection.counters.retransmitted_packets);
     default: return connection.time_lost.total() > 0 ? duration_text(connection.time_lost.total()) : "–";
   }
@@ -168,11 +168,11 @@ SortedModel::Key ConnectionModel::key(std::size_t item, int column) const {
     case kVerdict: {
       if (!connection.verdict)
         return {UINT64_MAX, connection.findings.empty() ? UINT64_MAX : prefix_key(connection.findings[0].cause)};
-      const diagnose::Verdict& verdict = *connection.verdict;
+      const result::Verdict& verdict = *connection.verdict;
       return {
           prefix_key(verdict.candidates.empty() || has_named_cause(verdict) ? verdict.cause
                                                                             : info_of(verdict.candidates.front()).id),
-          static_cast<std::uint64_t>(verdict.confidence == diagnose::Confidence::kAmbiguous),
+          static_cast<std::uint64_t>(verdict.confidence == result::Confidence::kAmbiguous),
           static_cast<std::uint64_t>(verdict.wc_status.value_or(wire::WcStatus::kSuccess))};
     }
     case kOperations: return {connection.operations.total()};
@@ -198,12 +198,12 @@ std::string ConnectionModel::searched_text(std::size_t item) const {
 
 FileModel::FileModel() : SortedModel(kFileColumns) {}
 
-void FileModel::set_report(diagnose::Report report) {
+void FileModel::set_report(result::Report report) {
   beginResetModel();
   report_ = std::move(report);
   digests_.clear();
   const std::size_t shared = shared_prefix(report_);
-  for (const diagnose::CaptureReport& capture : report_.captures) {
+  for (const result::CaptureReport& capture : report_.captures) {
     Digest& digest = digests_.emplace_back();
     digest.name = shown_path(capture.files.at(0).substr(shared));
     if (!capture.connections.empty()) {
@@ -213,7 +213,7 @@ void FileModel::set_report(diagnose::Report report) {
       digest.verdict = verdict_cell(worst);
     }
     if (!capture.findings.empty() &&
-        (capture.connections.empty() || capture.findings[0].severity == diagnose::Severity::kError))
+        (capture.connections.empty() || capture.findings[0].severity == result::Severity::kError))
       digest.verdict = cause_name(capture.findings[0].cause) + (digest.verdict.isEmpty() ? "" : ": " + digest.verdict);
     if (capture.connections.empty() || capture.error) {
       digest.state = std::max(digest.state, State::kInconclusive);

@@ -4,12 +4,12 @@
 #include <vector>
 
 #include "app/gui/models/table_model.h"
-#include "libdecode/diagnose/result.h"
+#include "libdecode/result/result.h"
 
 namespace rocescope::gui {
 
-QString verdict_headline(const diagnose::Verdict& verdict);  // "S1 request loss", "Link down"
-QString tally_text(const diagnose::CaptureReport& capture);  // "1 failed, 63 healthy"
+QString verdict_headline(const result::Verdict& verdict);  // "S1 request loss", "Link down"
+QString tally_text(const result::CaptureReport& capture);  // "1 failed, 63 healthy"
 
 // A table of items that sorts and filters by itself: a proxy model would compare variants, and stall.
 class SortedModel : public TableModel {
@@ -45,7 +45,7 @@ class ConnectionModel final : public SortedModel {
   enum Field { kState, kRequester, kResponder, kVerdict, kOperations, kGoodput, kResends, kTimeLost };
 
   ConnectionModel();
-  void set_capture(const diagnose::CaptureReport* capture);
+  void set_capture(const result::CaptureReport* capture);
 
  private:
   QString text(std::size_t row, int column) const override;
@@ -53,7 +53,7 @@ class ConnectionModel final : public SortedModel {
   Key key(std::size_t item, int column) const override;
   std::string searched_text(std::size_t item) const override;
 
-  const diagnose::CaptureReport* capture_ = nullptr;
+  const result::CaptureReport* capture_ = nullptr;
 };
 
 // One row for each capture of a folder.
@@ -62,12 +62,12 @@ class FileModel final : public SortedModel {
   enum Field { kState, kFile, kVerdict, kConnections, kPackets };
 
   FileModel();
-  void set_report(diagnose::Report report);
-  const diagnose::Report& report() const { return report_; }
+  void set_report(result::Report report);
+  const result::Report& report() const { return report_; }
 
  private:
   struct Digest {
-    diagnose::State state = diagnose::State::kHealthy;
+    result::State state = result::State::kHealthy;
     QString state_text;
     QString name;
     QString verdict;
@@ -78,7 +78,7 @@ class FileModel final : public SortedModel {
   Key key(std::size_t item, int column) const override;
   std::string searched_text(std::size_t item) const override;
 
-  diagnose::Report report_;
+  result::Report report_;
   std::vector<Digest> digests_;
 };
 

@@ -23,7 +23,7 @@ std::int64_t next_multiple(std::int64_t value, std::int64_t step) { return value
 
 // In the unit that suits `largest`, with the digits that `step` needs.
 QString tick_text(Nanoseconds time, Nanoseconds step, Nanoseconds largest) {
-  const int power = largest >= wire::kSecond ? 9 : largest >= wire::kMillisecond ? 6 : 3;
+  const int power = largest >= kSecond ? 9 : largest >= kMillisecond ? 6 : 3;
   const int digits = std::max(0, power - static_cast<int>(std::log10(static_cast<double>(step)) + 0.01));
   return QString::number(static_cast<double>(time) / std::pow(10, power), 'f', digits) + (power == 9   ? " s"
                                                                                           : power == 6 ? " ms"
@@ -318,7 +318,7 @@ void Plot::paint_goodput(QPainter& painter, const QRectF& strip) const {
   double bytes = 0;
   double most = 0;
   const auto add_bar = [&](Nanoseconds until) {
-    bars.emplace_back(Silence{*since, until}, 8 * bytes * wire::kSecond / static_cast<double>(until - *since));
+    bars.emplace_back(Silence{*since, until}, 8 * bytes * kSecond / static_cast<double>(until - *since));
     most = std::max(most, bars.back().second);
     since = until;
     bytes = 0;
@@ -335,7 +335,7 @@ void Plot::paint_goodput(QPainter& painter, const QRectF& strip) const {
   }
   if (bytes > 0 && latest > *since) add_bar(latest);
 
-  paint_strip_frame(painter, strip, "goodput", most > 0 ? qt(wire::rate_text(most)) : "none");
+  paint_strip_frame(painter, strip, "goodput", most > 0 ? qt(rate_text(most)) : "none");
   const QColor pale = colours_.tint(colours_.blue, 0.3);
   for (const auto& [time, rate] : bars) {
     const double height = std::max(1.0, rate / most * strip.height() * kStripFill);

@@ -7,7 +7,7 @@
 #include "app/gui/text.h"
 #include "app/gui/theme.h"
 #include "app/gui/views/row_view.h"
-#include "libdecode/report/header_tree.h"
+#include "libdecode/report/timeline/header_tree.h"
 
 namespace rocescope::gui {
 namespace {

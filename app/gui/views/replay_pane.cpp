@@ -18,7 +18,7 @@ constexpr int kMostWrapped = 300;                         // Measuring more rows
 constexpr std::size_t kNeighbours = 2000;                 // On each side.
 constexpr std::uint64_t kMostCheckedUnasked = 1'000'000;  // Packets.
 
-replay::CheckOptions options_of(const Document& document, std::size_t tap) {
+check::CheckOptions options_of(const Document& document, std::size_t tap) {
   return {.profile = document.profile,
           .at = document.captured_at(tap),
           .context = document.context.get(),
@@ -28,7 +28,7 @@ replay::CheckOptions options_of(const Document& document, std::size_t tap) {
 // The keys of `states` are the frames wanted.
 template <typename States>
 void fill_states(const Document& document, std::size_t tap, States& states, Progress& progress) {
-  replay::Checker checker(options_of(document, tap));
+  check::Checker checker(options_of(document, tap));
   capture::PacketStream stream(document.taps[tap]->frames.reread(), document.inputs.decode, true);
   for (auto wanted = states.begin(); wanted != states.end();) {
     const capture::PacketBatch* batch = stream.next();
@@ -41,10 +41,10 @@ void fill_states(const Document& document, std::size_t tap, States& states, Prog
   }
 }
 
-replay::CheckReport check(const Document& document, std::size_t tap, Progress& progress) {
-  const replay::CheckRequest request{options_of(document, tap), document.log ? &*document.log : nullptr, {}, 2};
-  return replay::check_input({document.report.files[tap]}, request, [&](double share) { progress.report(share); })
-      .value_or(replay::CheckReport{});
+check::CheckReport check(const Document& document, std::size_t tap, Progress& progress) {
+  const check::CheckRequest request{options_of(document, tap), document.log ? &*document.log : nullptr, {}, 2};
+  return check::check_input({document.report.files[tap]}, request, [&](double share) { progress.report(share); })
+      .value_or(check::CheckReport{});
 }
 
 QString budget_text(std::uint32_t used, std::optional<std::uint32_t> budget) {
@@ -53,7 +53,7 @@ QString budget_text(std::uint32_t used, std::optional<std::uint32_t> budget) {
 
 using Rows = std::array<std::pair<const char*, QString>, 8>;
 
-Rows rows_of(const replay::ModelState& state) {
+Rows rows_of(const check::ModelState& state) {
   return {
       {{"QP state", qt(name_of(state.qp_state))},
        {"Outstanding", counted(state.outstanding_messages, "message") + ", " + counted(state.outstanding_psns, "PSN")},
@@ -69,14 +69,14 @@ Rows rows_of(const replay::ModelState& state) {
 
 ViolationModel::ViolationModel() : TableModel(kColumns) {}
 
-void ViolationModel::set_violations(std::vector<replay::Violation> violations) {
+void ViolationModel::set_violations(std::vector<check::Violation> violations) {
   beginResetModel();
   violations_ = std::move(violations);
   endResetModel();
 }
 
 QString ViolationModel::text(std::size_t row, int column) const {
-  const replay::Violation& violation = violations_[row];
+  const check::Violation& violation = violations_[row];
   switch (column) {
     case kFrame: return QString::number(violation.frame);
     case kRule:
@@ -193,7 +193,7 @@ void ReplayPane::start_pass() {
   task_.start({}, [this, document = selection_.shared_document(), tap = tap_, wanted,
                    whole = !checked_](Progress& progress) mutable {
     fill_states(*document, tap, wanted, progress);
-    const replay::CheckReport findings = whole ? check(*document, tap, progress) : replay::CheckReport{};
+    const check::CheckReport findings = whole ? check(*document, tap, progress) : check::CheckReport{};
     return [this, findings, wanted, whole] {
       states_ = wanted;
       if (whole) show_findings(findings);
@@ -202,7 +202,7 @@ void ReplayPane::start_pass() {
   });
 }
 
-void ReplayPane::show_findings(const replay::CheckReport& findings) {
+void ReplayPane::show_findings(const check::CheckReport& findings) {
   checked_ = true;
   model_.set_violations(findings.violations);
   fit_columns(table_, ViolationModel::kExpected);
@@ -218,8 +218,8 @@ void ReplayPane::show_findings(const replay::CheckReport& findings) {
   if (findings.error)
     text = (findings.rdma_packets > 0 ? text + " Then: " : "Not checked: ") + shown_path(*findings.error);
   QStringList details;
-  for (const replay::Note& note : findings.notes) details << html(note.summary);
-  for (const replay::NotChecked& skipped : findings.not_checked)
+  for (const check::Note& note : findings.notes) details << html(note.summary);
+  for (const check::NotChecked& skipped : findings.not_checked)
     details << "<b>" + html(info_of(skipped.rule).name) +
                    "</b> was not checked: " + html(skipped.reason).replace("(--at)", "(Replay &gt; Captured at)");
   remarks_->setHtml(details.join("<br>"));
@@ -230,7 +230,7 @@ void ReplayPane::show_findings(const replay::CheckReport& findings) {
 
 void ReplayPane::show_state() {
   const FrameNumber frame = selection_.frame().frame;
-  const auto violation = std::ranges::find(model_.violations(), frame, &replay::Violation::frame);
+  const auto violation = std::ranges::find(model_.violations(), frame, &check::Violation::frame);
   if (violation == model_.violations().end()) {
     table_->setCurrentIndex({});
   } else if (model_.index(table_->currentIndex().row(), ViolationModel::kFrame).data().toULongLong() != frame) {

@@ -6,7 +6,7 @@
 #include "app/gui/models/table_model.h"
 #include "app/gui/selection.h"
 #include "app/gui/task.h"
-#include "libdecode/replay/check_file.h"
+#include "libdecode/check/check_file.h"
 
 class QLabel;
 class QStackedWidget;
@@ -20,15 +20,15 @@ class ViolationModel final : public TableModel {
   enum Field { kFrame, kRule, kBy, kExpected, kActual };
 
   ViolationModel();
-  void set_violations(std::vector<replay::Violation> violations);
-  const std::vector<replay::Violation>& violations() const { return violations_; }
+  void set_violations(std::vector<check::Violation> violations);
+  const std::vector<check::Violation>& violations() const { return violations_; }
 
  private:
   std::size_t rows() const override { return violations_.size(); }
   QString text(std::size_t row, int column) const override;
   QVariant decoration(std::size_t row, int column, int role) const override;
 
-  std::vector<replay::Violation> violations_;
+  std::vector<check::Violation> violations_;
 };
 
 // The capture checked against the model: its violations, and the model's state at the selected packet. Its title has
@@ -45,11 +45,11 @@ class ReplayPane final : public QWidget {
   void changeEvent(QEvent* event) override;
 
  private:
-  using States = std::map<FrameNumber, std::optional<replay::ModelState>>;
+  using States = std::map<FrameNumber, std::optional<check::ModelState>>;
 
   void refresh();
   void start_pass();
-  void show_findings(const replay::CheckReport& findings);
+  void show_findings(const check::CheckReport& findings);
   void show_state();
 
   Selection& selection_;

@@ -103,11 +103,10 @@ FilesPage::FilesPage() : table_(table_view("files", &model_)), summary_(faint_la
   setFocusProxy(table_);
 }
 
-void FilesPage::show_report(const Inputs& inputs, diagnose::Report report) {
+void FilesPage::show_report(const Inputs& inputs, result::Report report) {
   inputs_ = inputs;
-  const auto failed = std::ranges::count_if(report.captures, [](const diagnose::CaptureReport& capture) {
-    return capture.count(diagnose::State::kFailed) > 0;
-  });
+  const auto failed = std::ranges::count_if(
+      report.captures, [](const result::CaptureReport& capture) { return capture.count(result::State::kFailed) > 0; });
   summary_->setText(counted(report.captures.size(), "file") + ", " + count_text(failed) + " with a failed connection" +
                     (report.skipped_files > 0 ? "; skipped " + counted(report.skipped_files, "other file") : ""));
   findChild<QLineEdit*>()->clear();

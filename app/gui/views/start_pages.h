@@ -35,9 +35,9 @@ class FilesPage final : public QWidget {
 
  public:
   FilesPage();
-  void show_report(const Inputs& inputs, diagnose::Report report);
+  void show_report(const Inputs& inputs, result::Report report);
   const Inputs& inputs() const { return inputs_; }
-  const diagnose::Report& report() const { return model_.report(); }
+  const result::Report& report() const { return model_.report(); }
 
  signals:
   void chosen(const rocescope::gui::Inputs& inputs);

@@ -39,7 +39,7 @@ void TimelineView::invalidate() {
 }
 
 Interval TimelineView::whole() const {
-  const double margin = axis().length() > 0 ? axis().length() * 0.03 : wire::kMicrosecond;
+  const double margin = axis().length() > 0 ? axis().length() * 0.03 : kMicrosecond;
   return {-margin, axis().length() + margin};
 }
 

@@ -7,14 +7,14 @@
 #include "app/gui/models/report_models.h"
 #include "app/gui/text.h"
 #include "app/gui/theme.h"
-#include "libdecode/report/text.h"
+#include "libdecode/report/analyze/text.h"
 
 namespace rocescope::gui {
 namespace {
 
-using diagnose::ConnectionReport;
-using diagnose::Finding;
-using diagnose::Severity;
+using result::ConnectionReport;
+using result::Finding;
+using result::Severity;
 
 constexpr std::size_t kMostFindings = 50;
 
@@ -134,9 +134,9 @@ class VerdictPage {
   void add_details(const ConnectionReport& connection) {
     heading("Details");
     text_ += "<table cellspacing='0'>";
-    const diagnose::Counters& counters = connection.counters;
+    const result::Counters& counters = connection.counters;
     row(faint("Traffic"), html(wire::service_name(connection.service)) + ", " + counted(counters.packets, "packet") +
-                              ", " + html(wire::bytes_text(counters.bytes)));
+                              ", " + html(bytes_text(counters.bytes)));
     const auto counts = [&](const char* label, std::initializer_list<std::pair<std::uint64_t, const char*>> all) {
       QStringList parts;
       for (const auto& [count, noun] : all) {
@@ -144,7 +144,7 @@ class VerdictPage {
       }
       if (!parts.isEmpty()) row(faint(label), parts.join(", "));
     };
-    const diagnose::Operations& done = connection.operations;
+    const result::Operations& done = connection.operations;
     counts("Work", {{done.send, "SEND"}, {done.write, "WRITE"}, {done.read, "READ"}, {done.atomic, "atomic"}});
     counts("Trouble", {{counters.naks, "NAK"},
                        {counters.rnr_naks, "RNR NAK"},
@@ -152,7 +152,7 @@ class VerdictPage {
                        {counters.retransmitted_packets, "resend"},
                        {counters.bad_icrcs, "bad ICRC"}});
     counts("ECN", {{counters.ce_marks, "CE mark"}, {counters.cnps, "CNP"}});
-    const diagnose::TimeLost& lost = connection.time_lost;
+    const result::TimeLost& lost = connection.time_lost;
     for (const auto& [label, time] : {std::pair("Timeouts", lost.timeouts),
                                       {"RNR waits", lost.rnr_waits},
                                       {"Go-back-N", lost.go_back_n},
@@ -170,16 +170,16 @@ class VerdictPage {
   }
 
   void add_taps() {
-    const diagnose::CaptureReport& report = document_.report;
+    const result::CaptureReport& report = document_.report;
     if (!report.hops.empty()) heading("Between the taps");
-    for (const diagnose::HopReport& hop : report.hops) {
+    for (const result::HopReport& hop : report.hops) {
       paragraph(faint((file_name(report.files.at(hop.from)) + " → " + file_name(report.files.at(hop.to)) + ": ")
                           .toHtmlEscaped()) +
                 count_text(hop.lost) + " lost" + (hop.changed > 0 ? ", " + count_text(hop.changed) + " changed" : ""));
     }
   }
 
-  void add_verdict(const ConnectionReport& connection, const diagnose::Verdict& verdict) {
+  void add_verdict(const ConnectionReport& connection, const result::Verdict& verdict) {
     paragraph(prose(verdict.summary, connection.file), 8);
     if (!verdict.frames.empty()) heading("Evidence");
     if (document_.taps.size() > 1)
@@ -202,8 +202,8 @@ class VerdictPage {
     if (!verdict.cause.empty()) paragraph("<b>" + cause_name(verdict.cause).toHtmlEscaped() + "</b>");
     text_ += "<table cellspacing='0'>";
     for (std::size_t rank = 0; rank < verdict.candidates.size(); ++rank) {
-      const diagnose::ScenarioInfo& info = info_of(verdict.candidates[rank]);
-      const bool favoured = rank == 0 && verdict.confidence != diagnose::Confidence::kAmbiguous;
+      const result::ScenarioInfo& info = info_of(verdict.candidates[rank]);
+      const bool favoured = rank == 0 && verdict.confidence != result::Confidence::kAmbiguous;
       row(faint(QString::number(rank + 1) + '.'),
           QString("<span title=\"%1\" style='font-weight:%2'>%3 %4</span>")
               .arg(html(info.meaning), favoured ? "600" : "400", html(info.id), html(info.name)));
@@ -250,8 +250,8 @@ void VerdictView::follow(const QUrl& link) {
 }
 
 QString VerdictView::ticket_text() const {
-  diagnose::Report one{{selection_.document()->report}};
-  diagnose::CaptureReport& capture = one.captures.front();
+  result::Report one{{selection_.document()->report}};
+  result::CaptureReport& capture = one.captures.front();
   if (const Trace* trace = selection_.trace()) {
     std::erase_if(capture.findings, [&](const Finding& finding) {
       return !finding.connections.empty() && std::ranges::count(finding.connections, *selection_.connection()) == 0;

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "libdecode/base/time.h"
+
+// How every part writes and reads quantities, so that they look the same everywhere.
+namespace rocescope {
+
+std::string duration_text(Nanoseconds duration);  // "67.1 ms"
+std::string bytes_text(std::uint64_t bytes);      // "64 KiB"
+std::string rate_text(double bits_per_second);    // "92.4 Gbit/s"
+// "1 resend", "3 resends". The plural defaults to an added s.
+std::string counted(std::uint64_t count, std::string_view singular, std::string_view plural = {});
+
+// Decimal, or hexadecimal after 0x. Empty unless the whole text is a number.
+std::optional<std::uint64_t> parse_number(std::string_view text);
+std::string upper_case(std::string_view text);
+std::string lower_case(std::string_view text);
+
+// Valid UTF-8 without control characters: anything else becomes \xNN. For file names and log text.
+std::string printable(std::string_view text);
+
+}  // namespace rocescope

@@ -1,0 +1,78 @@
+#include "libdecode/check/check_file.h"
+
+#include "libdecode/capture/error.h"
+#include "libdecode/capture/packet_stream.h"
+#include "libdecode/capture/reader.h"
+#include "libdecode/check/log_check.h"
+#include "libdecode/diagnose/logs/log.h"
+#include "libdecode/diagnose/run/diagnose.h"
+#include "libdecode/flow/tracker.h"
+
+namespace rocescope::check {
+namespace {
+
+bool involves(const flow::Tracker& tracker, const wire::Address& host) {
+  return std::ranges::any_of(tracker.connections().all, [&](const flow::Connection& connection) {
+    return connection.ends[0].host == host || connection.ends[1].host == host;
+  });
+}
+
+void judge(Checker& checker, const CheckRequest& request, std::uint64_t dropped, CheckReport& report) {
+  const bool is_cut = report.error || !report.warnings.empty();
+  static_cast<Findings&>(report) = checker.finish(dropped);
+  const flow::Census& census = checker.tracker().census();
+  report.packets = census.packets;
+  report.rdma_packets = census.count(wire::Kind::kRdma) + census.count(wire::Kind::kMalformed);
+  if (report.rdma_packets == 0 && !report.error) report.error = "no RDMA packet, so nothing was checked";
+  for (const auto& host : {request.options.at, request.options.device}) {
+    if (host && report.rdma_packets > 0 && !report.error && !involves(checker.tracker(), *host))
+      report.error = "no connection has the host " + host->text();
+  }
+  if (request.log != nullptr) {
+    check_log(checker.states(), *request.log, request.options.at, report);
+  } else {
+    report.not_checked.push_back({Rule::kCompletionStatus, "there is no log (--log)"});
+  }
+  if (!request.expectation) return;
+  result::CaptureReport diagnosis = diagnose::diagnose(checker.tracker(), request.options.context, dropped);
+  if (request.log != nullptr) diagnose::apply_log(diagnosis, *request.log);
+  report.expectation = compare(*request.expectation, diagnosis, report);
+  // A failure may be in the part that is missing.
+  if (is_cut && report.expectation->met && !request.expectation->scenario && !request.expectation->status) {
+    report.expectation->met = false;
+    report.expectation->actual = "the capture is cut short, so its outcome is unknown";
+  }
+}
+
+}  // namespace
+
+std::optional<CheckReport> check_input(const capture::Input& input, const CheckRequest& request,
+                                       const std::function<void(double)>& on_progress) {
+  CheckReport report;
+  report.file = input.path;
+  report.profile = request.options.profile.name;
+  try {
+    if (!input.error.empty()) throw capture::ReadError(input.error);
+    capture::PacketStream stream(capture::open_capture(input.path), {request.options.roce_port}, request.jobs > 1);
+    Checker checker(request.options);
+    try {
+      while (const capture::PacketBatch* batch = stream.next()) {
+        checker.add(batch->packets);
+        if (on_progress) on_progress(batch->progress.value_or(0));
+      }
+    } catch (const capture::ReadError& damage) {
+      report.error = damage.what();
+    }
+    capture::SourceNotes notes = stream.close();
+    report.warnings = std::move(notes.warnings);
+    judge(checker, request, notes.dropped, report);
+  } catch (const capture::ReadError& error) {
+    if (input.may_skip && dynamic_cast<const capture::NotACapture*>(&error) != nullptr) return std::nullopt;
+    report.error = error.what();
+  } catch (const std::bad_alloc&) {
+    report.error = "out of memory";
+  }
+  return report;
+}
+
+}  // namespace rocescope::check

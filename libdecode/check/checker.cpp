@@ -1,0 +1,362 @@
+#include "libdecode/check/checker.h"
+
+#include <fmt/core.h>
+
+#include <unordered_map>
+
+#include "libdecode/base/text.h"
+#include "libdecode/check/header_check.h"
+#include "libdecode/check/lane_check.h"
+#include "libdecode/check/pace_check.h"
+#include "libdecode/flow/tracker.h"
+
+namespace rocescope::check {
+namespace {
+
+using Fitness = HeaderCheck::Fitness;
+
+// Requests that a lane remembers. Without its responses it can never retire one, and needs few.
+constexpr std::size_t kPairedCapacity = 4096;
+constexpr std::size_t kUnpairedCapacity = 16;
+constexpr std::size_t kLongestJournal = 1024;
+constexpr std::size_t kJournalBudget = 1 << 17;
+constexpr std::size_t kMostLooseSenders = 1 << 12;
+
+// A rate is measured over about so long.
+constexpr Nanoseconds kPaceWindow = 5 * kMicrosecond;
+
+constexpr std::size_t kLookAhead = 4;
+constexpr flow::HalfId kNoHalf = UINT32_MAX;
+
+// Where the tracker put a packet.
+struct Place {
+  flow::HalfId half = kNoHalf;
+  std::uint16_t marks = 0;
+};
+
+struct Entry {
+  wire::Segment segment;
+  std::uint64_t original_value;
+  Fitness fitness;
+};
+
+// All that one host sends to one QP.
+struct Direction {
+  const flow::Half* half;
+  Direction* partner = nullptr;
+  bool watches_pace = false;
+  bool is_journaled = true;
+  bool is_among_resenders = false;
+  std::optional<wire::Psn> damaged_psn;
+  HeaderCheck headers;
+  LaneCheck lane;  // Of its requests.
+  // Until the tracker finds the partner, so that both directions can then be followed together from the start.
+  std::vector<Entry> journal;
+  PaceCheck pace;
+};
+
+}  // namespace
+
+class Checker::Replay final : public flow::Observer {
+ public:
+  Replay(CheckOptions options, std::function<void(const Violation&)> on_violation)
+      : options_(std::move(options)),
+        ledger_(std::move(on_violation)),
+        tracker_(options_.context, this, options_.roce_port) {
+    if (options_.context == nullptr) return;
+    for (const site::MemoryRegion& region : options_.context->memory_regions) {
+      regions_.by_key[{region.host, region.rkey}] = &region;
+      regions_.hosts.insert(region.host);
+    }
+  }
+
+  void add(std::span<const wire::Packet> packets) {
+    batch_ = packets;
+    places_.assign(packets.size(), {});
+    tracker_.add(packets);
+    batch_ = {};
+    for (std::size_t index = 0; index < packets.size(); ++index) {
+      look_ahead(packets, index);
+      add(packets[index], places_[index]);
+    }
+  }
+
+  // With many connections, the time goes into waiting for their state.
+  void look_ahead(std::span<const wire::Packet> packets, std::size_t index) const {
+    const auto direction_at = [&](std::size_t at) -> const Direction* {
+      return at < packets.size() && places_[at].half < directions_.size() ? directions_[places_[at].half].get()
+                                                                          : nullptr;
+    };
+    const auto requester_at = [&](std::size_t at) {
+      const Direction* direction = direction_at(at);
+      return direction == nullptr || packets[at].info().is_request() ? direction : direction->partner;
+    };
+    if (const Direction* direction = direction_at(index + 3 * kLookAhead)) {
+      prefetch(packets[index + 3 * kLookAhead].upper().data(), 1);
+      prefetch(direction, 2);
+      direction->lane.prefetch_requester();
+    }
+    if (const Direction* requester = requester_at(index + 2 * kLookAhead)) requester->lane.prefetch_state();
+    if (const Direction* requester = requester_at(index + kLookAhead))
+      requester->lane.prefetch_requests(!packets[index + kLookAhead].info().is_request());
+  }
+
+  void add(const wire::Packet& packet, Place place) {
+    latest_ = nullptr;
+    if (place.half == kNoHalf) return add_loose(packet);
+    Direction& direction = direction_of(place.half);
+    if (direction.partner == nullptr && direction.half->partner != nullptr) [[unlikely]]
+      join(direction, direction_of(direction.half->partner->id));
+    const wire::OpcodeInfo& info = packet.info();
+    const Direction* requester = info.is_request() ? &direction : direction.partner;
+    latest_ = requester != nullptr ? &requester->lane : nullptr;
+    // A whole copy of a damaged packet is the one that counts.
+    if ((place.marks & flow::kDuplicate) != 0 && direction.damaged_psn != packet.psn) {
+      if (info.is_request() && packet.ip_id == 0 && !direction.half->is_mirrored()) direction.lane.on_possible_resend();
+      return;
+    }
+    direction.damaged_psn = packet.icrc == wire::Icrc::kBad ? packet.psn : direction.damaged_psn;
+
+    unverified_icrcs_ = unverified_icrcs_ || packet.icrc == wire::Icrc::kNotChecked;
+    const Fitness fitness = direction.headers.check(packet, direction.lane.requester(), ledger_);
+    if (info.operation == wire::Operation::kCnp) [[unlikely]] {
+      if (direction.partner != nullptr && fitness == Fitness::kSound) direction.partner->pace.on_cnp(packet.time);
+      return;
+    }
+    if (direction.watches_pace && info.payload) watch_pace(direction, packet);
+    if (fitness == Fitness::kUseless) return;
+    const std::uint64_t original = info.has(wire::kAtomicAckEth) ? wire::rare_fields(packet).original_value : 0;
+    if ((place.marks & flow::kMayStartAnew) != 0) [[unlikely]] {
+      direction.lane.on_possible_restart();
+      if (direction.partner != nullptr) direction.partner->lane.on_possible_restart();
+    }
+    if (direction.is_journaled) [[unlikely]]
+      keep(direction, {packet, original, fitness});
+    follow(direction, packet, original, fitness);
+    if (!direction.is_among_resenders && direction.lane.has_resent()) [[unlikely]] {
+      direction.is_among_resenders = true;
+      resenders_[direction.half->key] = &direction;
+    }
+  }
+
+  Findings finish(std::uint64_t dropped) {
+    // Some pairings rest on the capture ending here.
+    for (const flow::Connection& connection : tracker_.connections().all) {
+      if (connection.halves[0] == nullptr || connection.halves[1] == nullptr) continue;
+      Direction& first = direction_of(connection.halves[0]->id);
+      if (first.partner == nullptr) join(first, direction_of(connection.halves[1]->id));
+    }
+    for (const std::unique_ptr<Direction>& direction : directions_) {
+      if (direction) finish(*direction);
+    }
+    for (const auto& [key, headers] : loose_)
+      headers.finish(party({key.first, std::nullopt}, nullptr), key.second, false, false, ledger_);
+    if (unverified_icrcs_) ledger_.lacks(Rule::kIcrc, "the snap length cuts off some ICRCs");
+    return ledger_.finish(quality(dropped));
+  }
+
+  std::optional<ModelState> state() const {
+    return latest_ != nullptr && latest_->has_requests() ? std::optional(latest_->state()) : std::nullopt;
+  }
+
+  std::vector<ModelState> states() const {
+    std::vector<ModelState> all;
+    for (const std::unique_ptr<Direction>& direction : directions_) {
+      if (direction && direction->lane.has_requests()) all.push_back(direction->lane.state());
+    }
+    return all;
+  }
+
+  const flow::Tracker& tracker() const { return tracker_; }
+
+ private:
+  void annotate(const wire::Segment& segment, const flow::Annotation& annotation) override {
+    // A late pairing annotates copies of earlier packets again.
+    if (batch_.empty()) return;
+    const std::size_t index =
+        (reinterpret_cast<std::uintptr_t>(&segment) - reinterpret_cast<std::uintptr_t>(batch_.data())) /
+        sizeof(wire::Packet);
+    if (index < batch_.size()) places_[index] = {annotation.half, annotation.marks};
+  }
+  void revise(FrameNumber /*frame*/, std::uint16_t /*set*/, std::uint16_t /*clear*/) override {}
+
+  // The user vouches for a capture at a port, so what the device or the network explains is not held against it.
+  flow::Quality quality(std::uint64_t dropped) const {
+    if (!options_.at) return tracker_.quality(dropped);
+    flow::Quality quality = tracker_.quality();
+    const auto excuse = [](std::uint64_t& count, std::uint64_t explained) { count -= std::min(count, explained); };
+    // One wrong PSN in an answer.
+    excuse(quality.early_answers, 1);
+    for (const std::unique_ptr<Direction>& direction : directions_) {
+      const flow::Lane* lane = direction ? direction->half->requests.get() : nullptr;
+      if (lane == nullptr) continue;
+      excuse(quality.missed, lane->incidents().overdue_acks);
+      if (direction->lane.went_before_start()) excuse(quality.missed, lane->request_gaps().missed());
+      if (direction->lane.sent_stray_data()) excuse(quality.missed, lane->response_gaps().missed());
+    }
+    quality.missed = std::max(quality.missed, dropped);
+    return quality;
+  }
+
+  // The user's word comes before the CM's, and the profile's defaults last.
+  Party party(const wire::Endpoint& end, const flow::Half* sent) const {
+    Party result{end,
+                 options_.device.value_or(end.host) == end.host ? &options_.profile : &generic_,
+                 {},
+                 options_.at == end.host};
+    const site::QueuePair* stated = options_.context != nullptr ? options_.context->queue_pair(end) : nullptr;
+    if (stated != nullptr) result.settings = stated->settings;
+    if (sent != nullptr && sent->extras)
+      result.settings.complete_from(sent->extras->agreed.value_or(site::QpSettings{}));
+    result.settings.complete_from(site::assumed_settings(*result.profile));
+    return result;
+  }
+
+  LaneCheck lane_for(const flow::Half& half, const flow::Half* partner) {
+    wire::Endpoint sender{half.key.source, std::nullopt};
+    if (partner != nullptr) sender.qpn = partner->key.dest_qp;
+    if (half.service == wire::Service::kUd) sender.qpn = half.key.source_qp;
+    LaneCheck lane(ledger_, regions_, party(sender, &half), party({half.key.destination, half.key.dest_qp}, partner),
+                   partner != nullptr ? kPairedCapacity : kUnpairedCapacity);
+    const auto earlier = resenders_.find(half.key);
+    if (earlier != resenders_.end() && earlier->second->half != &half) lane.succeed(earlier->second->lane);
+    return lane;
+  }
+
+  Direction& direction_of(flow::HalfId id) {
+    if (id >= directions_.size()) [[unlikely]]
+      directions_.resize(id + 1);
+    std::unique_ptr<Direction>& direction = directions_[id];
+    if (!direction) [[unlikely]] {
+      const flow::Half& half = tracker_.half(id);
+      direction.reset(new Direction{
+          .half = &half, .headers = HeaderCheck(has_good_icrcs_[half.key.source]), .lane = lane_for(half, nullptr)});
+      direction->watches_pace = nic::must_slow_after_cnp(*direction->lane.requester().profile);
+    }
+    return *direction;
+  }
+
+  void end_journal(Direction& direction) {
+    journaled_ -= direction.journal.size();
+    direction.journal = std::vector<Entry>();
+    direction.is_journaled = false;
+  }
+
+  void keep(Direction& direction, const Entry& entry) {
+    if (direction.journal.size() == kLongestJournal || journaled_ == kJournalBudget) return end_journal(direction);
+    direction.journal.push_back(entry);
+    ++journaled_;
+  }
+
+  void join(Direction& one, Direction& other) {
+    one.partner = &other;
+    other.partner = &one;
+    for (Direction* each : {&one, &other}) each->lane = lane_for(*each->half, each->partner->half);
+    // Half a journal would look like a dead direction.
+    std::span<const Entry> of_one = other.is_journaled ? one.journal : std::span<const Entry>();
+    std::span<const Entry> of_other = one.is_journaled ? other.journal : std::span<const Entry>();
+    while (!of_one.empty() || !of_other.empty()) {
+      const bool from_one =
+          of_other.empty() || (!of_one.empty() && of_one[0].segment.frame < of_other[0].segment.frame);
+      std::span<const Entry>& rest = from_one ? of_one : of_other;
+      follow(from_one ? one : other, rest[0].segment, rest[0].original_value, rest[0].fitness);
+      rest = rest.subspan(1);
+    }
+    end_journal(one);
+    end_journal(other);
+  }
+
+  static void follow(Direction& direction, const wire::Segment& segment, std::uint64_t original_value,
+                     Fitness fitness) {
+    const bool flawed = fitness != Fitness::kSound;
+    if (!segment.info().is_request()) {
+      if (direction.partner == nullptr) return;
+      if (fitness == Fitness::kDamaged) return;
+      direction.partner->lane.on_response(segment, original_value, flawed);
+    } else if (fitness == Fitness::kDamaged) {
+      direction.lane.on_damaged_request(segment);
+    } else {
+      direction.lane.on_request(segment, flawed);
+    }
+  }
+
+  void watch_pace(Direction& direction, const wire::Packet& packet) {
+    const Party& sender = direction.lane.requester();
+    const auto paces = direction.pace.on_data(packet, sender.at_tap);
+    if (!paces) return;
+    const bool requesting = packet.info().is_request();
+    if (!(requesting ? direction.lane : direction.partner->lane).saw_start())
+      return ledger_.lacks(Rule::kCnpIgnored, "the capture misses the connection's start");
+    ledger_.report(violation_of(Rule::kCnpIgnored, requesting ? Side::kRequester : Side::kResponder, sender.end,
+                                direction.lane.responder().end, packet,
+                                fmt::format("far less than the earlier {}, after {} CNPs in a row",
+                                            rate_text(paces->before), PaceCheck::kCnpsInRun),
+                                rate_text(paces->after)),
+                   kFaithful, kPaceWindow);
+  }
+
+  // A packet that the tracker gives to no connection: management, malformed, or with an opcode that it cannot follow.
+  void add_loose(const wire::Packet& packet) {
+    if (packet.kind != wire::Kind::kRdma && packet.kind != wire::Kind::kMalformed) return;
+    const wire::Service service = packet.info().service;
+    if (service == wire::Service::kRd || service == wire::Service::kVendor) {
+      return ledger_.note("not_modelled", packet.frame,
+                          "Reliable Datagram, Mellanox DC and vendor opcodes are not checked.");
+    }
+    if (packet.dest_qp <= wire::kManagementQpn) {
+      if (packet.kind == wire::Kind::kMalformed && packet.dest_qp == 0)
+        ledger_.note("not_rdma", packet.frame,
+                     "Some packets to the RoCE port hold no BTH for any QP, and are not checked.");
+      return;
+    }
+    const std::pair key{packet.source, wire::Endpoint{packet.destination, packet.dest_qp}};
+    if (loose_.size() == kMostLooseSenders && !loose_.contains(key)) return;
+    HeaderCheck& headers = loose_.try_emplace(key, has_good_icrcs_[packet.source]).first->second;
+    headers.check(packet, party({packet.source, std::nullopt}, nullptr), ledger_);
+  }
+
+  void finish(Direction& direction) {
+    const bool peer_is_good = direction.partner != nullptr && direction.partner->headers.good_icrcs() > 0;
+    LaneCheck& lane = direction.lane;
+    direction.headers.finish(lane.requester(), lane.responder().end, lane.was_never_accepted(), peer_is_good, ledger_);
+    lane.finish(direction.headers.good_icrcs() > 0);
+    if (direction.pace.is_undecided()) {
+      ledger_.lacks(Rule::kCnpIgnored, direction.watches_pace
+                                           ? "no long run of CNPs was seen before the congested queue"
+                                           : "the profile allows a device without congestion control");
+    }
+    if (direction.partner == nullptr && direction.half->is_reliable() && !lane.has_requests() &&
+        direction.half->packets > 0) {
+      ledger_.note("unpaired_responses", direction.half->first.frame,
+                   "Some responses belong to no requests that can be told apart, so only their headers are checked.");
+    }
+  }
+
+  CheckOptions options_;
+  site::Profile generic_;
+  Regions regions_;
+  Ledger ledger_;
+  flow::Tracker tracker_;
+  std::vector<std::unique_ptr<Direction>> directions_;  // By flow::HalfId.
+  std::map<std::pair<wire::Address, wire::Endpoint>, HeaderCheck> loose_;
+  std::unordered_map<flow::HalfKey, const Direction*, flow::HalfKey::Hash> resenders_;  // The latest of each key.
+  std::map<wire::Address, bool> has_good_icrcs_;                                        // By sending host.
+  std::size_t journaled_ = 0;
+  std::span<const wire::Packet> batch_;
+  std::vector<Place> places_;
+  const LaneCheck* latest_ = nullptr;
+
+  bool unverified_icrcs_ = false;
+};
+
+Checker::Checker(CheckOptions options, std::function<void(const Violation&)> on_violation)
+    : replay_(std::make_unique<Replay>(std::move(options), std::move(on_violation))) {}
+Checker::~Checker() = default;
+
+void Checker::add(std::span<const wire::Packet> packets) { replay_->add(packets); }
+std::optional<ModelState> Checker::state() const { return replay_->state(); }
+Findings Checker::finish(std::uint64_t dropped) { return replay_->finish(dropped); }
+std::vector<ModelState> Checker::states() const { return replay_->states(); }
+const flow::Tracker& Checker::tracker() const { return replay_->tracker(); }
+
+}  // namespace rocescope::check

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+
+#include "libdecode/check/ledger.h"
+#include "libdecode/check/model_state.h"
+#include "libdecode/wire/source_port.h"
+
+namespace rocescope::flow {
+class Tracker;
+}
+
+namespace rocescope::check {
+
+struct CheckOptions {
+  site::Profile profile;
+  std::optional<wire::Address> device;     // The one host that the profile describes; the others are then `generic`.
+  std::optional<wire::Address> at;         // The host at whose port the capture was taken.
+  const site::Context* context = nullptr;  // Must outlive the checker.
+  std::uint16_t roce_port = wire::kRocePort;
+};
+
+// Replays a capture through the model, one packet at a time and in flat memory.
+class Checker {
+ public:
+  // `on_violation` is called as soon as a violation is certain. That may be many packets after its frame, or only
+  // in finish(): a later packet often decides whether the device, the network or the capture was at fault.
+  explicit Checker(CheckOptions options = {}, std::function<void(const Violation&)> on_violation = {});
+  ~Checker();
+
+  // Takes every frame of the capture, of any kind, in order.
+  void add(const wire::Packet& packet) { add({&packet, 1}); }
+  void add(std::span<const wire::Packet> packets);  // Faster with many connections.
+  // After the latest packet, for the requests that it belongs to or answers. Empty if it is of no connection, or is
+  // a response whose requests are unknown. For the state at a frame, add the frames up to it.
+  std::optional<ModelState> state() const;
+  // Ends the check. Only the two below may be called afterwards.
+  // `dropped` is the capture tool's own count of lost packets.
+  Findings finish(std::uint64_t dropped = 0);
+
+  std::vector<ModelState> states() const;  // Of every requester, in order of appearance.
+  const flow::Tracker& tracker() const;
+
+ private:
+  class Replay;
+  std::unique_ptr<Replay> replay_;
+};
+
+}  // namespace rocescope::check

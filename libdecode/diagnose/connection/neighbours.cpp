@@ -1,0 +1,81 @@
+#include "libdecode/diagnose/connection/neighbours.h"
+
+namespace rocescope::diagnose {
+namespace {
+
+bool mostly_bad(const flow::Half* half) {
+  return half != nullptr && half->extras && half->extras->bad_icrcs * 10 > half->checked_icrcs * 9;
+}
+
+// The requester went past its first PSN, which it does only on an answer that it accepted.
+bool took_answers(const flow::Lane& lane) {
+  const flow::Episode* episode = lane.episodes().latest();
+  return lane.was_answered() && lane.has_requests() && episode != nullptr && episode->resends > 0 &&
+         episode->rewound_to > lane.first() && episode->ignored_answers == 0;
+}
+
+}  // namespace
+
+Neighbours::Neighbours(std::span<const flow::Connection> connections, Paths earlier)
+    : connections_(connections), paths_(std::move(earlier)) {
+  for (const flow::Connection& connection : connections) {
+    for (const std::size_t end : {0U, 1U}) {
+      const wire::Address& from = connection.ends[end].host;
+      const wire::Address& to = connection.ends[1 - end].host;
+      const flow::Lane* lane = connection.lanes[end];
+      PathFacts& path = paths_[{from, to}];
+      if (connection.halves[end] != nullptr) path.packets += connection.halves[end]->packets;
+      if (lane == nullptr || !connection.any_half().is_reliable()) continue;
+      answered_qps_ += lane->was_answered() ? 1 : 0;
+      path.answered += lane->traffic().responses > 0 ? 1 : 0;
+      path.largest_delivered = std::max(path.largest_delivered, lane->facts().largest_accepted);
+      if (lane->has_requests())
+        path.progress.emplace_back(lane->facts().first_request.frame, lane->facts().last_progress.frame);
+
+      const bool requests_rewritten = mostly_bad(connection.halves[end]) && lane->incidents().damaged_yet_accepted > 0;
+      if (requests_rewritten) rewritten_[from] = true;
+      if (mostly_bad(connection.halves[1 - end]) && (requests_rewritten || took_answers(*lane))) rewritten_[to] = true;
+    }
+  }
+  for (auto& [hosts, path] : paths_) {
+    std::ranges::sort(path.progress);
+    for (flow::FrameNumber latest = 0; auto& [first, last] : path.progress) last = latest = std::max(latest, last);
+  }
+}
+
+void Paths::remember(const flow::Tracker& tracker) {
+  *this = Neighbours(tracker.connections().all, std::move(*this)).paths();
+  for (auto& [hosts, path] : *this) path.progress = decltype(path.progress)();
+}
+
+flow::FrameNumber PathFacts::last_answer(flow::FrameNumber begun_by) const {
+  const auto after = std::ranges::upper_bound(progress, std::pair(begun_by, UINT64_MAX));
+  return after == progress.begin() ? 0 : std::prev(after)->second;
+}
+
+const PathFacts& Neighbours::path(const wire::Address& from, const wire::Address& to) const {
+  static const PathFacts kNothing;
+  const auto found = paths_.find({from, to});
+  return found == paths_.end() ? kNothing : found->second;
+}
+
+std::span<const KeyWitness> Neighbours::witnesses(const wire::Address& host, std::uint32_t rkey) const {
+  if (!keys_) {
+    keys_.emplace();
+    for (const flow::Connection& connection : connections_) {
+      for (const std::size_t end : {0U, 1U}) {
+        const flow::Lane* lane = connection.lanes[end];
+        if (lane == nullptr) continue;
+        const wire::Endpoint& responder = connection.ends[1 - end];
+        for (const flow::KeyUse& use : lane->keys().uses())
+          (*keys_)[{responder.host, use.rkey}].push_back({lane, responder, use});
+      }
+    }
+  }
+  const auto found = keys_->find({host, rkey});
+  return found == keys_->end() ? std::span<const KeyWitness>() : found->second;
+}
+
+bool Neighbours::icrcs_are_rewritten(const wire::Address& sender) const { return rewritten_.contains(sender); }
+
+}  // namespace rocescope::diagnose

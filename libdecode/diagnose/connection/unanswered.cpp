@@ -1,0 +1,64 @@
+// A request that is neither answered nor, in this capture, sent again.
+#include <fmt/format.h>
+
+#include "libdecode/base/text.h"
+#include "libdecode/diagnose/connection/rules.h"
+#include "libdecode/diagnose/taps/crossing.h"
+#include "libdecode/wire/aeth.h"
+
+namespace rocescope::diagnose {
+namespace {
+
+// With an unknown timeout: longer than the usual ones, so that a resend or an answer is due.
+constexpr Nanoseconds kOverdue = 5 * kSecond;
+// With a short one: longer than two captures that were started and stopped by hand may differ unnoticed.
+constexpr Nanoseconds kLeastOverdue = 250 * kMillisecond;
+// A device may take up to four times its timeout.
+constexpr int kSlowestTimer = 4;
+
+// One missed ACK at the end of any QP looks the same, so that must be unlikely among all of them.
+bool may_trust_silence(const Case& c) {
+  constexpr double kAcceptedRisk = 0.01;
+  return c.setting.quality.miss_rate() * static_cast<double>(c.setting.neighbours.connections().size()) < kAcceptedRisk;
+}
+
+// The first that the responder owes an answer to.
+const flow::Message* oldest_owed(const flow::Lane& lane) {
+  for (const flow::Message& message : lane.unanswered().all()) {
+    if (message.complete && message.wants_answer && message.last >= lane.acked()) return &message;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::optional<std::pair<Judgement, Outcome>> judge_unanswered(const Case& c) {
+  const flow::Message* owed = oldest_owed(c.lane);
+  // Only a tap that has shown this QP's answers can lack one.
+  if (owed == nullptr || !c.lane.was_answered() || !may_trust_silence(c)) return std::nullopt;
+  const Case* far = c.crossing != nullptr ? c.crossing->far : nullptr;
+  if (far != nullptr && far->lane.position_of(flow::psn_at(owed->last)) < far->lane.acked()) return std::nullopt;
+  const Nanoseconds silence =
+      c.setting.tracker.census().last_time - std::max(owed->time, c.lane.facts().last_progress.time);
+  const std::optional<Nanoseconds> budget = c.retry_time();
+  const bool is_spent = budget && silence > std::max(kLeastOverdue, kSlowestTimer * *budget);
+  if (!is_spent && silence < kOverdue) return std::nullopt;
+
+  const flow::Episode episode{.stuck = owed->first, .message = *owed};
+  Judgement judgement{.observation = fmt::format(
+                          "No {}answer came to {} in the {} that the capture went on, and it shows no resend.",
+                          owed->first < c.lane.acked() ? "whole " : "", request_text(episode), duration_text(silence)),
+                      .frames = {c.lane.facts().last_progress.frame, owed->first_frame, owed->last_frame}};
+  judgement.conclude({Scenario::kRequestLoss, Scenario::kResponseLoss}, Confidence::kAmbiguous,
+                     "This capture misses little or nothing else, but some tools, such as ibdump, leave out the NIC's "
+                     "own resends.");
+  if (!is_spent) {
+    return std::pair(judgement, Outcome{State::kInconclusive, std::nullopt, StatusBasis::kInferred,
+                                        budget ? "Its retries may have outlasted the capture."
+                                               : "The QP's timeout and retry_cnt would tell whether it failed."});
+  }
+  return std::pair(judgement, Outcome{State::kFailed, wire::WcStatus::kRetryExcErr, StatusBasis::kInferred,
+                                      fmt::format("Its retries take {}, so the QP failed.", duration_text(*budget))});
+}
+
+}  // namespace rocescope::diagnose

@@ -1,0 +1,180 @@
+#include "libdecode/diagnose/logs/log_reading.h"
+
+#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <map>
+
+#include "libdecode/base/text.h"
+#include "libdecode/diagnose/connection/case.h"
+
+namespace rocescope::diagnose {
+namespace {
+
+using site::LoggedError;
+using wire::WcStatus;
+using enum Scenario;
+
+constexpr std::string_view kGidAdvice =
+    "Pick a routable RoCEv2 GID on both hosts (show_gids; NCCL_IB_GID_INDEX, UCX_IB_GID_INDEX, MC_GID_INDEX, perftest "
+    "-x), and ping between those two addresses.";
+
+// Numbers are a maker's own, so each counts only beside the status with which mlx5 devices report it.
+struct VendorError {
+  std::uint32_t code;
+  WcStatus status;
+  std::string_view meaning;
+};
+constexpr std::string_view kUsual = "is the usual mlx5 companion of this status and adds nothing";
+constexpr std::array<VendorError, 8> kVendorErrors{{
+    {0x51, WcStatus::kLocProtErr, "is what mlx5 devices report when GPUDirect cannot reach GPU memory"},
+    {0x52, WcStatus::kLocProtErr, kUsual},
+    {0x81, WcStatus::kRetryExcErr, kUsual},
+    {0x88, WcStatus::kRemAccessErr, kUsual},
+    {0x8A, WcStatus::kRemInvReqErr, kUsual},
+    {0x8E, WcStatus::kLocLenErr, "has been seen on mlx5 responders while the peer's WRITE failed with status 9"},
+    {0x93, WcStatus::kRemAbortErr, "is mlx5's on-demand-paging fault"},
+    {0x99, WcStatus::kRemAbortErr, "is mlx5's PSN abort, which UCX treats as harmless on a receive"},
+}};
+
+std::string vendor_remark(const LoggedError& error) {
+  if (error.vendor_error.value_or(0) == 0) return {};
+  const auto* known = std::ranges::find_if(kVendorErrors, [&](const VendorError& each) {
+    return each.code == error.vendor_error && each.status == error.status;
+  });
+  return fmt::format("Vendor error {:#x} {}.", *error.vendor_error,
+                     known == kVendorErrors.end() ? "has no published meaning" : known->meaning);
+}
+
+std::vector<Scenario> candidates_of(const LoggedError& error) {
+  if (error.flag) return {scenario_of(*error.flag)};
+  std::vector<Scenario> candidates;
+  for (std::uint8_t number = 0; const ScenarioInfo& info : scenarios()) {
+    if (error.status && (info.status == error.status || info.other_status == error.status))
+      candidates.push_back(static_cast<Scenario>(number));
+    ++number;
+  }
+  if (error.event == "IBV_EVENT_QP_ACCESS_ERR") candidates = {kAccessFlag, kRange, kProtectionDomain, kRkey};
+  if (error.operation == wire::Operation::kWrite) std::erase(candidates, kReadDuplicate);
+  if (error.operation == wire::Operation::kSend && error.status == WcStatus::kRemInvReqErr) candidates.clear();
+  return candidates;
+}
+
+std::string silence_clues(const LoggedError& error) {
+  const bool link_local =
+      (error.address && error.address->is_link_local()) || (error.peer_address && error.peer_address->is_link_local());
+  return sentences({link_local ? "A GID is link-local, and no router forwards that." : "",
+                    error.completed == 0U && error.posted ? "Nothing ever completed, so the path never worked." : "",
+                    error.traffic_class == 0U ? "The traffic class is 0, which is seldom the lossless one." : ""});
+}
+
+std::string advice_for(const LoggedError& error, const std::vector<Scenario>& candidates) {
+  if (error.status == WcStatus::kRetryExcErr && !error.flag) {
+    return sentences(
+        {kGidAdvice,
+         "If it fails only under load, check the traffic class (NCCL_IB_TC, UCX_IB_TRAFFIC_CLASS), PFC and "
+         "ECN. Read the peer's log for an earlier error."});
+  }
+  if (candidates.size() == 1) return std::string(info_of(candidates.front()).fix);
+  if (!candidates.empty()) return "To decide: " + std::string(info_of(candidates.front()).deciding_evidence);
+  if (error.status == WcStatus::kLocLenErr) return "Post receives at least as large as the peer's messages.";
+  if (is_local(error)) {
+    return "Check the work request's lkey, address and length against the registered region. For GPU memory, retry "
+           "with host memory (NCCL_NET_GDR_LEVEL=0), then check ACS, the IOMMU and the peer-memory or DMA-BUF driver.";
+  }
+  return "Read the peer's log and both hosts' kernel logs for an earlier error.";
+}
+
+std::string capture_advice(const LoggedError& error) {
+  if (is_local(error) || error.flag) return {};
+  if (error.transport.starts_with("DC"))
+    return "DC traffic is not analysed: repeat the run over RC (UCX_TLS=rc) and capture that.";
+  const bool infiniband = upper_case(error.link) == "IB";
+  const std::string filter = error.peer_address ? " host " + error.peer_address->text() : "";
+  const std::string how = infiniband
+                              ? "with ibdump, since the link is InfiniBand"
+                              : fmt::format("on the RDMA device or a mirror port (tcpdump -i {} -s 128 -w FILE{})",
+                                            error.device.starts_with("mlx") ? error.device : "DEVICE", filter);
+  return error.status == WcStatus::kRetryExcErr
+             ? fmt::format("Capture at both ends, {}, and analyze the two files with --taps and --log.", how)
+             : fmt::format("Capture at either end, {}, and analyze the file with --log.", how);
+}
+
+}  // namespace
+
+bool is_remote(const LoggedError& error) {
+  using enum WcStatus;
+  constexpr std::array kRemote{kBadRespErr,  kRemInvReqErr,   kRemAccessErr,  kRemOpErr,
+                               kRetryExcErr, kRnrRetryExcErr, kRemInvRdReqErr};
+  return std::ranges::find(kRemote, error.status) != kRemote.end();
+}
+
+bool is_local(const LoggedError& error) {
+  using enum WcStatus;
+  constexpr std::array kLocal{kLocLenErr, kLocQpOpErr, kLocProtErr, kMwBindErr, kFatalErr};
+  return !error.flag && std::ranges::find(kLocal, error.status) != kLocal.end();
+}
+
+LogReading reading_of(const LoggedError& error) {
+  if (error.setup_errno) {
+    const std::uint32_t code = *error.setup_errno;
+    const bool unreachable = code == ETIMEDOUT || code == ENETUNREACH || code == EHOSTUNREACH;
+    return {.meaning = unreachable ? "The peer's address could not be resolved, so this QP sent no RoCE packet."
+                                   : "The QP was never connected, so it sent no RoCE packet.",
+            .next_step = std::string(unreachable ? kGidAdvice : "Check the GID index, the port and the path MTU."),
+            .capture_advice = unreachable ? "Capture ARP and neighbour discovery on the network interface." : ""};
+  }
+  if (error.event.starts_with("RDMA_CM")) {
+    const bool rejected = error.event.ends_with("REJECTED");
+    return {.meaning = rejected ? "The peer refused the connection." : "The connection was never set up.",
+            .next_step = std::string(rejected ? "Check that the server listens on that address and port." : kGidAdvice),
+            .capture_advice = capture_advice(error)};
+  }
+  LogReading reading{.candidates = candidates_of(error), .capture_advice = capture_advice(error)};
+  std::string_view meaning = error.status ? info_of(*error.status).meaning : "The device stopped the QP or its port.";
+  if (error.flag) meaning = info_of(scenario_of(*error.flag)).meaning;
+  reading.meaning =
+      sentences({is_local(error) ? "This is not the network." : "", meaning,
+                 error.status == WcStatus::kRetryExcErr ? silence_clues(error) : "", vendor_remark(error)});
+  reading.next_step = advice_for(error, reading.candidates);
+  return reading;
+}
+
+std::string what_was_logged(const LoggedError& error) {
+  if (error.setup_errno) return fmt::format("ibv_modify_qp error {}", *error.setup_errno);
+  std::string text = error.event;
+  if (error.status) text = fmt::format("{} ({})", info_of(*error.status).name, static_cast<int>(*error.status));
+  if (error.flag) text.append(text.empty() ? "" : " with ").append(name_of(*error.flag));
+  return text;
+}
+
+std::string who_logged(const LoggedError& error) {
+  const auto end = [](const std::string& name, const std::string& device, const std::optional<wire::Address>& address,
+                      std::optional<std::uint32_t> qpn) {
+    return sentences({name, device, address ? address->text() : "", qpn ? fmt::format("QP {:#x}", *qpn) : ""});
+  };
+  const std::string peer =
+      end(error.peer_address ? "" : error.peer_name, error.peer_device, error.peer_address, error.peer_qpn);
+  return sentences({end(error.host_name, error.device, error.address, error.qpn), peer.empty() ? "" : "->", peer});
+}
+
+std::string where_logged(const site::Log& log, const LoggedError& error) {
+  return fmt::format("{}:{}", printable(log.files.at(error.file)), error.line);
+}
+
+std::vector<std::vector<const LoggedError*>> grouped_by_kind(std::span<const LoggedError* const> errors) {
+  std::vector<std::vector<const LoggedError*>> groups;
+  std::map<std::string, std::size_t> index;
+  for (const LoggedError* error : errors) {
+    if (error->is_flush()) continue;
+    const auto [entry, is_new] = index.try_emplace(what_was_logged(*error), groups.size());
+    if (is_new) groups.emplace_back();
+    groups[entry->second].push_back(error);
+  }
+  return groups;
+}
+
+}  // namespace rocescope::diagnose

@@ -1,0 +1,35 @@
+#include "libdecode/diagnose/run/diagnose.h"
+
+#include <algorithm>
+
+#include "libdecode/diagnose/connection/judge.h"
+#include "libdecode/diagnose/connection/rules.h"
+#include "libdecode/diagnose/connection/statistics.h"
+#include "libdecode/diagnose/run/shared_faults.h"
+
+namespace rocescope::diagnose {
+
+CaptureReport diagnose(const flow::Tracker& tracker, const site::Context* context, std::uint64_t dropped,
+                       const Paths* earlier) {
+  const flow::Connections connections = tracker.connections();
+  const Neighbours neighbours(connections.all, earlier != nullptr ? *earlier : Paths{});
+  const Setting setting{tracker, neighbours, context, tracker.quality(dropped)};
+  CaptureReport report = describe(tracker.census());
+  flow::reserve_on_huge_pages(report.connections, connections.all.size());
+  for (const flow::Connection& connection : connections.all) {
+    std::optional<LaneVerdict> worst;
+    for (const std::size_t end : {0U, 1U}) {
+      auto judged = connection.lanes[end] != nullptr ? judge_lane(Case(setting, connection, end)) : std::nullopt;
+      if (judged && (!worst || judged->worse_than(*worst))) worst = std::move(judged);
+    }
+    report.connections.push_back(report_connection(setting, connection, std::move(worst)));
+  }
+  find_shared_faults(report, [&](const wire::Address&, const wire::Address& host, Nanoseconds from, Nanoseconds to) {
+    return tracker.surroundings().heard_from(host, from, to);
+  });
+  std::ranges::move(capture_notes(setting, report, dropped), std::back_inserter(report.findings));
+  std::ranges::stable_sort(report.findings, std::greater(), &Finding::severity);
+  return report;
+}
+
+}  // namespace rocescope::diagnose

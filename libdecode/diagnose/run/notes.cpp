@@ -1,0 +1,207 @@
+#include <fmt/core.h>
+
+#include <set>
+
+#include "libdecode/base/text.h"
+#include "libdecode/diagnose/connection/rules.h"
+#include "libdecode/diagnose/run/content_notes.h"
+#include "libdecode/result/cause.h"
+#include "libdecode/wire/aeth.h"
+
+namespace rocescope::diagnose {
+namespace {
+
+Finding note(std::string cause, std::vector<FrameNumber> frames, std::string summary, std::string next_step = {}) {
+  return {std::move(cause), Severity::kNote, tidy(std::move(frames)), std::move(summary), std::move(next_step)};
+}
+
+void add_quality_notes(const Setting& setting, const CaptureReport& report, std::uint64_t dropped,
+                       std::vector<Finding>& notes) {
+  Counters total;
+  std::uint64_t rewritten = 0;
+  std::uint64_t harmlessly_late = 0;
+  for (const ConnectionReport& connection : report.connections) {
+    total.packets += connection.counters.packets;
+    total.duplicate_frames += connection.counters.duplicate_frames;
+    if (connection.counters.naks < connection.counters.out_of_order / 2 || connection.counters.naks == 0)
+      harmlessly_late += connection.counters.out_of_order;
+    if (connection.service != wire::Service::kUc) total.missed_by_capture += connection.counters.missed_by_capture;
+    const bool harmless =
+        connection.state == State::kHealthy || setting.neighbours.icrcs_are_rewritten(connection.ends[0].host);
+    if (harmless) rewritten += connection.counters.bad_icrcs;
+  }
+  if (total.missed_by_capture + dropped > 0) {
+    notes.push_back(note(
+        "capture_missed_packets", {},
+        sentences(
+            {total.missed_by_capture > 0
+                 ? fmt::format("The capture lacks {} that nobody asked for again, so the network did not lose them.",
+                               counted(total.missed_by_capture, "packet"))
+                 : "",
+             dropped > 0 ? fmt::format("The capture tool says that it dropped {}.", counted(dropped, "packet")) : ""}),
+        "Use a short snap length (-s 128) and, on Ethernet, a larger buffer (-B). An RDMA device ignores -B, and "
+        "neither it nor ibdump reports its drops."));
+  }
+  const flow::Quality& quality = setting.quality;
+  if (!quality.is_ordered()) {
+    notes.push_back(
+        note("capture_out_of_order", {},
+             quality.skew > 0
+                 ? fmt::format("The capture holds some answers before their requests, and stamped up to {} earlier. "
+                               "Nothing is concluded from the order of packets that are closer than {}.",
+                               duration_text(quality.skew), duration_text(quality.doubt()))
+                 : "The file does not hold its frames in the order of their timestamps, as when a tool reads several "
+                   "queues or interfaces. They were judged in the order in which they passed the tap."));
+  } else if (harmlessly_late > 0) {
+    notes.push_back(note(
+        "packets_sprayed", {},
+        fmt::format(
+            "{} after later ones and drew no NAK. Either the network spreads a QP's packets "
+            "over several paths and the responder places them out of order, or the capture's queues reordered them.",
+            counted(harmlessly_late, "packet came", "packets came"))));
+  }
+  if (total.duplicate_frames * 4 >= total.packets && total.packets > 0) {
+    notes.push_back(note(
+        "mirror_duplicates", {},
+        fmt::format(
+            "{} of other frames, as a mirror port, tcpdump -i any or merged captures make them. They were ignored.",
+            counted(total.duplicate_frames, "frame is a copy", "frames are copies"))));
+  }
+  if (rewritten > 0) {
+    notes.push_back(
+        note("headers_rewritten", {},
+             fmt::format("{} a wrong ICRC and caused no resend, so the capture's copies were changed, not the packets.",
+                         counted(rewritten, "packet has", "packets have"))));
+  }
+}
+
+// Responses without a partner, beside requests the other way that have none either.
+void add_pairing_note(const Setting& setting, std::vector<Finding>& notes) {
+  std::map<std::pair<wire::Address, wire::Address>, std::array<std::size_t, 2>> lone;  // Requesters and responders.
+  for (const flow::Connection& connection : setting.neighbours.connections()) {
+    if (connection.paired_by != flow::PairedBy::kNothing || !connection.any_half().is_reliable()) continue;
+    for (const std::size_t end : {0U, 1U}) {
+      if (const flow::Lane* lane = connection.lanes[end])
+        ++lone[{connection.ends[end].host, connection.ends[1 - end].host}][lane->has_requests() ? 0 : 1];
+    }
+  }
+  std::size_t twice = 0;
+  for (const auto& [hosts, counts] : lone) twice += std::ranges::min(counts);
+  if (twice == 0) return;
+  notes.push_back(
+      note("directions_unpaired", {},
+           fmt::format("About {} listed twice, once for each direction, since nothing tells which responses "
+                       "belong to which requests. A direction that looks healthy may be half of one that failed.",
+                       counted(twice, "connection is", "connections are")),
+           "Name each QP's peer in a context file, or capture the CM exchange too."));
+}
+
+void add_context_notes(const Setting& setting, const CaptureReport& report, std::vector<Finding>& notes) {
+  const site::Context* context = setting.context;
+  if (context == nullptr || (context->queue_pairs.empty() && context->memory_regions.empty()) ||
+      report.connections.empty())
+    return;
+  bool used = false;
+  std::set<std::pair<wire::Address, wire::Address>> unpaired;
+  for (const flow::Connection& connection : setting.neighbours.connections()) {
+    for (const wire::Endpoint& end : connection.ends)
+      used = used || context->queue_pair(end) != nullptr || context->lists_regions_of(end.host);
+    if (connection.paired_by == flow::PairedBy::kNothing)
+      unpaired.insert(std::minmax(connection.ends[0].host, connection.ends[1].host));
+  }
+  if (!used)
+    notes.push_back(note("context_unused", {}, "The context file names no QP or host of this capture.",
+                         "Check its addresses, and that hexadecimal QP numbers start with 0x."));
+  for (const flow::Connection& connection : setting.neighbours.connections()) {
+    if (connection.paired_by != flow::PairedBy::kContext ||
+        (connection.halves[0]->packets > 0 && connection.halves[1]->packets > 0) ||
+        !unpaired.contains(std::minmax(connection.ends[0].host, connection.ends[1].host)))
+      continue;
+    notes.push_back({"context_contradicted",
+                     Severity::kWarning,
+                     {connection.any_half().first.frame},
+                     fmt::format("The context file pairs {} with {}, but one of the two gets no packet, while a QP "
+                                 "that the file does not pair does.",
+                                 connection.ends[0].text(), connection.ends[1].text()),
+                     "Check the file's peers. If they are right, one end was given a wrong destination QP number."});
+    return;
+  }
+}
+
+Finding failed_connect(const flow::FailedConnect& failure) {
+  constexpr std::uint16_t kNoListener = 8;
+  const std::string port = failure.service_id >> 24 == 1 ? fmt::format(" port {}", failure.service_id & 0xFFFF) : "";
+  const std::string attempts = fmt::format("{} from {} to {}{}", counted(failure.attempts, "connection request"),
+                                           failure.client.text(), failure.server.text(), port);
+  const std::vector<FrameNumber> frames = tidy({failure.request_frame, failure.last_frame});
+  if (!failure.reject_reason || failure.rejected_by_client) {
+    return {"connection_unanswered", Severity::kWarning, frames,
+            fmt::format("{} got no reply in the capture.", attempts),
+            "Check the route and the GID in both directions, and that the RDMA CM is loaded on the server."};
+  }
+  return {"connection_rejected", Severity::kError, frames,
+          fmt::format("{} ended in a CM reject ({}).", attempts, wire::reject_reason_text(*failure.reject_reason)),
+          failure.reject_reason == kNoListener
+              ? "Start the server first, and check the address and port that it listens on."
+              : std::string(cause_named("connection_rejected")->fix)};
+}
+
+}  // namespace
+
+void add_lane_notes(const Case& c, std::vector<Finding>& notes) {
+  const flow::Lane& lane = c.lane;
+  if (c.connection.any_half().service == wire::Service::kUc && lane.request_gaps().missed() > 0) {
+    notes.push_back(note(
+        "uc_gap", {lane.request_gaps().first_missed_frame()},
+        fmt::format("{} missing. UC has no ACKs, so one tap cannot tell whether the network or the capture lost them.",
+                    counted(lane.request_gaps().missed(), "PSN is", "PSNs are")),
+        "If the receiver misses messages, capture at both ends and use --taps."));
+  }
+  if (lane.incidents().reserved_syndromes > 0) {
+    const std::uint8_t syndrome = lane.incidents().reserved_syndrome;
+    const auto meant = wire::syndrome_meant_by(syndrome);
+    notes.push_back({"reserved_syndrome",
+                     Severity::kWarning,
+                     {lane.incidents().first_reserved},
+                     fmt::format("The responder sent {} with the reserved AETH syndrome {:#x}{}.",
+                                 counted(lane.incidents().reserved_syndromes, "packet"), syndrome,
+                                 meant ? ", probably meaning " + wire::syndrome_text(*meant) : ""),
+                     "Correct the responder's AETH encoding: `rocescope explain syndromes` lists the values."});
+  }
+  const flow::Lane::Facts& facts = lane.facts();
+  if (facts.request_mtu != 0 && facts.response_mtu != 0 && facts.request_mtu != facts.response_mtu) {
+    notes.push_back({"mtu_mismatch",
+                     Severity::kWarning,
+                     {facts.first_request.frame},
+                     fmt::format("Requests are cut into packets of {} bytes and READ responses into packets of {}.",
+                                 facts.request_mtu, facts.response_mtu),
+                     std::string(cause_named("mtu_mismatch")->fix)});
+  }
+  const auto limit = c.responder_settings.max_dest_rd_atomic;
+  const bool completes_reads = lane.read_latency().count() > 0 && lane.response_gaps().missed() == 0;
+  if (limit && completes_reads && facts.most_reads_outstanding > *limit && lane.episodes().empty()) {
+    notes.push_back(note("read_depth_above_limit", {facts.first_request.frame},
+                         fmt::format("Up to {} READs or atomics were outstanding at this tap, and the responder's "
+                                     "max_dest_rd_atomic is {}. One lost response can then fail the QP.",
+                                     facts.most_reads_outstanding, *limit),
+                         std::string(info_of(Scenario::kReadDuplicate).fix)));
+  }
+  const auto episode = std::ranges::find(lane.episodes().kept(), true, &flow::Episode::selective);
+  if (episode != lane.episodes().kept().end() && c.setting.quality.proves_absence(1)) {
+    notes.push_back(
+        note("selective_repeat", {episode->first_resend.frame},
+             "After a NAK the requester resent only the missing packet. That is selective repeat, not go-back-N."));
+  }
+}
+
+std::vector<Finding> capture_notes(const Setting& setting, const CaptureReport& report, std::uint64_t dropped) {
+  std::vector<Finding> notes = congestion_findings(setting, report);
+  for (const flow::FailedConnect& failure : setting.tracker.cm().failures()) notes.push_back(failed_connect(failure));
+  add_pairing_note(setting, notes);
+  add_context_notes(setting, report, notes);
+  add_content_notes(setting.tracker.census(), report, notes);
+  add_quality_notes(setting, report, dropped, notes);
+  return notes;
+}
+
+}  // namespace rocescope::diagnose

@@ -1,0 +1,211 @@
+// Joins the connections of several taps, and judges each from the tap that knows best.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "libdecode/diagnose/connection/judge.h"
+#include "libdecode/diagnose/connection/rules.h"
+#include "libdecode/diagnose/connection/statistics.h"
+#include "libdecode/diagnose/run/shared_faults.h"
+#include "libdecode/diagnose/taps/crossing.h"
+#include "libdecode/diagnose/taps/transit_notes.h"
+
+namespace rocescope::diagnose {
+namespace {
+
+using taps::Transit;
+
+// One connection across all taps: what each of its ends sends.
+struct Joined {
+  std::array<const Transit*, 2> transits{};
+  flow::PairedBy paired_by = flow::PairedBy::kNothing;
+};
+
+// Where one tap has a transit: in which connection, sent by which end.
+struct View {
+  const flow::Connection* connection = nullptr;
+  std::size_t end = 0;
+};
+
+class Joiner {
+ public:
+  explicit Joiner(const Run& run) : run_(run), views_(run.matcher.transits().size() + 1) {}
+
+  // Any tap may know a pairing that the others lack. Where they disagree, the stronger evidence wins.
+  std::vector<Joined> join() {
+    std::vector<Joined> offered;
+    for (std::size_t tap = 0; tap < run_.taps.size(); ++tap) {
+      for (const flow::Connection& connection : run_.taps[tap].connections.all)
+        offered.push_back(note_views(tap, connection));
+    }
+    std::ranges::stable_sort(offered, {}, [](const Joined& each) {
+      return std::pair(each.transits[0] == nullptr || each.transits[1] == nullptr, each.paired_by);
+    });
+    std::vector<bool> taken(views_.size());
+    std::vector<Joined> joined;
+    for (Joined& each : offered) {
+      for (const Transit*& transit : each.transits) {
+        if (transit == nullptr) continue;
+        const bool is_free = !taken[transit->id];
+        taken[transit->id] = true;
+        if (!is_free) transit = nullptr;
+      }
+      if (each.transits[0] != nullptr || each.transits[1] != nullptr) joined.push_back(each);
+    }
+    std::ranges::sort(joined, {}, [](const Joined& each) {
+      return std::min(each.transits[0] != nullptr ? each.transits[0]->id : UINT32_MAX,
+                      each.transits[1] != nullptr ? each.transits[1]->id : UINT32_MAX);
+    });
+    return joined;
+  }
+
+  // The lane of the requests that `end` sends, at this tap.
+  std::optional<View> lane_at(std::size_t tap, const Joined& joined, std::size_t end) const {
+    for (const std::size_t sender : {end, 1 - end}) {
+      View view = joined.transits[sender] != nullptr ? views_[joined.transits[sender]->id][tap] : View{};
+      if (sender != end) view.end = 1 - view.end;
+      if (view.connection != nullptr && view.connection->lanes[view.end] != nullptr) return view;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  Joined note_views(std::size_t tap, const flow::Connection& connection) {
+    Joined joined{.paired_by = connection.paired_by};
+    for (const std::size_t end : {0U, 1U}) {
+      const Transit* transit =
+          connection.halves[end] != nullptr ? run_.matcher.transit_of(tap, connection.halves[end]->id) : nullptr;
+      if (transit != nullptr) views_[transit->id][tap] = {&connection, end};
+      joined.transits[end] = transit;
+    }
+    return joined;
+  }
+
+  const Run& run_;
+  std::vector<std::array<View, taps::kMostTaps>> views_;
+};
+
+struct Judged {
+  std::size_t tap = 0;
+  const flow::Connection* connection = nullptr;
+  std::optional<LaneVerdict> verdict;
+};
+
+// The tap nearest to the requester knows best how a lane ended, unless another saw trouble that it could not.
+std::optional<Judged> judge_end(const Run& run, const Joiner& joiner, const Joined& joined, std::size_t end) {
+  const taps::Route route = run.route(joined.transits[end], joined.transits[1 - end]);
+  std::optional<Case> far;
+  if (const auto view = route.empty() ? std::nullopt : joiner.lane_at(route.back(), joined, end))
+    far.emplace(run.taps[route.back()].setting, *view->connection, view->end);
+
+  std::optional<Judged> best;
+  for (const std::size_t tap : route) {
+    const auto view = joiner.lane_at(tap, joined, end);
+    if (!view) continue;
+    Case c(run.taps[tap].setting, *view->connection, view->end);
+    const Crossing crossing{run, tap, route, joined.transits[end], joined.transits[1 - end], far ? &*far : nullptr};
+    c.crossing = &crossing;
+    Judged judged{tap, view->connection, judge_lane(c)};
+    // A repeated response shows a duplicated request only if this tap cannot have missed a resend.
+    if (judged.verdict && judged.verdict->verdict.cause == "duplicated_packets" &&
+        run.taps[tap].witness.drops_packets && (c.requests == nullptr || c.requests->network_copies() == nullptr))
+      judged.verdict.reset();
+    const bool adds_trouble =
+        best && judged.verdict &&
+        (!best->verdict || (judged.verdict->state > best->verdict->state && run.taps[best->tap].stopped_early()) ||
+         (judged.verdict->verdict.cause == "duplicated_packets" &&
+          best->verdict->verdict.cause == "duplicated_packets"));
+    if (!best || adds_trouble) best = std::move(judged);
+  }
+  return best;
+}
+
+ConnectionReport report_joined(const Run& run, const Joiner& joiner, const Joined& joined) {
+  std::optional<Judged> best;
+  for (const std::size_t end : {0U, 1U}) {
+    std::optional<Judged> judged = judge_end(run, joiner, joined, end);
+    if (judged && (!best || (judged->verdict && (!best->verdict || judged->verdict->worse_than(*best->verdict)))))
+      best = std::move(judged);
+  }
+  ConnectionReport report = report_connection(run.taps[best->tap].setting, *best->connection, std::move(best->verdict));
+  report.file = best->tap;
+  for (Finding& finding : report.findings) finding.file = best->tap;
+  // This tap may have seen only one direction.
+  for (wire::Endpoint& end : report.ends) {
+    for (const Transit* transit : joined.transits) {
+      const bool already_named =
+          transit != nullptr &&
+          std::ranges::count(report.ends, wire::Endpoint{transit->key.destination, transit->key.dest_qp}) > 0;
+      if (end.qpn || transit == nullptr || transit->key.destination != end.host || already_named) continue;
+      end.qpn = transit->key.dest_qp;
+      report.paired_by = joined.paired_by;
+    }
+  }
+  return report;
+}
+
+// Shared faults compare times, which must be on one clock for that.
+void shift_times(const Run& run, CaptureReport& report, Nanoseconds sign) {
+  for (ConnectionReport& connection : report.connections) {
+    const Nanoseconds shift = sign * run.matcher.common_time(connection.file, 0);
+    connection.first_time += shift;
+    connection.last_time += shift;
+    for (EpisodeReport& episode : connection.episodes) episode.time += shift;
+  }
+}
+
+void add_notes_of_each_tap(const Run& run, CaptureReport& report) {
+  std::set<std::string> told;
+  for (std::size_t tap = 0; tap < run.taps.size(); ++tap) {
+    const Run::Tap& each = run.taps[tap];
+    CaptureReport own = describe(each.input.tracker->census());
+    for (const flow::Connection& connection : each.connections.all)
+      own.connections.push_back(report_connection(each.setting, connection, std::nullopt));
+    for (Finding& note : capture_notes(each.setting, own, each.input.dropped)) {
+      const bool about_the_file = note.severity == Severity::kNote;
+      if ((note.cause == "no_rdma" && (report.rdma_packets > 0 || !each.input.whole)) ||
+          note.cause == "headers_rewritten")
+        continue;
+      if (!told.insert(note.summary + (note.cause.starts_with("capture_") ? each.name : "")).second) continue;
+      if (about_the_file) note.summary = fmt::format("In {}: {}", each.name, note.summary);
+      note.file = tap;
+      report.findings.push_back(std::move(note));
+    }
+  }
+}
+
+}  // namespace
+
+CaptureReport diagnose_taps(std::span<const TapInput> inputs, const taps::Matcher& matcher,
+                            const site::Context* context) {
+  const Run run(inputs, matcher, context);
+  const auto fullest = std::ranges::max_element(
+      inputs, {}, [](const TapInput& input) { return input.tracker->census().count(wire::Kind::kRdma); });
+  CaptureReport report = describe(fullest->tracker->census());
+  for (const TapInput& input : inputs) {
+    report.files.push_back(input.name);
+    report.packets = std::max(report.packets, input.tracker->census().packets);
+  }
+
+  Joiner joiner(run);
+  TransitNotes notes(run);
+  for (const Joined& joined : joiner.join()) {
+    report.connections.push_back(report_joined(run, joiner, joined));
+    notes.add(joined.transits, report.connections.back());
+  }
+  notes.finish(report);
+  shift_times(run, report, 1);
+  find_shared_faults(report,
+                     [&](const wire::Address& listener, const wire::Address& host, Nanoseconds from, Nanoseconds to) {
+                       const std::size_t tap = run.routes.route(listener, host).at(0);
+                       const Nanoseconds shift = matcher.common_time(tap, 0);
+                       return inputs[tap].tracker->surroundings().heard_from(host, from - shift, to - shift);
+                     });
+  shift_times(run, report, -1);
+  add_notes_of_each_tap(run, report);
+  std::ranges::stable_sort(report.findings, std::greater(), &Finding::severity);
+  return report;
+}
+
+}  // namespace rocescope::diagnose

@@ -1,0 +1,346 @@
+#include "libdecode/report/analyze/text.h"
+
+#include <fmt/core.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "libdecode/base/text.h"
+#include "libdecode/diagnose/run/content_notes.h"
+#include "libdecode/report/analyze/rollup_text.h"
+#include "libdecode/report/analyze/unread_text.h"
+#include "libdecode/wire/aeth.h"
+
+namespace rocescope::report {
+namespace {
+
+using result::CaptureReport;
+using result::ConnectionReport;
+using result::Finding;
+using result::Severity;
+using result::State;
+
+constexpr std::array kWorstFirst{State::kFailed, State::kInconclusive, State::kRecovered, State::kHealthy};
+// How many connections of each state a brief report spells out.
+constexpr std::array<std::size_t, 4> kBriefLimit{0, 3, 5, 10};
+constexpr std::size_t kEndsNamed = 3;
+// A brief report on more captures than this opens with the roll-up, and spells out no more than this.
+constexpr std::size_t kCapturesShown = 20;
+constexpr std::string_view kUnlessHidden = "unless the snap length hides a NAK";
+
+Ink ink_of(State state) {
+  if (state == State::kFailed) return Ink::kRed;
+  return state == State::kHealthy ? Ink::kGreen : Ink::kYellow;
+}
+
+std::string joined(const std::vector<std::string>& parts) { return fmt::format("{}", fmt::join(parts, ", ")); }
+
+std::string frames_text(const CaptureReport& capture, const std::vector<wire::FrameNumber>& frames, std::size_t file) {
+  if (frames.empty()) return {};
+  return fmt::format("{}{}", fmt::join(frames, ", "),
+                     !capture.taps.empty() ? " in " + result::short_names(capture.files).at(file) : "");
+}
+
+std::string latency_text(std::string_view name, const result::Latency& latency) {
+  return fmt::format("{} median {}, p99 {}, max {}", name, duration_text(latency.p50), duration_text(latency.p99),
+                     duration_text(latency.max));
+}
+
+std::string cost_text(const ConnectionReport& connection) {
+  const result::TimeLost& lost = connection.time_lost;
+  std::vector<std::string> parts;
+  for (const auto& [time, what] : {std::pair(lost.timeouts, "timeouts"),
+                                   {lost.rnr_waits, "RNR waits"},
+                                   {lost.go_back_n, "go-back-N"},
+                                   {lost.selective_repeats, "selective repeat"},
+                                   {lost.pauses, "pauses"}}) {
+    if (time > 0) parts.push_back(fmt::format("{} in {}", duration_text(time), what));
+  }
+  const result::Counters& counters = connection.counters;
+  if (counters.retransmitted_packets > 0)
+    parts.push_back(fmt::format("{} resent ({})", counted(counters.retransmitted_packets, "packet"),
+                                bytes_text(counters.retransmitted_bytes)));
+  if (counters.episodes > 1) parts.push_back(counted(counters.episodes, "episode"));
+  return joined(parts);
+}
+
+void write_statistics(const ConnectionReport& connection, Page& page) {
+  const result::Operations& operations = connection.operations;
+  std::vector<std::string> traffic{counted(connection.counters.packets, "packet")};
+  for (const auto& [count, name] : {std::pair(operations.send, "SEND"),
+                                    {operations.write, "WRITE"},
+                                    {operations.read, "READ"},
+                                    {operations.atomic, "atomic"}}) {
+    if (count > 0) traffic.push_back(counted(count, name));
+  }
+  traffic.push_back(fmt::format("{} at {}", bytes_text(connection.counters.bytes), rate_text(connection.goodput())));
+  page.field("Traffic", joined(traffic));
+  if (connection.ack_latency.samples > 0) page.field("Latency", latency_text("ACK", connection.ack_latency));
+  if (connection.read_latency.samples > 0)
+    page.field(connection.ack_latency.samples > 0 ? "" : "Latency", latency_text("READ", connection.read_latency));
+
+  std::vector<std::string> signals;
+  if (connection.counters.ce_marks > 0) signals.push_back(counted(connection.counters.ce_marks, "CE mark"));
+  if (connection.counters.cnps > 0) signals.push_back(counted(connection.counters.cnps, "CNP"));
+  if (connection.mark_to_cnp) signals.push_back(duration_text(*connection.mark_to_cnp) + " from mark to CNP");
+  if (connection.cnp_to_rate_cut)
+    signals.push_back(duration_text(*connection.cnp_to_rate_cut) + " from CNP to rate cut");
+  page.field("ECN", joined(signals));
+  if (!connection.verdict) page.field("Cost", cost_text(connection));
+
+  const result::Implied& implied = connection.implied;
+  std::vector<std::string> settings;
+  if (implied.mtu) settings.push_back(fmt::format("MTU {}", *implied.mtu));
+  if (implied.timeout)
+    settings.push_back(
+        fmt::format("timeout at most {} ({})", *implied.timeout, duration_text(wire::ack_timeout(*implied.timeout))));
+  if (implied.retry_cnt) settings.push_back(fmt::format("retry_cnt {}", *implied.retry_cnt));
+  page.field("Implies", joined(settings));
+  page.field("Paired by", name_of(connection.paired_by));
+}
+
+void write_finding(const CaptureReport& capture, const Finding& finding, Page& page) {
+  const Ink ink = finding.severity == Severity::kError ? Ink::kRed : Ink::kYellow;
+  page.line();
+  page.line(fmt::format(
+      "{}  {}",
+      page.inked(finding.severity == Severity::kNote ? Ink::kBold : ink, upper_case(name_of(finding.severity))),
+      page.inked(Ink::kBold, finding.cause)));
+  page.field("What", finding.summary);
+  for (std::size_t rank = 0; rank < std::min(finding.connections.size(), kEndsNamed); ++rank) {
+    page.field(rank == 0 ? "Affects" : "", connection_text(capture.connections.at(finding.connections[rank])));
+  }
+  if (finding.connections.size() > kEndsNamed)
+    page.field("", fmt::format("and {} more", finding.connections.size() - kEndsNamed));
+  page.field("Frames", frames_text(capture, finding.frames, finding.file));
+  page.field("Next", finding.next_step);
+}
+
+std::string tally_text(const std::array<std::size_t, 4>& counts, bool naks_hidden, const Page& page) {
+  std::vector<std::string> parts;
+  for (const State state : kWorstFirst) {
+    const std::size_t count = counts.at(static_cast<std::size_t>(state));
+    if (count > 0 && state == State::kHealthy && naks_hidden) {
+      parts.push_back(page.inked(Ink::kYellow, fmt::format("{} healthy {}", count, kUnlessHidden)));
+    } else if (count > 0) {
+      parts.push_back(page.inked(ink_of(state), fmt::format("{} {}", count, name_of(state))));
+    }
+  }
+  const std::string total = counted(counts[0] + counts[1] + counts[2] + counts[3], "connection");
+  return parts.empty() ? total : fmt::format("{}: {}", total, joined(parts));
+}
+
+std::array<std::size_t, 4> tally(const CaptureReport& capture) {
+  std::array<std::size_t, 4> counts{};
+  for (const State state : kWorstFirst) counts.at(static_cast<std::size_t>(state)) = capture.count(state);
+  return counts;
+}
+
+void write_connections(const CaptureReport& capture, Detail detail, Page& page) {
+  // A shared fault is told once, with its worst connection as the example.
+  std::vector<const Finding*> explained_by(capture.connections.size());
+  for (const Finding& finding : capture.findings) {
+    for (const std::size_t index : finding.connections) explained_by.at(index) = &finding;
+  }
+  std::set<const Finding*> exemplified;
+  std::array<std::size_t, 4> shown{};
+  std::size_t hidden = 0;
+  for (const std::size_t index : capture.worst_first()) {
+    const ConnectionReport& connection = capture.connections[index];
+    const bool warns = std::ranges::any_of(connection.findings,
+                                           [](const Finding& finding) { return finding.severity != Severity::kNote; });
+    const auto state =
+        static_cast<std::size_t>(connection.state == State::kHealthy && warns ? State::kRecovered : connection.state);
+    const bool repeats = explained_by[index] != nullptr && !exemplified.insert(explained_by[index]).second;
+    if (detail == Detail::kBrief && (repeats || shown.at(state) == kBriefLimit.at(state))) {
+      hidden += state != 0 ? 1 : 0;
+      continue;
+    }
+    ++shown.at(state);
+    page.line();
+    write_connection(capture, connection, detail, page);
+  }
+  if (hidden == 0) return;
+  page.line();
+  page.line(page.inked(Ink::kFaint, fmt::format("{} with trouble not shown; --all lists every connection.",
+                                                counted(hidden, "more connection"))));
+}
+
+std::string hop_text(const result::HopReport& hop) {
+  std::vector<std::string> parts;
+  for (const auto& [count, what] : {std::pair(hop.lost, "lost"),
+                                    {hop.unconfirmed, "absent without consequence"},
+                                    {hop.duplicated, "duplicated"},
+                                    {hop.reordered, "reordered"},
+                                    {hop.changed, "changed"},
+                                    {hop.remarked, "given another DSCP"},
+                                    {hop.ce_marked, "marked CE"}}) {
+    if (count > 0) parts.push_back(fmt::format("{} {}", count, what));
+  }
+  return parts.empty() ? "all arrived unchanged" : joined(parts);
+}
+
+void write_taps(const CaptureReport& capture, Page& page) {
+  const std::vector<std::string> names = result::short_names(capture.files);
+  page.line();
+  page.line(page.inked(Ink::kBold, "TAPS"));
+  for (std::size_t index = 0; index < std::min(capture.routes.size(), kEndsNamed); ++index) {
+    const result::RouteReport& route = capture.routes[index];
+    std::string text = route.from.text();
+    for (const std::size_t tap : route.taps) text += " - " + names.at(tap);
+    page.field(index == 0 ? "Order" : "", text + " - " + route.to.text());
+  }
+  for (std::size_t index = 0; index < capture.taps.size(); ++index) {
+    const result::TapReport& tap = capture.taps[index];
+    if (tap.missed > 0)
+      page.field("Missed",
+                 fmt::format("{} lacks {} that a later tap has", names[index], counted(tap.missed, "packet")));
+    if (tap.unshared > 0)
+      page.field("Alone", fmt::format("{} has {} of connections that no other tap holds in full", names[index],
+                                      counted(tap.unshared, "packet")));
+    if (!tap.clock) continue;
+    page.field("Clock",
+               fmt::format("{} is {} {} {}{}{}", names[index], duration_text(std::abs(tap.clock->offset)),
+                           tap.clock->offset < 0 ? "behind" : "ahead of", names.at(tap.clock->reference),
+                           tap.clock->uncertainty > 0 ? ", to within " + duration_text(tap.clock->uncertainty) : "",
+                           tap.clock->drift_ppm ? fmt::format(", and drifts {:+.1f} ppm", *tap.clock->drift_ppm) : ""));
+  }
+  for (const result::HopReport& hop : capture.hops)
+    page.field(&hop == &capture.hops.front() ? "Packets" : "",
+               fmt::format("{} -> {}: {}", names.at(hop.from), names.at(hop.to), hop_text(hop)));
+}
+
+void write_capture(const CaptureReport& capture, Detail detail, Page& page) {
+  const std::string title = page.inked(Ink::kBold, "== " + capture_name(capture));
+  if (capture.error && capture.packets == 0) {
+    page.line(fmt::format("{}: {}", title, page.inked(Ink::kRed, "not read")));
+    return;
+  }
+  page.line(title);
+  const Finding* hidden = diagnose::hidden_syndromes(capture);
+  page.line(fmt::format("{} ({} RDMA) over {}{}; {}", counted(capture.packets, "packet"), capture.rdma_packets,
+                        duration_text(capture.last_time - capture.first_time), capture.error ? " up to the damage" : "",
+                        tally_text(tally(capture), hidden != nullptr, page)));
+  // It limits all that follows, so it comes before the errors.
+  if (hidden != nullptr) write_finding(capture, *hidden, page);
+  for (const Finding& finding : capture.findings) {
+    if (finding.severity != Severity::kNote && &finding != hidden) write_finding(capture, finding, page);
+  }
+  write_connections(capture, detail, page);
+  if (!capture.taps.empty()) write_taps(capture, page);
+  for (const Finding& finding : capture.findings) {
+    if (finding.severity == Severity::kNote) write_finding(capture, finding, page);
+  }
+}
+
+void write_summary(const result::Report& report, const result::RollUp& rollup, Page& page) {
+  const bool naks_hidden = std::ranges::any_of(report.captures, diagnose::hidden_syndromes);
+  std::string text =
+      fmt::format("{}, {}", captures_text(report), tally_text(rollup.all.connections, naks_hidden, page));
+  if (rollup.other_failures > 0) text += "; " + counted(rollup.other_failures, "other failure");
+  if (rollup.unread > 0) text += "; " + unread_text(report);
+  if (report.skipped_files > 0)
+    text += "; skipped " + counted(report.skipped_files, "file that is no capture", "files that are no captures");
+  page.line(text);
+  if (rollup.rotated_files > 0) page.paragraph(rotation_text(rollup));
+}
+
+void write_large_folder(const result::Report& report, const result::RollUp& rollup, Page& page) {
+  write_summary(report, rollup, page);
+  write_unread(report, page);
+  write_groupings(rollup, page);
+  std::vector<std::size_t> order = result::worst_first(report);
+  const std::size_t quiet =
+      std::erase_if(order, [&](std::size_t index) { return result::is_quiet(report.captures[index]); });
+  // An example of each scenario and cause comes before a second of any.
+  std::set<std::size_t> examples;
+  for (const result::Grouping& grouping : std::span(rollup.groupings).first(2)) {
+    for (const result::Group& group : grouping.groups) examples.insert(group.example);
+  }
+  std::ranges::stable_partition(order, [&](std::size_t index) { return examples.contains(index); });
+  const std::size_t shown = std::min(order.size(), kCapturesShown);
+  for (const std::size_t index : std::span(order).first(shown)) {
+    page.line();
+    write_capture(report.captures[index], Detail::kBrief, page);
+  }
+  const auto without_rdma = static_cast<std::size_t>(std::ranges::count_if(
+      report.captures, [](const CaptureReport& each) { return each.rdma_packets == 0 && result::is_quiet(each); }));
+  std::vector<std::string> folded;
+  if (shown < order.size()) folded.push_back(counted(order.size() - shown, "more capture") + " with trouble");
+  if (quiet > without_rdma) folded.push_back(counted(quiet - without_rdma, "healthy capture"));
+  if (without_rdma > 0) folded.push_back(counted(without_rdma, "capture") + " without RDMA");
+  if (folded.empty()) return;
+  page.line();
+  page.line(page.inked(Ink::kFaint, fmt::format("Not shown: {}. --all lists every capture.", joined(folded))));
+}
+
+}  // namespace
+
+std::string connection_text(const ConnectionReport& connection) {
+  const std::size_t from = connection.verdict ? connection.verdict->requester : 0;
+  return fmt::format("{} -> {}", connection.ends.at(from).text(), connection.ends.at(1 - from).text());
+}
+
+std::string status_text(const result::Verdict& verdict) {
+  if (!verdict.wc_status || verdict.wc_status == wire::WcStatus::kSuccess) return {};
+  return fmt::format("{} ({}), {}", wire::info_of(*verdict.wc_status).name, static_cast<int>(*verdict.wc_status),
+                     name_of(verdict.status_basis));
+}
+
+std::string cause_text(const result::Verdict& verdict) {
+  std::vector<std::string> names;
+  names.reserve(verdict.candidates.size());
+  for (const result::Scenario scenario : verdict.candidates)
+    names.push_back(fmt::format("{} {}", info_of(scenario).id, info_of(scenario).name));
+  const std::string_view confidence = name_of(verdict.confidence);
+  if (names.empty()) return fmt::format("{} ({})", verdict.cause, confidence);
+  const std::string cause = verdict.cause.empty() ? "" : verdict.cause + ": ";
+  if (names.size() == 1 || verdict.confidence == result::Confidence::kAmbiguous)
+    return fmt::format("{}{} ({})", cause, fmt::join(names, ", or "), confidence);
+  return fmt::format("{}{} ({}); otherwise {}", cause, names.front(), confidence,
+                     fmt::join(names.begin() + 1, names.end(), ", or "));
+}
+
+void write_connection(const CaptureReport& capture, const ConnectionReport& connection, Detail detail, Page& page) {
+  page.line(fmt::format("{}  {} ({})", page.inked(ink_of(connection.state), upper_case(name_of(connection.state))),
+                        page.inked(Ink::kBold, connection_text(connection)), wire::service_name(connection.service)));
+  if (connection.state == State::kHealthy && diagnose::hidden_syndromes(capture) != nullptr)
+    page.field("Caveat", fmt::format("Healthy {}.", kUnlessHidden));
+  if (const auto& verdict = connection.verdict) {
+    page.field("Status", status_text(*verdict));
+    page.field("Cause", cause_text(*verdict));
+    page.field("Why", verdict->summary);
+    page.field("Frames", frames_text(capture, verdict->frames, connection.file));
+    page.field("Cost", cost_text(connection));
+    const auto shared = std::ranges::find(capture.findings, verdict->next_step, &Finding::next_step);
+    const bool told = detail == Detail::kBrief && shared != capture.findings.end() && !shared->connections.empty();
+    page.field("Next", told ? fmt::format("As for {} above.", shared->cause) : verdict->next_step);
+  }
+  for (const Finding& finding : connection.findings) {
+    if (connection.verdict && finding.cause == connection.verdict->cause) continue;
+    const std::string frames = frames_text(capture, finding.frames, finding.file);
+    page.field("Also", fmt::format("{}{}{}{}", finding.summary, frames.empty() ? "" : " Frames: " + frames + ".",
+                                   finding.next_step.empty() ? "" : " ", finding.next_step));
+  }
+  if (detail == Detail::kEverything) write_statistics(connection, page);
+}
+
+void write_text(const result::Report& report, Detail detail, TextStyle style, std::ostream& out) {
+  Page page(out, style);
+  const result::RollUp rollup = result::roll_up(report);
+  if (detail == Detail::kBrief && report.captures.size() > kCapturesShown) {
+    write_large_folder(report, rollup, page);
+    return;
+  }
+  for (const CaptureReport& capture : report.captures) {
+    if (&capture != &report.captures.front()) page.line();
+    write_capture(capture, detail, page);
+  }
+  if (report.captures.size() == 1 && report.skipped_files == 0) return;
+  if (report.captures.size() > 1) write_groupings(rollup, page);
+  if (!report.captures.empty()) page.line();
+  write_summary(report, rollup, page);
+}
+
+}  // namespace rocescope::report

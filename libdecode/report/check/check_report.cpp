@@ -1,0 +1,160 @@
+#include "libdecode/report/check/check_report.h"
+
+#include <fmt/core.h>
+
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+#include <ostream>
+
+#include "libdecode/base/text.h"
+#include "libdecode/report/analyze/json.h"
+#include "libdecode/report/junit.h"
+
+namespace rocescope::report {
+namespace {
+
+namespace json = boost::json;
+using check::CheckReport;
+using check::Violation;
+
+constexpr std::size_t kMostInText = 20;
+
+std::string culprit_text(const Violation& violation) {
+  return fmt::format("{} {}, {}", name_of(violation.side), violation.guilty.text(), name_of(violation.wrapper));
+}
+
+void write_violation(Page& page, const Violation& violation) {
+  const check::RuleInfo& rule = info_of(violation.rule);
+  page.line();
+  page.line(fmt::format("{}  {}", page.inked(Ink::kRed, fmt::format("frame {}  {}", violation.frame, rule.name)),
+                        culprit_text(violation)));
+  page.field("rule", std::string(rule.demand) + ".");
+  page.field("expected", violation.expected);
+  page.field("actual", printable(violation.actual));
+  if (violation.repeats > 0) page.field("again", "in " + counted(violation.repeats, "later packet"));
+}
+
+void write_not_checked(Page& page, const CheckReport& report) {
+  std::map<std::string, std::string> by_reason;
+  for (const auto& [rule, reason] : report.not_checked) {
+    std::string& rules = by_reason[reason];
+    rules.append(rules.empty() ? "" : ", ").append(info_of(rule).name);
+  }
+  if (by_reason.empty()) return;
+  page.line("Not checked, or not on every connection:");
+  for (const auto& [reason, rules] : by_reason) page.line(fmt::format("  {}: {}", rules, reason));
+}
+
+void write_capture(Page& page, const CheckReport& report, bool is_alone) {
+  if (report.error && report.rdma_packets == 0)
+    return page.line(printable(report.file) + ": " + page.inked(Ink::kRed, "not checked"));
+  const std::uint64_t count = report.violations.size() + report.unlisted;
+  page.line(fmt::format(
+      "{}: {} in {} (profile {})", page.inked(Ink::kBold, printable(report.file)),
+      count == 0 ? page.inked(Ink::kGreen, "no violation") : page.inked(Ink::kRed, counted(count, "violation")),
+      counted(report.rdma_packets, "RDMA packet"), report.profile));
+  if (const auto& expectation = report.expectation) {
+    page.line(fmt::format("Expected {}: {}; {}", expectation->name,
+                          expectation->met ? page.inked(Ink::kGreen, "met") : page.inked(Ink::kRed, "not met"),
+                          expectation->actual));
+  }
+  for (std::size_t index = 0; index < std::min(report.violations.size(), kMostInText); ++index)
+    write_violation(page, report.violations[index]);
+  if (count > kMostInText) page.line(fmt::format("\nand {} more; see --format json", count - kMostInText));
+  if (count > 0) page.line();
+  for (const check::Note& note : report.notes)
+    page.field("note", fmt::format("Frame {}: {}", note.frame, note.summary));
+  if (is_alone) write_not_checked(page, report);
+}
+
+json::value violation_json(const Violation& violation) {
+  return {{"rule", info_of(violation.rule).name},
+          {"frame", violation.frame},
+          {"side", name_of(violation.side)},
+          {"wrapper", name_of(violation.wrapper)},
+          {"host", violation.guilty.host.text()},
+          {"qpn", violation.guilty.qpn ? json::value(*violation.guilty.qpn) : json::value()},
+          {"psn", violation.psn.value()},
+          {"expected", violation.expected},
+          {"actual", printable(violation.actual)},
+          {"repeats", violation.repeats}};
+}
+
+json::value capture_json(const CheckReport& report) {
+  json::array violations;
+  for (const Violation& violation : report.violations) violations.push_back(violation_json(violation));
+  json::array notes;
+  for (const auto& [cause, frame, count, summary] : report.notes)
+    notes.push_back({{"cause", cause}, {"frame", frame}, {"count", count}, {"summary", summary}});
+  json::array not_checked;
+  for (const auto& [rule, reason] : report.not_checked)
+    not_checked.push_back({{"rule", info_of(rule).name}, {"reason", reason}});
+  json::value expectation;
+  if (const auto& result = report.expectation)
+    expectation = {{"expected", result->name}, {"met", result->met}, {"actual", result->actual}};
+  return {{"files", json::array(1, json::string(printable(report.file)))},
+          {"error", report.error ? json::value(printable(*report.error)) : json::value()},
+          {"warnings", json::array(report.warnings.begin(), report.warnings.end())},
+          {"packets", report.packets},
+          {"rdma_packets", report.rdma_packets},
+          {"profile", report.profile},
+          {"expectation", expectation},
+          {"violations", violations},
+          {"unlisted_violations", report.unlisted},
+          {"notes", notes},
+          {"not_checked", not_checked}};
+}
+
+JunitCase case_of(const CheckReport& report, check::Rule rule) {
+  JunitCase result{std::string(info_of(rule).name)};
+  for (const Violation& violation : report.violations) {
+    if (violation.rule != rule) continue;
+    const std::string line = fmt::format("frame {}, {}: expected {}; actual {}", violation.frame,
+                                         culprit_text(violation), violation.expected, violation.actual);
+    if (std::exchange(result.result, JunitCase::Result::kFailed) == JunitCase::Result::kPassed) result.message = line;
+    result.details += line + "\n";
+  }
+  const auto lacking = std::ranges::find(report.not_checked, rule, &check::NotChecked::rule);
+  if (result.result == JunitCase::Result::kPassed &&
+      (lacking != report.not_checked.end() || report.rdma_packets == 0)) {
+    result.result = JunitCase::Result::kSkipped;
+    result.message = report.rdma_packets == 0 ? "no RDMA packet" : lacking->reason;
+  }
+  return result;
+}
+
+}  // namespace
+
+void write_check_text(std::span<const CheckReport> reports, TextStyle style, std::ostream& out) {
+  Page page(out, style);
+  for (const CheckReport& report : reports) write_capture(page, report, reports.size() == 1);
+  if (reports.size() == 1) return;
+  const auto passed =
+      std::ranges::count_if(reports, [](const CheckReport& report) { return report.passed() && !report.error; });
+  page.line(
+      fmt::format("\n{} of {} passed. Check one alone, or use --format json, for the rules that lacked their inputs.",
+                  passed, counted(reports.size(), "capture")));
+}
+
+void write_check_json(std::span<const CheckReport> reports, std::ostream& out) {
+  out << R"({"schema":)" << kJsonSchema << R"(,"captures":[)";
+  for (const char* separator = "\n"; const CheckReport& report : reports)
+    out << std::exchange(separator, ",\n") << json::serialize(capture_json(report));
+  out << "]}\n";
+}
+
+void write_check_junit(std::span<const CheckReport> reports, std::ostream& out) {
+  std::vector<JunitSuite> suites;
+  for (const CheckReport& report : reports) {
+    std::vector<JunitCase>& cases = suites.emplace_back(JunitSuite{report.file}).cases;
+    if (report.error) cases.push_back({"read", JunitCase::Result::kError, *report.error});
+    if (const auto& result = report.expectation)
+      cases.push_back({"expect " + result->name, result->met ? JunitCase::Result::kPassed : JunitCase::Result::kFailed,
+                       result->actual});
+    for (std::size_t rule = 0; rule < check::kRuleCount; ++rule)
+      cases.push_back(case_of(report, static_cast<check::Rule>(rule)));
+  }
+  write_junit("rocescope check", suites, out);
+}
+
+}  // namespace rocescope::report

@@ -1,0 +1,86 @@
+#include "libdecode/result/result.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "libdecode/base/text.h"
+
+namespace rocescope::result {
+namespace {
+
+template <typename Enum>
+std::string_view pick(Enum value, std::initializer_list<std::string_view> names) {
+  return std::data(names)[static_cast<std::size_t>(value)];
+}
+
+// An ambiguous verdict must not be counted for its first candidate.
+std::string scenario_text(const Verdict& verdict) {
+  std::vector<Scenario> candidates = verdict.candidates;
+  if (verdict.confidence != Confidence::kAmbiguous) candidates.resize(1);
+  std::ranges::sort(candidates);
+  std::string text;
+  for (const Scenario scenario : candidates) {
+    text.append(text.empty() ? "" : " or ").append(info_of(scenario).id);
+    if (candidates.size() <= 2) text.append(" ").append(info_of(scenario).name);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string_view name_of(State state) { return pick(state, {"healthy", "recovered", "inconclusive", "failed"}); }
+std::string_view name_of(Confidence confidence) { return pick(confidence, {"certain", "likely", "ambiguous"}); }
+std::string_view name_of(StatusBasis basis) { return pick(basis, {"observed", "inferred"}); }
+std::string_view name_of(Severity severity) { return pick(severity, {"note", "warning", "error"}); }
+
+Latency Latency::of(const flow::Histogram& histogram) {
+  return {histogram.count(), histogram.percentile(0.5), histogram.percentile(0.9), histogram.percentile(0.99),
+          histogram.largest()};
+}
+
+double ConnectionReport::goodput() const {
+  if (last_time <= first_time) return 0;
+  return 8.0 * static_cast<double>(counters.bytes) * kSecond / static_cast<double>(last_time - first_time);
+}
+
+Traits Traits::of(const ConnectionReport& connection) {
+  const auto& verdict = connection.verdict;
+  Traits traits{.state = connection.state, .link = std::minmax(connection.ends[0].host, connection.ends[1].host)};
+  const auto& direction = connection.directions.at(verdict ? verdict->requester : 0);
+  if (direction && direction->network != wire::Network::kInfiniBand) traits.dscp = direction->dscp;
+  if (!verdict) return traits;
+  traits.cause = verdict->cause;
+  if (!verdict->candidates.empty()) traits.scenario = scenario_text(*verdict);
+  if (verdict->wc_status && verdict->wc_status != wire::WcStatus::kSuccess)
+    traits.status = wire::info_of(*verdict->wc_status).name;
+  return traits;
+}
+
+std::vector<std::string> short_names(const std::vector<std::string>& paths) {
+  const auto base_name = [](const std::string& path) { return path.substr(path.rfind('/') + 1); };
+  std::vector<std::string> names;
+  names.reserve(paths.size());
+  for (const std::string& path : paths)
+    names.push_back(printable(std::ranges::count(paths, base_name(path), base_name) == 1 ? base_name(path) : path));
+  return names;
+}
+
+std::size_t CaptureReport::count(State state) const {
+  auto total = static_cast<std::size_t>(std::ranges::count(connections, state, &ConnectionReport::state));
+  for (const auto& [traits, number] : unlisted) total += traits.state == state ? number : 0;
+  return total;
+}
+
+std::vector<std::size_t> CaptureReport::worst_first() const {
+  std::vector<std::size_t> order(connections.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t index) {
+    // A refusal is often the first error, and the timeouts around it are its consequence.
+    const ConnectionReport& connection = connections[index];
+    const bool refused = !connection.episodes.empty() && connection.episodes.back().kind == flow::Trouble::kRefusal;
+    return std::tuple(connection.state, refused, connection.time_lost.total());
+  });
+  return order;
+}
+
+}  // namespace rocescope::result

@@ -1,0 +1,139 @@
+#include "libdecode/session/excerpt.h"
+
+#include <algorithm>
+#include <charconv>
+#include <deque>
+#include <unordered_map>
+#include <utility>
+
+#include "libdecode/capture/live.h"
+#include "libdecode/capture/rotation.h"
+
+namespace rocescope::session {
+namespace {
+
+constexpr std::size_t kMostPackets = 100;
+constexpr std::size_t kWidestMargin = 8;
+
+// Picks packets before the tracker takes them, and keeps the tracker's marks for those alone.
+class Picker final : public flow::Observer {
+ public:
+  void want(const ConnectionReport& connection, Excerpt& excerpt) {
+    const std::size_t evidence = std::max<std::size_t>(connection.verdict->frames.size(), 1);
+    Target& target = targets_.emplace_back(
+        Target{&connection, &excerpt, std::clamp<std::size_t>(kMostPackets / evidence / 2, 2, kWidestMargin) - 1});
+    for (const std::size_t end : {0U, 1U}) {
+      if (const auto qpn = connection.ends[end].qpn) by_qpn_.emplace(*qpn, std::pair(&target, end));
+    }
+  }
+
+  void offer(const wire::Packet& packet) {
+    if (packet.kind != wire::Kind::kRdma) return;
+    for (auto [way, last] = by_qpn_.equal_range(packet.dest_qp); way != last; ++way) {
+      const auto [target, to] = way->second;
+      const ConnectionReport& connection = *target->connection;
+      if (packet.destination == connection.ends[to].host && packet.source == connection.ends[1 - to].host &&
+          packet.frame >= connection.first_frame && packet.time >= connection.first_time &&
+          packet.time <= connection.last_time)
+        take(*target, packet, to != connection.verdict->requester);
+    }
+  }
+
+  void annotate(const wire::Segment& segment, const flow::Annotation& annotation) override {
+    revise(segment.frame, annotation.marks, UINT16_MAX);
+  }
+
+  void revise(FrameNumber frame, std::uint16_t set, std::uint16_t clear) override {
+    if (const auto known = marks_.find(frame); known != marks_.end()) known->second = (known->second & ~clear) | set;
+  }
+
+  void finish() {
+    for (Target& target : targets_) {
+      // Without any evidence among its own packets, its last ones tell most.
+      if (target.excerpt->empty()) keep_recent(target);
+      for (ExcerptPacket& packet : *target.excerpt) packet.marks = marks_[packet.segment.frame];
+    }
+  }
+
+ private:
+  struct Target {
+    const ConnectionReport* connection;
+    Excerpt* excerpt;
+    std::size_t margin;  // Packets to keep on each side of the evidence.
+    std::deque<ExcerptPacket> recent;
+    std::size_t still_to_keep = 0;
+    std::uint64_t omitted = 0;
+  };
+
+  static void keep_recent(Target& target) {
+    for (ExcerptPacket& packet : target.recent) {
+      packet.omitted = std::exchange(target.omitted, 0);
+      target.excerpt->push_back(packet);
+    }
+    target.recent.clear();
+  }
+
+  void take(Target& target, const wire::Segment& segment, bool from_requester) {
+    if (target.excerpt->size() >= kMostPackets) return;
+    const bool evidence = std::ranges::count(target.connection->verdict->frames, segment.frame) > 0;
+    target.recent.push_back({.segment = segment, .from_requester = from_requester, .evidence = evidence});
+    marks_[segment.frame] = 0;
+    if (evidence) target.still_to_keep = target.margin + 1;
+    if (target.still_to_keep > 0) {
+      --target.still_to_keep;
+      keep_recent(target);
+    } else if (target.recent.size() > target.margin) {
+      marks_.erase(target.recent.front().segment.frame);
+      target.recent.pop_front();
+      ++target.omitted;
+    }
+  }
+
+  std::deque<Target> targets_;
+  std::unordered_multimap<std::uint32_t, std::pair<Target*, std::size_t>> by_qpn_;  // To the end that has it.
+  std::unordered_map<FrameNumber, std::uint16_t> marks_;
+};
+
+// A JSON report has its paths as printable wrote them.
+std::string path_on_disk(const std::string& shown) {
+  if (capture::is_regular_file(shown)) return shown;
+  constexpr std::size_t kEscapeSize = 4;
+  std::string path;
+  for (std::string_view rest = shown; !rest.empty();) {
+    std::uint8_t byte = 0;
+    const bool escape =
+        rest.starts_with("\\x") && rest.size() >= kEscapeSize &&
+        std::from_chars(&rest[2], rest.begin() + kEscapeSize, byte, 16).ptr == rest.begin() + kEscapeSize &&
+        (byte < ' ' || byte > '~');
+    path += escape ? static_cast<char>(byte) : rest.front();
+    rest.remove_prefix(escape ? kEscapeSize : 1);
+  }
+  return path;
+}
+
+}  // namespace
+
+std::vector<Excerpt> read_excerpts(const CaptureReport& capture, std::span<const std::size_t> connections,
+                                   const AnalysisOptions& options) {
+  std::vector<Excerpt> excerpts(connections.size());
+  std::map<std::size_t, Picker> by_file;
+  for (std::size_t index = 0; index < connections.size(); ++index) {
+    const ConnectionReport& connection = capture.connections.at(connections[index]);
+    by_file[connection.file].want(connection, excerpts[index]);
+  }
+  for (auto& entry : by_file) {
+    Picker& picker = entry.second;
+    std::vector<std::string> paths = capture.taps.empty() ? capture.files : std::vector{capture.files.at(entry.first)};
+    std::ranges::transform(paths, paths.begin(), path_on_disk);
+    if (!std::ranges::all_of(paths, capture::is_regular_file)) continue;
+    analyze(capture::open_joined(paths), {}, options, {&picker, [&](const capture::PacketBatch& batch) {
+                                                         for (const wire::Packet& packet : batch.packets)
+                                                           picker.offer(packet);
+                                                         return true;
+                                                       }});
+    picker.finish();
+  }
+  return excerpts;
+}
+
+}  // namespace rocescope::session

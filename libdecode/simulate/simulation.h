@@ -1,0 +1,60 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "libdecode/nic/nic.h"
+#include "libdecode/simulate/scenario.h"
+
+namespace rocescope::simulate {
+
+// Both are optional, and are called in order of time. A frame's bytes last until the call returns.
+struct Sinks {
+  std::function<void(std::size_t host, const wire::Frame&)> on_frame;
+  std::function<void(std::size_t host, const nic::Completion&)> on_completion;
+};
+
+// What truly happened.
+struct Outcome {
+  struct AtHost {
+    std::uint64_t frames = 0;  // That passed its tap, like the three below.
+    std::uint64_t naks = 0;
+    std::uint64_t rnr_naks = 0;
+    std::uint64_t cnps = 0;
+    std::uint64_t pauses = 0;
+    std::uint64_t queue_drops = 0;  // At the switch port in front of it.
+    std::uint64_t successes = 0;    // Send completions.
+    nic::Counters counters;
+    std::optional<nic::ReceivePipeline::Statistics> pipeline;
+  };
+  struct Failure {
+    std::size_t host;
+    nic::Completion completion;
+  };
+
+  std::vector<AtHost> hosts;
+  std::size_t connections = 0;
+  std::vector<Failure> failures;  // Every completion that is neither a success nor a flush.
+  std::vector<std::uint64_t> fault_hits;
+  site::Context context;  // With the regions as they stood at the first failure, or else at the end.
+  Picoseconds duration = 0;
+  bool endless = false;  // It was cut off, because unlimited retries made no progress.
+};
+
+// Runs a scenario's NICs and links in virtual time. A wrong scenario throws site::FileError, or nic::VerbError if it
+// did not come from a file.
+class Simulation {
+ public:
+  // The scenario must outlive the simulation.
+  explicit Simulation(const Scenario& scenario, Sinks sinks = {});
+  ~Simulation();
+
+  Outcome run();
+  nic::Nic& nic(std::size_t host);  // To prepare or compare memory.
+
+ private:
+  class World;
+  std::unique_ptr<World> world_;
+};
+
+}  // namespace rocescope::simulate

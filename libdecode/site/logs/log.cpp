@@ -1,0 +1,238 @@
+#include "libdecode/site/logs/log.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/string/replace.hpp>
+#include <cstring>
+
+#include "libdecode/base/text.h"
+#include "libdecode/capture/byte_source.h"
+#include "libdecode/capture/error.h"
+#include "libdecode/site/logs/log_records.h"
+
+namespace rocescope::site {
+namespace {
+
+constexpr auto kNowhere = std::string_view::npos;
+
+// Finds every shape's anchor in one pass, by a hash of four bytes at each position.
+class Anchors {
+ public:
+  struct Hit {
+    const LogShape* shape;
+    std::size_t at;
+  };
+
+  Anchors() {
+    for (const LogShape& shape : log_shapes()) {
+      for (std::string& lead : shape.anchor.leads()) {
+        std::uint8_t& bucket = bucket_of_[hash(lead.data())];
+        if (bucket == 0) {
+          bucket = static_cast<std::uint8_t>(buckets_.size());
+          buckets_.emplace_back();
+        }
+        buckets_[bucket].push_back({std::move(lead), &shape});
+      }
+    }
+  }
+
+  void find(const LogLine& line, std::vector<Hit>& hits) const {
+    const std::string_view text = line.lower;
+    if (text.size() < kGram) return;
+#pragma GCC unroll 8
+    for (std::size_t at = 0; at < text.size() - kGram + 1; ++at) {
+      const std::uint8_t bucket = bucket_of_[hash(text.data() + at)];
+      if (bucket != 0) [[unlikely]]
+        try_leads(bucket, line, at, hits);
+    }
+  }
+
+ private:
+  static constexpr std::size_t kGram = LogPattern::kShortestLead;
+  static constexpr unsigned kHashBits = 14;
+
+  [[gnu::noinline]] void try_leads(std::uint8_t bucket, const LogLine& line, std::size_t at,
+                                   std::vector<Hit>& hits) const {
+    if (at > 0 && line.lower[at - 1] == '_') return;
+    const std::string_view rest = line.lower.substr(at);
+    for (const auto& [lead, shape] : buckets_[bucket]) {
+      const bool leads = rest.size() >= lead.size() && rest[lead.size() - 1] == lead.back() && rest.starts_with(lead);
+      if (leads && shape->anchor.matches_at(line, at)) hits.push_back({shape, at});
+    }
+  }
+
+  static std::size_t hash(const char* text) {
+    std::uint32_t gram = 0;
+    std::memcpy(&gram, text, kGram);
+    return gram * 0x9E3779B1U >> (32 - kHashBits);
+  }
+
+  std::array<std::uint8_t, 1U << kHashBits> bucket_of_{};
+  std::vector<std::vector<std::pair<std::string, const LogShape*>>> buckets_{1};
+};
+
+// Many times faster than lower_case. `into` has room for 16 bytes more than the text.
+void lower_ascii(std::string_view text, char* into) {
+  using Block = LogLine::Block;
+  for (std::size_t at = 0; at < text.size(); at += sizeof(Block)) {
+    Block block{};
+    if (at + sizeof block <= text.size()) {
+      std::memcpy(&block, text.data() + at, sizeof block);
+    } else {
+      std::memcpy(&block, text.data() + at, text.size() - at);
+    }
+    block += (block >= 'A') & (block <= 'Z') & ('a' - 'A');
+    std::memcpy(into + at, &block, sizeof block);
+  }
+}
+
+class Reader {
+ public:
+  void start_file(const std::string& name) {
+    log_.files.push_back(name);
+    line_feeds_ = returns_ = last_line_ = long_lines_ = 0;
+  }
+
+  void feed(std::string_view bytes) {
+    const std::size_t old_size = pending_.size();
+    pending_.append(bytes);
+    // Crashed writers leave runs of NULs, and in UTF-16 every other byte of these messages is one.
+    if (bytes.find('\0') != kNowhere)
+      pending_.erase(std::remove(pending_.begin() + old_size, pending_.end(), '\0'), pending_.end());
+    // A log that was pasted from a web page or a chat has no-break spaces.
+    if (pending_.find("\xC2\xA0") != kNowhere) boost::replace_all(pending_, "\xC2\xA0", " ");
+    std::string_view rest = pending_;
+    while (true) {
+      const std::string_view window = rest.substr(0, kLongestLogLine + 1);
+      std::size_t end = window.find('\n');
+      if (end == kNowhere && window.size() <= kLongestLogLine) break;
+      if (end == kNowhere) end = window.rfind('\r');
+      long_lines_ += end == kNowhere ? 1 : 0;
+      const std::string_view line = window.substr(0, std::min(end, kLongestLogLine));
+      take_line(line);
+      if (end != kNowhere) end_line(window[end]);
+      rest.remove_prefix(line.size() + (end == kNowhere ? 0 : 1));
+    }
+    pending_.erase(0, pending_.size() - rest.size());
+  }
+
+  void end_file(bool ended_early) {
+    take_line(pending_);
+    log_.lines += std::max(last_line_, line_feeds_);
+    pending_.clear();
+    records_.end_file();
+    const std::string& name = log_.files.back();
+    if (ended_early) log_.warnings.push_back(name + ": the compressed data ends early");
+    if (long_lines_ > 0) {
+      log_.warnings.push_back(
+          fmt::format("{}: lines longer than {} were read in pieces; an error that spans two is missed", name,
+                      bytes_text(kLongestLogLine)));
+    }
+  }
+
+  Log finish() {
+    records_.finish();
+    return std::move(log_);
+  }
+
+ private:
+  // A carriage return alone ends a progress bar's text, and no line. But it does end lines in a file that has no
+  // line feed before its end.
+  std::uint64_t line_number() const { return 1 + (line_feeds_ > 0 ? line_feeds_ : returns_); }
+  void end_line(char end) {
+    line_feeds_ += end == '\n' ? 1 : 0;
+    returns_ += line_feeds_ == 0 ? 1 : 0;
+  }
+
+  void take_line(std::string_view line) {
+    if (line_feeds_ > 0 && returns_ > 0 && !line.empty()) [[unlikely]] {
+      records_.join_lines();
+      returns_ = 0;
+    }
+    while (!line.empty()) {
+      const std::string_view part = line.substr(0, line.find('\r'));
+      last_line_ = line_number();
+      take_text(part.find('\x1b') == kNowhere ? part : without_colour(part));
+      if (part.size() < line.size()) end_line('\r');
+      line.remove_prefix(std::min(line.size(), part.size() + 1));
+    }
+  }
+
+  std::string_view without_colour(std::string_view text) {
+    plain_.clear();
+    for (std::size_t escape = text.find("\x1b["); escape != kNowhere; escape = text.find("\x1b[")) {
+      plain_.append(text.substr(0, escape));
+      const std::size_t last = text.find_first_not_of("0123456789;:?", escape + 2);
+      text.remove_prefix(last == kNowhere ? text.size() : last + 1);
+    }
+    return plain_.append(text);
+  }
+
+  void take_text(std::string_view text) {
+    if (last_line_ == 1) text.remove_prefix(std::min(text.size(), text.find_first_not_of("\xEF\xBB\xBF\xFF\xFE")));
+    lower_ascii(text, lower_.data());
+    const LogLine line{text, {lower_.data(), text.size()}};
+    hits_.clear();
+    anchors_.find(line, hits_);
+    if (hits_.empty()) return records_.add_other(line, last_line_);
+
+    const LogShape* shape = std::ranges::min(hits_, {}, &Anchors::Hit::shape).shape;
+    std::optional<wire::ResponderFlag> flag;  // It may follow any shape.
+    for (const Anchors::Hit& hit : hits_) {
+      if (hit.shape->family != LogFamily::kFreeForm || !line.lower.substr(hit.at).starts_with("wc_flag")) continue;
+      LoggedError flagged;
+      hit.shape->anchor.extract_at(line, hit.at, flagged);
+      flag = flagged.flag;
+    }
+    std::erase_if(hits_, [&](const Anchors::Hit& hit) { return hit.shape != shape; });
+    // Ranks that share a pipe sometimes share a line. In free form, a second name is prose.
+    if (shape->family == LogFamily::kFreeForm) hits_.resize(1);
+    for (std::size_t index = 0; index < hits_.size(); ++index) {
+      const std::size_t from = index == 0 ? 0 : hits_[index].at;
+      const std::size_t size = index + 1 < hits_.size() ? hits_[index + 1].at - from : kNowhere;
+      records_.add(*shape, line.part(from, size), hits_[index].at - from, last_line_, flag);
+    }
+  }
+
+  Log log_;
+  LogRecords records_{log_};
+  Anchors anchors_;
+  std::vector<Anchors::Hit> hits_;
+  std::string pending_;
+  std::string plain_;
+  std::vector<char> lower_ = std::vector<char>(2 * kLongestLogLine);
+  std::uint64_t line_feeds_ = 0;
+  std::uint64_t returns_ = 0;  // Before the first line feed.
+  std::uint64_t last_line_ = 0;
+  std::uint64_t long_lines_ = 0;
+};
+
+}  // namespace
+
+Log load_logs(std::span<const std::string> paths) {
+  Reader reader;
+  std::vector<std::uint8_t> block(2 * kLongestLogLine);
+  for (const std::string& path : paths) {
+    reader.start_file(path);
+    try {
+      const auto source = capture::decompress(capture::open_bytes(path));
+      while (const std::size_t size = source->read(block)) reader.feed({reinterpret_cast<char*>(block.data()), size});
+      reader.end_file(source->ended_early());
+    } catch (const capture::ReadError& error) {
+      throw capture::ReadError(path + ": " + error.what());
+    }
+  }
+  return reader.finish();
+}
+
+Log parse_log(std::string_view text, const std::string& name) {
+  Reader reader;
+  reader.start_file(name);
+  reader.feed(text);
+  reader.end_file(false);
+  return reader.finish();
+}
+
+}  // namespace rocescope::site

@@ -1,0 +1,456 @@
+#include "libdecode/site/logs/log_pattern.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <boost/endian/conversion.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <charconv>
+#include <cstring>
+#include <stdexcept>
+
+#include "libdecode/base/text.h"
+
+namespace rocescope::site {
+
+// Reads a value from the start of `rest`, and returns its length; 0 if there is none. `into` may be null.
+struct LogField {
+  std::string_view name;
+  std::size_t (*read)(const LogLine& rest, LoggedError* into);
+};
+
+namespace {
+
+using wire::Operation;
+using wire::WcStatus;
+constexpr auto kNowhere = std::string_view::npos;
+constexpr std::uint64_t kLargest24Bits = 0xFFFFFF;
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+bool is_word(char c) { return is_digit(c) || (c >= 'a' && c <= 'z') || c == '_'; }
+bool is_blank(char c) { return c == ' ' || c == '\t'; }
+bool separates_value(char c) { return is_blank(c) || c == '=' || c == ':' || c == '"' || c == '\\'; }
+bool is_name(char c) { return is_word(c) || c == '-' || c == '.'; }
+bool is_address(char c) { return is_digit(c) || (c >= 'a' && c <= 'f') || c == ':' || c == '.'; }
+
+template <typename Belongs>
+std::string_view run_of(std::string_view text, Belongs belongs) {
+  return text.substr(0, static_cast<std::size_t>(std::ranges::find_if_not(text, belongs) - text.begin()));
+}
+
+// Also hexadecimal after 0x, or after 'h as simulators print it.
+std::size_t read_number(std::string_view text, int base, std::uint64_t& value) {
+  const bool marked = text.starts_with("0x") || text.starts_with("'h");
+  const auto [end, error] = std::from_chars(text.begin() + (marked ? 2 : 0), text.end(), value, marked ? 16 : base);
+  if (error != std::errc() || (end != text.end() && is_word(*end))) return 0;
+  return static_cast<std::size_t>(end - text.begin());
+}
+
+template <auto kMember, std::uint64_t kLargest = UINT32_MAX>
+std::size_t number(const LogLine& rest, LoggedError* into) {
+  std::uint64_t value = 0;
+  const std::size_t size = read_number(rest.lower, 10, value);
+  if (size == 0 || value > kLargest) return 0;
+  if (into != nullptr) into->*kMember = value;
+  return size;
+}
+
+template <auto kMember, bool (*kBelongs)(char) = is_name>
+std::size_t word(const LogLine& rest, LoggedError* into) {
+  const std::size_t size = run_of(rest.lower, kBelongs).size();
+  if (into != nullptr) into->*kMember = rest.text.substr(0, size);
+  return size;
+}
+
+std::size_t skip_word(const LogLine& rest, LoggedError* /*into*/) { return run_of(rest.lower, is_word).size(); }
+
+template <auto kMember>
+std::size_t address(const LogLine& rest, LoggedError* into) {
+  std::string_view text = run_of(rest.lower, is_address);
+  while (text.ends_with('.') || (text.ends_with(':') && !text.ends_with("::"))) text.remove_suffix(1);
+  const auto parsed = wire::Address::parse(text);
+  if (!parsed || *parsed == wire::Address{}) return 0;
+  if (into != nullptr) into->*kMember = parsed;
+  return text.size();
+}
+
+// perftest prints sixteen decimal bytes, under the line of the end that they belong to.
+std::size_t decimal_gid(const LogLine& rest, LoggedError* into) {
+  std::array<std::uint8_t, 16> bytes{};
+  std::size_t at = 0;
+  for (std::uint8_t& byte : bytes) {
+    std::uint64_t value = 0;
+    const std::size_t size = at < rest.lower.size() ? read_number(rest.lower.substr(at), 10, value) : 0;
+    if (size == 0 || value > UINT8_MAX) return 0;
+    byte = static_cast<std::uint8_t>(value);
+    at += size + 1;
+  }
+  if (into != nullptr) (into->peer_qpn ? into->peer_address : into->address) = wire::Address::ipv6(bytes, 0);
+  return at - 1;
+}
+
+std::optional<WcStatus> status_numbered(std::uint64_t value) {
+  if (value >= wire::wc_statuses().size()) return std::nullopt;
+  return static_cast<WcStatus>(value);
+}
+
+std::optional<WcStatus> status_of_syndrome(std::uint64_t syndrome) {
+  using enum WcStatus;
+  constexpr std::array<std::pair<std::uint8_t, WcStatus>, 13> kMlx5{{{0x01, kLocLenErr},
+                                                                     {0x02, kLocQpOpErr},
+                                                                     {0x04, kLocProtErr},
+                                                                     {0x05, kWrFlushErr},
+                                                                     {0x06, kMwBindErr},
+                                                                     {0x10, kBadRespErr},
+                                                                     {0x11, kLocAccessErr},
+                                                                     {0x12, kRemInvReqErr},
+                                                                     {0x13, kRemAccessErr},
+                                                                     {0x14, kRemOpErr},
+                                                                     {0x15, kRetryExcErr},
+                                                                     {0x16, kRnrRetryExcErr},
+                                                                     {0x22, kRemAbortErr}}};
+  for (const auto& [code, status] : kMlx5) {
+    if (code == syndrome) return status;
+  }
+  return std::nullopt;
+}
+
+template <std::optional<WcStatus> (*kMeaning)(std::uint64_t)>
+std::size_t coded_status(const LogLine& rest, LoggedError* into) {
+  std::uint64_t value = 0;
+  const std::size_t size = read_number(rest.lower, 10, value);
+  if (size == 0 || !kMeaning(value)) return 0;
+  if (into != nullptr) into->status = kMeaning(value);
+  return size;
+}
+
+struct StatusWords {
+  boost::unordered_flat_map<std::string_view, WcStatus> by_name;
+  std::vector<std::pair<std::string, WcStatus>> names;
+  std::vector<std::pair<std::string, WcStatus>> texts;
+};
+
+// "general error" or FATAL_ERR could be about anything.
+bool is_distinctive(WcStatus status) { return status > WcStatus::kSuccess && status <= WcStatus::kRemInvRdReqErr; }
+
+const StatusWords& status_words() {
+  static const StatusWords kWords = [] {
+    StatusWords words;
+    words.texts = {{"wr flushed", WcStatus::kWrFlushErr},
+                   {"invalid request error", WcStatus::kRemInvReqErr},
+                   {"operation aborted", WcStatus::kRemAbortErr},
+                   {"invalid ee context number", WcStatus::kInvEecnErr}};
+    for (std::size_t number = 1; number < wire::wc_statuses().size(); ++number) {
+      const auto status = static_cast<WcStatus>(number);
+      const std::string bare = lower_case(info_of(status).name.substr(std::string_view("IBV_WC_").size()));
+      for (const char* prefix : {"ibv_wc_", "ib_wc_", "wc_"}) words.names.emplace_back(prefix + bare, status);
+      if (is_distinctive(status) || status == WcStatus::kRemAbortErr) words.names.emplace_back(bare, status);
+      words.texts.emplace_back(lower_case(info_of(status).text), status);
+    }
+    for (const auto& [name, status] : words.names) words.by_name.emplace(name, status);
+    return words;
+  }();
+  return kWords;
+}
+
+// "retry_exc_err: 0" is a counter that says the opposite.
+bool is_zero_count(std::string_view after) {
+  const std::size_t value = after.find_first_not_of(" \t:=\"");
+  return value != kNowhere && value > 0 && run_of(after.substr(value), is_name) == "0";
+}
+
+std::size_t status_name(const LogLine& rest, LoggedError* into) {
+  const std::string_view name = run_of(rest.lower, is_word);
+  const auto found = status_words().by_name.find(name);
+  if (found == status_words().by_name.end() || is_zero_count(rest.lower.substr(name.size()))) return 0;
+  if (into != nullptr) into->status = found->second;
+  return name.size();
+}
+
+std::size_t status_text(const LogLine& rest, LoggedError* into) {
+  for (const auto& [text, status] : status_words().texts) {
+    if (rest.lower.size() < text.size() || rest.lower[text.size() - 1] != text.back() || !rest.lower.starts_with(text))
+      continue;
+    const std::string_view after = rest.lower.substr(text.size());
+    if (after.starts_with('s') || is_zero_count(after)) return 0;
+    if (into != nullptr) into->status = status;
+    return text.size();
+  }
+  return 0;
+}
+
+// The kernel looks the raw syndrome up as if it were a status.
+std::size_t syndrome_text(const LogLine& rest, LoggedError* into) {
+  const std::size_t size = status_text(rest, into);
+  if (size != 0 && into != nullptr) into->status = status_of_syndrome(static_cast<std::uint64_t>(*into->status));
+  return size;
+}
+
+std::size_t flag(const LogLine& rest, LoggedError* into) {
+  const std::string_view name = run_of(rest.lower, is_word);
+  const auto named = wire::responder_flag_named(name);
+  if (!named || is_zero_count(rest.lower.substr(name.size()))) return 0;
+  if (into != nullptr) into->flag = named;
+  return name.size();
+}
+
+struct Event {
+  std::string_view name;
+  std::string_view text = name;  // As ibv_event_type_str gives it, where that is distinctive.
+};
+constexpr std::array<Event, 9> kEvents{{{"ibv_event_qp_fatal", "local work queue catastrophic error"},
+                                        {"ibv_event_qp_req_err", "invalid request local work queue error"},
+                                        {"ibv_event_qp_access_err", "local access violation work queue error"},
+                                        {"ibv_event_port_err"},
+                                        {"rdma_cm_event_rejected"},
+                                        {"rdma_cm_event_unreachable"},
+                                        {"rdma_cm_event_addr_error"},
+                                        {"rdma_cm_event_route_error"},
+                                        {"rdma_cm_event_connect_error"}}};
+
+std::size_t event(const LogLine& rest, LoggedError* into) {
+  for (const auto& [name, text] : kEvents) {
+    if (!rest.lower.starts_with(name) && !rest.lower.starts_with(text)) continue;
+    if (into != nullptr) into->event = upper_case(name);
+    return rest.lower.starts_with(name) ? name.size() : text.size();
+  }
+  return 0;
+}
+
+// The words in which programs name the side or the request.
+struct Work {
+  std::string_view word;
+  Side side;
+  Operation operation = Operation::kUnknown;
+};
+constexpr std::array<Work, 16> kWork{{
+    {"recv", Side::kResponder},
+    {"receive", Side::kResponder},
+    {"responder", Side::kResponder},
+    {"server", Side::kResponder},
+    {"requester", Side::kRequester},
+    {"requestor", Side::kRequester},
+    {"client", Side::kRequester},
+    {"data", Side::kRequester},
+    {"send", Side::kRequester, Operation::kSend},
+    {"rdma_write", Side::kRequester, Operation::kWrite},
+    {"rdma write", Side::kRequester, Operation::kWrite},
+    {"rdma_read", Side::kRequester, Operation::kRead},
+    {"rdma read", Side::kRequester, Operation::kRead},
+    {"cswap", Side::kRequester, Operation::kCompareSwap},
+    {"fetch_add", Side::kRequester, Operation::kFetchAdd},
+    {"atomic", Side::kRequester},
+}};
+
+template <bool kNamesRequest>
+std::size_t work(const LogLine& rest, LoggedError* into) {
+  const auto* found = std::ranges::find_if(kWork, [&](const Work& each) { return rest.lower.starts_with(each.word); });
+  if (found == kWork.end()) return 0;
+  if (into != nullptr) into->side = found->side;
+  if (into != nullptr && kNamesRequest) into->operation = found->operation;
+  return found->word.size();
+}
+
+std::size_t mooncake_opcode(const LogLine& rest, LoggedError* into) {
+  const std::string_view code = run_of(rest.lower, is_digit);
+  if (code != "0" && code != "1") return 0;
+  if (into != nullptr) into->operation = code == "0" ? Operation::kRead : Operation::kWrite;
+  return 1;
+}
+
+bool is_socket(char c) { return is_name(c) || c == ':' || c == '%'; }
+
+using E = LoggedError;
+constexpr std::array kFields{
+    LogField{"", skip_word},
+    LogField{"status", coded_status<status_numbered>},
+    LogField{"status_name", status_name},
+    LogField{"status_text", status_text},
+    LogField{"syndrome", coded_status<status_of_syndrome>},
+    LogField{"syndrome_text", syndrome_text},
+    LogField{"flag", flag},
+    LogField{"event", event},
+    LogField{"errno", number<&E::setup_errno>},
+    LogField{"vendor", number<&E::vendor_error>},
+    LogField{"side", work<false>},
+    LogField{"operation", work<true>},
+    LogField{"mooncake_opcode", mooncake_opcode},
+    LogField{"host", word<&E::host_name>},
+    LogField{"device", word<&E::device>},
+    LogField{"address", address<&E::address>},
+    LogField{"decimal_gid", decimal_gid},
+    LogField{"qpn", number<&E::qpn, kLargest24Bits>},
+    LogField{"psn", number<&E::start_psn, kLargest24Bits>},
+    LogField{"gid_index", number<&E::gid_index>},
+    LogField{"traffic_class", number<&E::traffic_class>},
+    LogField{"transport", word<&E::transport>},
+    LogField{"link", word<&E::link>},
+    LogField{"peer", word<&E::peer_name, is_socket>},
+    LogField{"peer_device", word<&E::peer_device>},
+    LogField{"peer_mac", word<&E::peer_mac, is_address>},
+    LogField{"peer_address", address<&E::peer_address>},
+    LogField{"peer_qpn", number<&E::peer_qpn, kLargest24Bits>},
+    LogField{"peer_psn", number<&E::peer_start_psn, kLargest24Bits>},
+    LogField{"rkey", number<&E::rkey>},
+    LogField{"remote_address", number<&E::remote_address, UINT64_MAX>},
+    LogField{"length", number<&E::length, UINT64_MAX>},
+    LogField{"posted", number<&E::posted, UINT64_MAX>},
+    LogField{"completed", number<&E::completed, UINT64_MAX>},
+};
+
+// Returns the position after the literal, or kNowhere.
+std::size_t skip_literal(std::string_view literal, std::string_view line, std::size_t at) {
+  // Mostly it is spelled exactly so, up to a last character that may stand for several.
+  const std::string_view exact =
+      literal.substr(0, literal.size() - (literal.ends_with(' ') || literal.ends_with('~') ? 1 : 0));
+  if (exact.size() > 1 && line.substr(at).starts_with(exact)) {
+    at += exact.size();
+    literal.remove_prefix(exact.size());
+  }
+  for (const char wanted : literal) {
+    if (wanted == ' ') {
+      if (at > 0 && at < line.size() && is_word(line[at - 1]) && is_word(line[at])) return kNowhere;
+      while (at < line.size() && is_blank(line[at])) ++at;
+    } else if (wanted == '~') {
+      while (at < line.size() && separates_value(line[at])) ++at;
+    } else if (at == line.size() || line[at++] != wanted) {
+      return kNowhere;
+    }
+  }
+  return at;
+}
+
+// Several times faster than string_view::find, which stops at every copy of the word's first letter.
+std::size_t find(const LogLine& line, std::string_view word, std::size_t from) {
+  const std::string_view text = line.lower;
+  for (; from + word.size() <= text.size(); from += sizeof(LogLine::Block)) {
+    LogLine::Block firsts{};
+    LogLine::Block lasts{};
+    std::memcpy(&firsts, text.data() + from, sizeof firsts);
+    std::memcpy(&lasts, text.data() + from + word.size() - 1, sizeof lasts);
+    const LogLine::Block fitting =
+        (firsts == static_cast<signed char>(word.front())) & (lasts == static_cast<signed char>(word.back()));
+    const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(fitting);
+    if ((halves[0] | halves[1]) == 0) continue;
+    for (std::size_t half = 0; half < halves.size(); ++half) {
+      constexpr std::uint64_t kOneBitAByte = 0x0101010101010101;
+      for (auto bits = boost::endian::native_to_little(halves[half]) & kOneBitAByte; bits != 0; bits &= bits - 1) {
+        const std::size_t at = from + 8 * half + static_cast<std::size_t>(std::countr_zero(bits)) / 8;
+        if (at + word.size() <= text.size() && (word.size() <= 2 || text.substr(at, word.size()) == word)) return at;
+      }
+    }
+  }
+  return kNowhere;
+}
+
+// No value that starts a pattern is longer than two words.
+std::size_t start_of_value_before(std::string_view text, std::size_t at) {
+  for (int word = 0; word < 2; ++word) {
+    while (at > 0 && is_blank(text[at - 1])) --at;
+    while (at > 0 && !is_blank(text[at - 1])) --at;
+  }
+  return at;
+}
+
+}  // namespace
+
+LogPattern::LogPattern(std::string_view pattern) {
+  const std::size_t text = pattern.starts_with('{') ? pattern.find_first_not_of(' ', pattern.find('}') + 1) : 0;
+  if (text != kNowhere) first_word_ = pattern.substr(text, pattern.find_first_of(" ~{", text) - text);
+  while (!pattern.empty()) {
+    const std::size_t open = pattern.find('{');
+    Piece& piece = pieces_.emplace_back(Piece{pattern.substr(0, open)});
+    if (open == kNowhere) break;
+    const std::size_t close = pattern.find('}', open);
+    piece.field = std::ranges::find(kFields, pattern.substr(open + 1, close - open - 1), &LogField::name);
+    if (piece.field == kFields.end()) throw std::logic_error("no such log field in " + std::string(pattern));
+    pattern.remove_prefix(close + 1);
+  }
+}
+
+std::vector<std::string> LogPattern::leads() const {
+  const Piece& first = pieces_.front();
+  if (!first.literal.empty())
+    return {std::string(first.literal.substr(0, first.literal.find_first_of(" ~", kShortestLead)))};
+  if (first.field->read == flag) return {"wc_flag_resp_"};
+  std::vector<std::string> leads;
+  if (first.field->read == event) {
+    for (const auto& [name, text] : kEvents) leads.insert(leads.end(), {std::string(name), std::string(text)});
+    return leads;
+  }
+  if (first.field->read == status_name) {
+    leads = {"ibv_wc_", "ib_wc_"};
+    for (const auto& [name, status] : status_words().names) {
+      if (!name.starts_with("ib")) leads.push_back(name);
+    }
+    return leads;
+  }
+  for (std::size_t number = 0; number < wire::wc_statuses().size(); ++number) {
+    if (is_distinctive(static_cast<WcStatus>(number))) leads.push_back(lower_case(wire::wc_statuses()[number].text));
+  }
+  return leads;
+}
+
+bool LogPattern::match(const LogLine& line, std::size_t at, LoggedError* into) const {
+  for (const Piece& piece : pieces_) {
+    at = skip_literal(piece.literal, line.lower, at);
+    if (at == kNowhere) return false;
+    if (piece.field == nullptr) break;
+    const std::size_t size = piece.field->read(line.part(at), into);
+    if (size == 0) return false;
+    at += size;
+  }
+  return true;
+}
+
+bool LogPattern::try_word(const LogLine& line, std::size_t at, LoggedError& into) const {
+  if (at > 0 && is_word(line.lower[at - 1]) && is_word(line.lower[at])) return false;
+  // Nothing may be stored from a match that fails further on.
+  return (pieces_.size() == 1 || match(line, at, nullptr)) && match(line, at, &into);
+}
+
+void LogPattern::extract(const LogLine& line, LoggedError& into) const {
+  std::size_t untried = 0;
+  for (std::size_t at = find(line, first_word_, 0); at != kNowhere; at = find(line, first_word_, at + 1)) {
+    const std::size_t from = pieces_.front().literal.empty() ? start_of_value_before(line.lower, at) : at;
+    for (untried = std::max(untried, from); untried <= at; ++untried) {
+      if (try_word(line, untried, into)) return;
+    }
+  }
+}
+
+std::size_t extract_cqe_tail(const LogLine& line, LoggedError& into) {
+  constexpr std::size_t kDigits = 32;
+  std::array<char, kDigits> digits{};
+  std::size_t missing = kDigits;
+  std::size_t at = line.lower.find_last_not_of(" \t") + 1;
+  for (; at > 0 && missing > 0; --at) {
+    if (line.lower[at - 1] != ' ') digits[--missing] = line.lower[at - 1];
+  }
+  std::uint64_t high = 0;  // Bytes 48 to 55.
+  std::uint64_t low = 0;
+  if (missing > 0 || read_number({digits.data(), 16}, 16, high) != 16 ||
+      read_number({digits.data() + 16, 16}, 16, low) != 16) {
+    return kNowhere;
+  }
+  const std::uint64_t kind = low >> 4 & 0xF;
+  const auto status = status_of_syndrome(high & 0xFF);
+  if (!status || (kind != 0xD && kind != 0xE)) return kNowhere;
+  into.status = status;
+  into.vendor_error = high >> 8 & 0xFF;
+  into.qpn = low >> 32 & kLargest24Bits;
+  into.side = kind == 0xD ? Side::kRequester : Side::kResponder;
+  constexpr std::array<std::pair<std::uint8_t, Operation>, 7> kOpcodes{{{0x08, Operation::kWrite},
+                                                                        {0x09, Operation::kWrite},
+                                                                        {0x0A, Operation::kSend},
+                                                                        {0x0B, Operation::kSend},
+                                                                        {0x10, Operation::kRead},
+                                                                        {0x11, Operation::kCompareSwap},
+                                                                        {0x12, Operation::kFetchAdd}}};
+  for (const auto& [code, operation] : kOpcodes) {
+    if (kind == 0xD && code == low >> 56) into.operation = operation;
+  }
+  return at;
+}
+
+}  // namespace rocescope::site

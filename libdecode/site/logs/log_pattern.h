@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "libdecode/site/logs/log.h"
+
+namespace rocescope::site {
+
+// A line, and the same in lower case. kPadding bytes after `lower` can be read.
+struct LogLine {
+  using Block [[gnu::vector_size(16)]] = signed char;
+  static constexpr std::size_t kPadding = sizeof(Block);
+
+  std::string_view text;
+  std::string_view lower;
+
+  LogLine part(std::size_t from, std::size_t size = std::string_view::npos) const {
+    return {text.substr(from, size), lower.substr(from, size)};
+  }
+};
+
+struct LogField;
+
+// Lower-case text with holes, such as "qp {qpn} wqe[{}]". A space stands for blanks or a word's edge, "~" for blanks
+// with a "=" or ":" and quotes, "{name}" for a field's value and "{}" for a word that is skipped.
+class LogPattern {
+ public:
+  static constexpr std::size_t kShortestLead = 4;
+
+  explicit LogPattern(std::string_view pattern);
+
+  // Texts of which one starts every match.
+  std::vector<std::string> leads() const;
+  bool matches_at(const LogLine& line, std::size_t at) const { return match(line, at, nullptr); }
+  // Stores the fields of the first match that starts a word.
+  void extract(const LogLine& line, LoggedError& into) const;
+  // The pattern matches at `at`.
+  void extract_at(const LogLine& line, std::size_t at, LoggedError& into) const { match(line, at, &into); }
+
+ private:
+  struct Piece {
+    std::string_view literal;
+    const LogField* field = nullptr;
+  };
+
+  bool try_word(const LogLine& line, std::size_t at, LoggedError& into) const;
+  bool match(const LogLine& line, std::size_t at, LoggedError* into) const;
+
+  std::vector<Piece> pieces_;
+  std::string_view first_word_;  // Of its text, which a field may precede.
+};
+
+// Reads the last 16 bytes of an mlx5 error CQE, as four words or as bytes, from the end of a line.
+// Returns where they start, or npos.
+std::size_t extract_cqe_tail(const LogLine& line, LoggedError& into);
+
+}  // namespace rocescope::site

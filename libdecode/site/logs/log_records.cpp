@@ -1,0 +1,248 @@
+#include "libdecode/site/logs/log_records.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+
+#include "libdecode/base/text.h"
+
+namespace rocescope::site {
+namespace {
+
+constexpr auto kNowhere = std::string_view::npos;
+constexpr std::size_t kMostWriters = 16384;
+constexpr std::size_t kLongestName = 128;
+constexpr std::uint64_t kDumpReach = 1000;  // Lines of other ranks that may come between a CQE dump's own.
+constexpr int kRemoteBanner = 1;            // The step that ends perftest's banner.
+
+constexpr auto kSeparates = [] {
+  std::array<bool, 256> table{};
+  for (const char c : std::string_view(" \t[]\"")) table[static_cast<std::uint8_t>(c)] = true;
+  return table;
+}();
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+// "9" stands for a digit.
+bool fits(std::string_view text, std::string_view form) {
+  return text.size() >= form.size() && std::ranges::equal(text.substr(0, form.size()), form, [](char c, char wanted) {
+           return wanted == '9' ? is_digit(c) : c == wanted;
+         });
+}
+
+bool is_time(std::string_view word) {
+  if (word.empty() || !is_digit(word.front())) return false;
+  if (fits(word, "9999-99-99") || fits(word, "9999/99/99") || fits(word, "99:99:99")) return true;
+  std::size_t end = 0;
+  while (end < word.size() && (is_digit(word[end]) || word[end] == '.')) ++end;
+  const std::string_view unit = word.substr(end, word.find(':') - end);
+  return unit.empty() ? std::ranges::count(word.substr(0, end), '.') == 1
+                      : unit == "ns" || unit == "ps" || unit == "us";
+}
+
+// libfabric and fabtests give seconds since 1970, between colons.
+std::string_view epoch_in(std::string_view text) {
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (fits(text.substr(at), "9999999999:") && (at == 0 || !is_digit(text[at - 1]))) return text.substr(at, 10);
+  }
+  return {};
+}
+
+// What an error quotes from its line.
+std::array<std::string*, 8> names_in(LoggedError& error) {
+  return {&error.time, &error.host_name, &error.device,      &error.transport,
+          &error.link, &error.peer_name, &error.peer_device, &error.peer_mac};
+}
+
+// What a repeated error has in common with the first.
+void write_identity(const LoggedError& error, std::string& identity) {
+  const auto number = [](const auto& value) { return value ? static_cast<std::uint64_t>(*value) + 1 : 0; };
+  const wire::Address own = error.address.value_or(wire::Address{});
+  const wire::Address peer = error.peer_address.value_or(wire::Address{});
+  const std::array<std::uint64_t, 8> numbers{
+      number(error.status) << 16 | number(error.flag) << 8 | static_cast<std::uint64_t>(error.side),
+      number(error.setup_errno),
+      number(error.qpn) << 32 | number(error.peer_qpn),
+      error.qpn || error.is_flush() ? 0 : number(error.rkey),
+      own.high,
+      own.low,
+      peer.high,
+      peer.low};
+  identity.assign(reinterpret_cast<const char*>(numbers.data()), sizeof numbers);
+  for (const std::string* name : {&error.program, &error.host_name, &error.peer_name, &error.event, &error.device}) {
+    if (!name->empty()) identity += *name;
+  }
+}
+
+}  // namespace
+
+void LogPrefix::read(std::string_view text) {
+  writer.clear();
+  host = {};
+  time.clear();
+  std::string_view thread;
+  for (std::size_t at = 0; at < text.size();) {
+    std::size_t end = at;
+    std::size_t colons = 0;
+    for (; end < text.size() && !kSeparates[static_cast<std::uint8_t>(text[end])]; ++end)
+      colons += text[end] == ':' ? 1 : 0;
+    std::string_view word = text.substr(at, end - at);
+    at = end + 1;
+    if (word.empty()) continue;
+    if (is_time(word)) {
+      if (word.ends_with(':')) word.remove_suffix(1);
+      if (time.size() < kLongestName / 4) time.append(time.empty() ? "" : " ").append(word);
+      continue;
+    }
+    // A source file's name differs from line to line; a host name may hold ".c" too, and has two colons.
+    if (colons < 2 && word.find(".c") != kNowhere) continue;
+    writer.append(word).push_back(' ');
+    if (colons < 2) continue;
+    // NCCL's and UCX's host:pid:tid.
+    std::size_t digits = word.size();
+    while (digits > 0 && (is_digit(word[digits - 1]) || word[digits - 1] == ':')) --digits;
+    const std::size_t colon = word.find(':', digits);
+    if (colon == kNowhere || colon == 0 || word.ends_with(':') || word.find(':', colon + 1) == kNowhere) continue;
+    const std::size_t start = word.rfind(':', colon - 1) + 1;
+    thread = word.substr(start);
+    host = word.substr(start, colon - start);
+  }
+  if (!thread.empty()) writer = thread;
+}
+
+// `prefix_` was read from `before`.
+void LogRecords::start(const LogShape& shape, std::string_view before, std::uint64_t number, LoggedError& error) const {
+  error.file = log_.files.size() - 1;
+  error.line = number;
+  if (!prefix_.time.empty()) error.time = prefix_.time;
+  if (error.time.empty() && (shape.program == "libfabric" || shape.program == "fabtests"))
+    error.time = epoch_in(before);
+  if (shape.program == "NCCL" || shape.program == "UCX") error.host_name = prefix_.host;
+  error.qpn_of_either_end = shape.family == LogFamily::kFreeForm;
+}
+
+const std::string& LogRecords::writer_key(LogFamily family) {
+  identity_.assign(prefix_.writer, 0, 2 * kLongestName).push_back(static_cast<char>(family));
+  return identity_;
+}
+
+void LogRecords::add_success(const LogShape& shape, const LogLine& line) {
+  LoggedError done;
+  for (const LogPattern& field : shape.fields) field.extract(line, done);
+  if (done.qpn && log_.successes.size() < kMostLoggedErrors) log_.successes.insert({*done.qpn, done.side});
+}
+
+void LogRecords::add(const LogShape& shape, const LogLine& line, std::size_t at, std::uint64_t number,
+                     std::optional<wire::ResponderFlag> flag) {
+  if (shape.family == LogFamily::kSuccess) return add_success(shape, line);
+  const std::string_view before = line.text.substr(0, at);
+  prefix_.read(before);
+  const auto fill = [&](LoggedError& error) {
+    if (!error.status) {
+      error.line = number;
+      error.program = shape.program;
+    }
+    shape.anchor.extract_at(line, at, error);
+    for (const LogPattern& field : shape.fields) field.extract(line, error);
+    if (flag) error.flag = flag;
+  };
+  if (shape.family == LogFamily::kAlone || shape.family == LogFamily::kFreeForm) {
+    Open whole;
+    start(shape, before, number, whole.error);
+    fill(whole.error);
+    return close(whole);
+  }
+  if (open_.size() == kMostWriters) end_file();
+  // The kernel writes a record's lines together, each under another prefix.
+  if (shape.family == LogFamily::kCqeDebug) prefix_.writer.clear();
+  if (shape.family == LogFamily::kCeph) {
+    LogPrefix shorter;
+    shorter.read(before.substr(0, line.lower.find("rdmastack")));
+    prefix_.writer = shorter.writer;
+  }
+  const auto [entry, is_new] = open_.try_emplace(writer_key(shape.family));
+  Open& open = entry->second;
+  // A banner lists each local QP and then each remote one, with their GIDs between.
+  const bool in_banner = !is_new && shape.family == LogFamily::kPerftest && open.step <= kRemoteBanner &&
+                         shape.step <= kRemoteBanner && (shape.step > 0 || !open.error.peer_qpn);
+  if (in_banner) {
+    open.several_qps = open.several_qps || shape.step == 0;
+  } else if (is_new || shape.step <= open.step) {
+    close(open);
+    open = {};
+    start(shape, before, number, open.error);
+  }
+  open.step = shape.step;
+  fill(open.error);
+  if (shape.family != LogFamily::kCqeDump) return;
+  last_dump_ = entry->first;
+  last_dump_line_ = number;
+}
+
+void LogRecords::add_other(const LogLine& line, std::uint64_t number) {
+  if (!last_dump_ || number - last_dump_line_ > kDumpReach) return;
+  LoggedError unused;
+  const std::size_t at = extract_cqe_tail(line, unused);
+  if (at == kNowhere) return;
+  prefix_.read(line.text.substr(0, at));
+  auto entry = open_.find(writer_key(LogFamily::kCqeDump));
+  if (entry == open_.end()) entry = open_.find(*last_dump_);
+  Open dump{{.file = log_.files.size() - 1, .line = number, .program = "mlx5"}};
+  if (entry != open_.end()) {
+    dump = std::move(entry->second);
+    open_.erase(entry);
+  }
+  extract_cqe_tail(line, dump.error);
+  close(dump);
+}
+
+void LogRecords::close(Open& open) {
+  LoggedError& error = open.error;
+  if (error.status == wire::WcStatus::kSuccess) error.status.reset();
+  if (!error.status && !error.flag && !error.setup_errno && error.event.empty()) return;
+  if (open.several_qps) error.qpn = error.peer_qpn = error.start_psn = error.peer_start_psn = error.rkey = std::nullopt;
+  for (std::string* name : names_in(error)) {
+    if (name->size() > kLongestName) *name = name->substr(0, kLongestName);
+  }
+  if (error.is_flush()) ++log_.flushes;
+
+  write_identity(error, identity_);
+  if (const auto known = index_.find(identity_); known != index_.end()) {
+    LoggedError& first = log_.errors[known->second];
+    error.count = ++first.count;
+    if (std::tie(error.file, error.line) < std::tie(first.file, first.line)) first = std::move(error);
+  } else if ((error.is_flush() ? kept_flushes_ : log_.errors.size() - kept_flushes_) < kMostLoggedErrors) {
+    kept_flushes_ += error.is_flush() ? 1 : 0;
+    index_.emplace(identity_, log_.errors.size());
+    log_.errors.push_back(std::move(error));
+  } else if (!error.is_flush()) {
+    ++dropped_;
+  }
+}
+
+void LogRecords::join_lines() {
+  for (LoggedError& error : log_.errors) error.line = error.file + 1 == log_.files.size() ? 1 : error.line;
+  for (auto& [writer, open] : open_) open.error.line = 1;
+  last_dump_line_ = 1;
+}
+
+void LogRecords::end_file() {
+  for (auto& [writer, open] : open_) close(open);
+  open_.clear();
+  last_dump_.reset();
+}
+
+void LogRecords::finish() {
+  for (LoggedError& error : log_.errors) {
+    for (std::string* name : names_in(error)) *name = printable(*name);
+  }
+  std::ranges::stable_sort(log_.errors, {}, [](const LoggedError& error) { return std::pair(error.file, error.line); });
+  if (dropped_ > 0) {
+    log_.warnings.push_back(fmt::format("the logs hold more than {} distinct errors; {} later ones were left out",
+                                        kMostLoggedErrors, dropped_));
+  }
+}
+
+}  // namespace rocescope::site

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+
+#include "libdecode/site/logs/log_shapes.h"
+
+namespace rocescope::site {
+
+// What launchers, loggers and programs put before a message.
+struct LogPrefix {
+  std::string writer;  // Tells ranks apart.
+  std::string_view host;
+  std::string time;
+
+  void read(std::string_view text);
+};
+
+// Joins the lines of each writer into records, and folds repeated records.
+class LogRecords {
+ public:
+  explicit LogRecords(Log& log) : log_(log) {}
+
+  // The shape's anchor starts at `at`.
+  void add(const LogShape& shape, const LogLine& line, std::size_t at, std::uint64_t number,
+           std::optional<wire::ResponderFlag> flag);
+  // A line of no shape, which may end a CQE dump.
+  void add_other(const LogLine& line, std::uint64_t number);
+  // Gives line 1 to all that this file has had so far.
+  void join_lines();
+  void end_file();
+  void finish();
+
+ private:
+  struct Open {
+    LoggedError error;
+    int step = 0;
+    bool several_qps = false;
+  };
+  // std::hash is several times faster on strings than Boost's.
+  template <typename Value>
+  using Table = boost::unordered_flat_map<std::string, Value, std::hash<std::string>>;
+
+  void add_success(const LogShape& shape, const LogLine& line);
+  void start(const LogShape& shape, std::string_view before, std::uint64_t number, LoggedError& error) const;
+  const std::string& writer_key(LogFamily family);
+  void close(Open& open);
+
+  Log& log_;
+  Table<Open> open_;  // By writer and family.
+  std::optional<std::string> last_dump_;
+  std::uint64_t last_dump_line_ = 0;
+  Table<std::size_t> index_;  // Into log_.errors, by identity.
+  // These two are members only to keep their memory.
+  LogPrefix prefix_;
+  std::string identity_;
+  std::size_t kept_flushes_ = 0;
+  std::uint64_t dropped_ = 0;
+};
+
+}  // namespace rocescope::site
