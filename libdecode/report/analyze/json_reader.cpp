@@ -330,7 +330,8 @@ class Node {
     node["inputs"].to(shard.inputs);
     node["places"].to(shard.places);
     if (node.has("settings")) node["settings"].to(shard.settings);
-    require(shard.index >= 1 && shard.index <= shard.count && shard.count <= Shard::kMost, "it is no possible shard");
+    require(shard.index >= 1 && shard.index <= shard.count && shard.count <= session::Shard::kMost,
+            "it is no possible shard");
   }
 
   const json::value& value_;
@@ -361,7 +362,7 @@ json::value parse_file(const std::string& path) {
   return parser.release();
 }
 
-Part part_of(const json::value& document) {
+session::Part part_of(const json::value& document) {
   const Node root(document, "report");
   int schema = 0;
   root["schema"].to(schema);
@@ -376,7 +377,7 @@ Part part_of(const json::value& document) {
 
 }  // namespace
 
-Part read_json(const std::string& path) {
+session::Part read_json(const std::string& path) {
   std::string_view stage;
   try {
     const json::value document = parse_file(path);
