@@ -25,7 +25,10 @@ Syntax syntax() {
       "  rocescope explain psn 0xfffffe 3           which comes first\n"
       "  rocescope explain transition INIT RTR      the attributes that it needs; add UC or UD\n"
       "  rocescope explain transition RTR RTS sq_psn timeout     and those still missing\n"
-      "  rocescope explain statuses                 or opcodes, syndromes, scenarios"};
+      "  rocescope explain RETH                     or another header, a service such as UD, PFC or DCQCN\n"
+      "  rocescope explain nak_repeated             a rule of check, or a wrapper\n"
+      "  rocescope explain statuses                 or opcodes, syndromes, scenarios, causes, headers,\n"
+      "                                             services, controls, rules, wrappers"};
 }
 
 }  // namespace

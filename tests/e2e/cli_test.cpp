@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "libdecode/check/violation.h"
 #include "libdecode/result/cause.h"
 #include "libdecode/result/scenario.h"
 #include "tests/support/files.h"
@@ -94,10 +95,28 @@ TEST(Explain, KnowsEachKindOfThing) {
            {{"transition", "RESET", "INIT", "UD"}, "qkey"},
            {{"ERR", "RTS"}, "Allowed   No."},
            {{"link_down"}, "cable"},
+           {{"bth"}, "no source QP"},
+           {{"UD"}, "unreliable datagram"},
+           {{"pfc"}, "pause"},
+           {{"CNP"}, "sequence.\n\nCNP: "},
+           {{"controls"}, "DCQCN"},
+           {{"rule", "nak_repeated"}, "one sequence NAK"},
+           {{"completer_retry"}, "resends"},
        }) {
     std::vector<std::string> command{"explain"};
     command.insert(command.end(), words.begin(), words.end());
     EXPECT_THAT(rocescope(command).out, HasSubstr(expected));
+  }
+}
+
+TEST(Explain, KnowsEveryHeaderAndRule) {
+  for (const wire::HeaderInfo& header : wire::kHeaders) {
+    EXPECT_THAT(rocescope({"explain", std::string(header.name)}).out,
+                HasSubstr(", " + std::to_string(header.size) + " bytes\n"));
+  }
+  for (std::size_t index = 0; index < check::kRuleCount; ++index) {
+    const check::RuleInfo& rule = info_of(static_cast<check::Rule>(index));
+    EXPECT_THAT(rocescope({"explain", std::string(rule.name)}).out, HasSubstr(std::string(rule.demand)));
   }
 }
 

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "libdecode/base/text.h"
+#include "libdecode/report/explain/explain_topics.h"
 #include "libdecode/result/cause.h"
 #include "libdecode/result/scenario.h"
 #include "libdecode/wire/aeth.h"
@@ -283,7 +284,8 @@ void explain(Words given, Page& page) {
     table.explain(static_cast<std::uint8_t>(*number), page);
   }
   const bool labelled = (keyword == "scenario" || keyword == "flag" || keyword == "cause") && !rest.empty();
-  if (!explained && !explain_name(labelled ? rest : Words(words), page))
+  explained = explained || explain_name(labelled ? rest : Words(words), page);
+  if (!explain_topic(words, explained, page) && !explained)
     throw std::invalid_argument(fmt::format("nothing is called '{}'", fmt::join(given, " ")));
 }
 
