@@ -15,23 +15,24 @@ namespace {
 using result::Severity;
 using result::State;
 
-std::vector<std::string> split_sentences(std::string_view text) {
-  std::vector<std::string> sentences;
-  while (!text.empty()) {
-    const std::size_t size = std::min(text.find(". "), text.size() - 1) + 1;
-    sentences.emplace_back(text.substr(0, size));
-    text.remove_prefix(std::min(size + 1, text.size()));
-  }
-  return sentences;
+// Wireshark cuts a label off at 240 bytes.
+std::vector<std::string> in_lines(std::span<const std::string_view> paragraphs) {
+  constexpr std::size_t kWidth = 160;
+  std::vector<std::string> lines;
+  for (const std::string_view paragraph : paragraphs)
+    std::ranges::move(report::wrapped(paragraph, kWidth), std::back_inserter(lines));
+  return lines;
 }
+
+std::vector<std::string> in_lines(std::string_view paragraph) { return in_lines({&paragraph, 1}); }
 
 Conclusion conclusion_of(const result::Finding& finding) {
   return {.severity = finding.severity,
           .headline = finding.summary,
-          .tag = finding.severity == Severity::kNote ? "" : finding.cause,
-          .cause = finding.cause,
-          .why = split_sentences(finding.summary),
-          .next_step = split_sentences(finding.next_step),
+          .tag = finding.severity == Severity::kNote ? "" : std::string(name_of(finding.cause)),
+          .cause = std::string(name_of(finding.cause)),
+          .why = in_lines(finding.summary),
+          .next_step = in_lines(finding.next_step),
           .frames = finding.frames};
 }
 
@@ -44,9 +45,9 @@ Conclusion conclusion_of(const result::ConnectionReport& connection) {
       .headline = fmt::format("{} {}: {}", report::connection_text(connection), name_of(state), outcome_text(verdict)),
       .state = std::string(name_of(state)),
       .confidence = std::string(name_of(verdict.confidence)),
-      .cause = verdict.cause,
-      .why = split_sentences(verdict.summary),
-      .next_step = split_sentences(verdict.next_step),
+      .cause = std::string(name_of(verdict.cause)),
+      .why = in_lines(verdict.parts()),
+      .next_step = in_lines(verdict.next_step),
       .frames = verdict.frames};
   for (const result::Scenario scenario : verdict.candidates) conclusion.scenarios.emplace_back(info_of(scenario).id);
   if (verdict.wc_status) {
@@ -58,7 +59,7 @@ Conclusion conclusion_of(const result::ConnectionReport& connection) {
   const bool ambiguous = verdict.confidence == result::Confidence::kAmbiguous;
   conclusion.tag = fmt::format(
       "{}: {}", state == State::kFailed ? "FAILED" : "recovered",
-      named.empty() ? verdict.cause : fmt::format("{}", fmt::join(ambiguous ? named : named.first(1), "/")));
+      named.empty() ? conclusion.cause : fmt::format("{}", fmt::join(ambiguous ? named : named.first(1), "/")));
   return conclusion;
 }
 

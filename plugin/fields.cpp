@@ -7,6 +7,7 @@
 #include <array>
 
 #include "libdecode/flow/annotation.h"
+#include "libdecode/report/details.h"
 
 namespace rocescope::plugin {
 namespace {
@@ -114,25 +115,33 @@ struct ExpertRow {
 
 // The Info column gets the first tag that applies. What a capture alone can cause is only a note.
 constexpr std::array kMarks{
-    ExpertRow{"rocescope.analysis.duplicate", PI_CHAT, "Copy of an earlier frame", flow::kDuplicate, "Duplicate"},
+    ExpertRow{"rocescope.analysis.duplicate", PI_CHAT, "Copy of an earlier frame", flow::kDuplicate,
+              report::label_of(flow::kDuplicate)},
     ExpertRow{"rocescope.analysis.fatal_nak", PI_ERROR, "The responder refused the request, which stops both QPs",
               kFatalNak, "Fatal NAK", PI_RESPONSE_CODE},
-    ExpertRow{"rocescope.analysis.nak", PI_WARN, "NAK", flow::kNak, "NAK"},
-    ExpertRow{"rocescope.analysis.rnr", PI_WARN, "RNR NAK: the responder has no receive posted", flow::kRnr, "RNR NAK"},
+    ExpertRow{"rocescope.analysis.nak", PI_WARN, "NAK", flow::kNak, report::label_of(flow::kNak)},
+    ExpertRow{"rocescope.analysis.rnr", PI_WARN, "RNR NAK: the responder has no receive posted", flow::kRnr,
+              report::label_of(flow::kRnr)},
     ExpertRow{"rocescope.analysis.implied_nak", PI_WARN, "Resent because a READ or atomic response is missing",
-              flow::kImpliedNak, "Implied NAK"},
-    ExpertRow{"rocescope.analysis.timeout", PI_WARN, "Resent after an ACK timeout", flow::kTimeout, "Timeout"},
-    ExpertRow{"rocescope.analysis.retransmission", PI_NOTE, "Retransmission", flow::kRetransmission, "Retransmission"},
+              flow::kImpliedNak, report::label_of(flow::kImpliedNak)},
+    ExpertRow{"rocescope.analysis.timeout", PI_WARN, "Resent after an ACK timeout", flow::kTimeout,
+              report::label_of(flow::kTimeout)},
+    ExpertRow{"rocescope.analysis.retransmission", PI_NOTE, "Retransmission", flow::kRetransmission,
+              report::label_of(flow::kRetransmission)},
     ExpertRow{"rocescope.analysis.missed_by_capture", PI_NOTE,
               "The peer had the missing PSNs: only the capture lacks them", flow::kMissedByCapture,
-              "Missed by capture"},
-    ExpertRow{"rocescope.analysis.gap", PI_NOTE, "PSNs before this packet were not seen", flow::kGap, "Gap"},
-    ExpertRow{"rocescope.analysis.out_of_order", PI_NOTE, "Out of order", flow::kOutOfOrder, "Out of order"},
-    ExpertRow{"rocescope.analysis.stray", PI_NOTE, "Answers nothing that was sent", flow::kStray, "Stray response"},
+              report::label_of(flow::kMissedByCapture)},
+    ExpertRow{"rocescope.analysis.gap", PI_NOTE, "PSNs before this packet were not seen", flow::kGap,
+              report::label_of(flow::kGap)},
+    ExpertRow{"rocescope.analysis.out_of_order", PI_NOTE, "Out of order", flow::kOutOfOrder,
+              report::label_of(flow::kOutOfOrder)},
+    ExpertRow{"rocescope.analysis.stray", PI_NOTE, "Answers nothing that was sent", flow::kStray,
+              report::label_of(flow::kStray)},
     ExpertRow{"rocescope.analysis.bad_icrc", PI_NOTE, "Bad ICRC: damaged, miscomputed, or rewritten by the capture",
-              flow::kBadIcrc, "Bad ICRC", PI_CHECKSUM},
-    ExpertRow{"rocescope.analysis.cnp", PI_NOTE, "Congestion notification", flow::kCnp, "CNP"},
-    ExpertRow{"rocescope.analysis.ce", PI_CHAT, "Marked ECN Congestion Experienced", flow::kCongestion, "CE"},
+              flow::kBadIcrc, report::label_of(flow::kBadIcrc), PI_CHECKSUM},
+    ExpertRow{"rocescope.analysis.cnp", PI_NOTE, "Congestion notification", flow::kCnp, report::label_of(flow::kCnp)},
+    ExpertRow{"rocescope.analysis.ce", PI_CHAT, "Marked ECN Congestion Experienced", flow::kCongestion,
+              report::label_of(flow::kCongestion)},
     ExpertRow{"rocescope.analysis.out_of_reach", PI_WARN,
               "Not analysed: rocescope does not open this link type, tunnel or port", kOutOfReach, "Not analysed",
               PI_UNDECODED},

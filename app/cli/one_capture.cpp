@@ -15,14 +15,15 @@ namespace {
 // The state of the worst connection that fits; empty if nothing does.
 std::optional<result::State> worst_fit(const result::CaptureReport& capture, const session::Wish& wish) {
   const auto has_cause = [&](const std::vector<result::Finding>& findings) {
-    return std::ranges::any_of(findings, [&](const result::Finding& each) { return each.cause == wish.cause; });
+    return std::ranges::any_of(findings,
+                               [&](const result::Finding& each) { return name_of(each.cause) == wish.cause; });
   };
   const bool of_capture = has_cause(capture.findings);
   std::optional<result::State> worst;
   if (of_capture && !wish.qpn && !wish.host) worst = result::State::kHealthy;
   for (const result::ConnectionReport& connection : capture.connections) {
     const bool explained = !wish.cause || of_capture || has_cause(connection.findings) ||
-                           (connection.verdict && connection.verdict->cause == wish.cause);
+                           (connection.verdict && name_of(connection.verdict->cause) == wish.cause);
     if (explained && has_end(connection, wish)) worst = std::max(worst, std::optional(connection.state));
   }
   return worst;

@@ -1,6 +1,6 @@
 #include "libdecode/report/page.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -29,15 +29,19 @@ void Page::field(std::string_view label, std::string_view text) {
 }
 
 void Page::wrap(std::string_view text, std::size_t indent) {
-  const std::size_t room = std::max(style_.width, indent + kNarrowest) - indent;
-  while (text.size() > room) {
-    std::size_t end = text.rfind(' ', room);
-    if (end == std::string_view::npos) end = text.find(' ');
-    if (end == std::string_view::npos) break;
-    out_ << text.substr(0, end) << '\n' << std::string(indent, ' ');
-    text.remove_prefix(end + 1);
+  const std::vector<std::string> lines = wrapped(text, std::max(style_.width, indent + kNarrowest) - indent);
+  line(fmt::format("{}", fmt::join(lines, '\n' + std::string(indent, ' '))));
+}
+
+std::vector<std::string> wrapped(std::string_view text, std::size_t width) {
+  std::vector<std::string> lines;
+  while (!text.empty()) {
+    std::size_t end = text.size() > width ? text.rfind(' ', width) : text.size();
+    if (end == std::string_view::npos) end = std::min(text.find(' '), text.size());
+    lines.emplace_back(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
   }
-  line(text);
+  return lines;
 }
 
 }  // namespace rocescope::report

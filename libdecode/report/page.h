@@ -3,6 +3,7 @@
 #include <iosfwd>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace rocescope::report {
 
@@ -12,6 +13,9 @@ struct TextStyle {
 };
 
 enum class Ink { kPlain, kBold, kFaint, kRed, kYellow, kGreen };
+
+// Breaks text into lines at its spaces.
+std::vector<std::string> wrapped(std::string_view text, std::size_t width);
 
 // Lays text out for a terminal.
 class Page {

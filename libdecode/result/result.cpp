@@ -1,5 +1,7 @@
 #include "libdecode/result/result.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -36,6 +38,33 @@ std::string_view name_of(Severity severity) { return pick(severity, {"note", "wa
 Latency Latency::of(const flow::Histogram& histogram) {
   return {histogram.count(), histogram.percentile(0.5), histogram.percentile(0.9), histogram.percentile(0.99),
           histogram.largest()};
+}
+
+std::vector<std::string_view> Verdict::parts() const {
+  std::vector<std::string_view> all{observation, reasoning, outcome};
+  if (may_yet_recover) all.emplace_back("The QP failed, unless it recovered after the capture.");
+  all.insert(all.end(), addenda.begin(), addenda.end());
+  std::erase(all, "");
+  return all;
+}
+
+std::string Verdict::summary() const { return fmt::format("{}", fmt::join(parts(), " ")); }
+
+std::vector<Finding> ConnectionReport::all_findings() const {
+  std::vector<Finding> all = findings;
+  if (!verdict || verdict->cause == Cause::kNone || verdict->cause_is_shared) return all;
+  const Severity severity = state == State::kFailed ? Severity::kError : Severity::kWarning;
+  all.insert(all.begin(),
+             {verdict->cause, severity, verdict->frames, verdict->summary(), verdict->next_step, {}, file});
+  return all;
+}
+
+void ConnectionReport::leave_open(std::string remark) {
+  if (!verdict || !std::exchange(verdict->may_yet_recover, false)) return;
+  state = State::kInconclusive;
+  implied.retry_cnt.reset();
+  verdict->wc_status.reset();
+  verdict->outcome = std::move(remark);
 }
 
 double ConnectionReport::goodput() const {

@@ -12,6 +12,7 @@
 #include "libdecode/flow/episode.h"
 #include "libdecode/flow/histogram.h"
 #include "libdecode/flow/paired_by.h"
+#include "libdecode/result/cause.h"
 #include "libdecode/result/scenario.h"
 #include "libdecode/taps/clock.h"
 #include "libdecode/taps/witness.h"
@@ -40,22 +41,37 @@ struct Request {
   std::uint32_t length = 0;
 };
 
+// A frame that the reasoning names, at any tap.
+struct CitedFrame {
+  std::size_t file = 0;
+  FrameNumber frame = 0;
+};
+
 struct Verdict {
   std::optional<wire::WcStatus> wc_status;  // What the requester got; empty if the capture cannot show it.
   StatusBasis status_basis = StatusBasis::kInferred;
   std::vector<Scenario> candidates;  // Best first. Empty for a fault that is none of the nine.
   Confidence confidence = Confidence::kAmbiguous;
-  std::string cause;  // Why, where the capture shows it: the `cause` of one of the findings.
+  Cause cause = Cause::kNone;  // Why, where the capture shows it.
   std::vector<FrameNumber> frames;
-  std::string summary;
+  std::string observation;  // What the wire shows. A stored report has only the whole summary, which is kept here.
+  std::string reasoning;    // What follows from it.
+  std::string outcome;      // How it ended, or why that is unknown.
+  std::vector<std::string> addenda;  // What other taps and logs add.
   std::string next_step;
   std::size_t requester = 0;  // Which of the connection's ends made the request.
   std::optional<Request> request;
   Nanoseconds time = 0;  // When the trouble began.
+  std::vector<CitedFrame> cited;
+  bool may_yet_recover = false;  // It counts as failed only because the capture ends here.
+  bool cause_is_shared = false;  // A finding of the capture gave it its cause, and tells that for all.
+
+  std::vector<std::string_view> parts() const;  // Of the summary, in order; none is empty.
+  std::string summary() const;
 };
 
 struct Finding {
-  std::string cause;
+  Cause cause = Cause::kNone;
   Severity severity = Severity::kNote;
   std::vector<FrameNumber> frames;
   std::string summary;
@@ -185,8 +201,12 @@ struct ConnectionReport {
   Implied implied;
   std::vector<EpisodeReport> episodes;  // The latest and the costliest; counters.episodes counts all.
   Boxed<Verdict> verdict;               // Empty when healthy.
-  std::vector<Finding> findings;
+  std::vector<Finding> findings;        // Beside the verdict.
 
+  // With one first for the verdict's cause, unless a finding of the capture stands for that.
+  std::vector<Finding> all_findings() const;
+  // Where a capture is still running or broke off, a failure that rests on its end is none yet.
+  void leave_open(std::string remark);
   double goodput() const;  // Payload bits a second, from its first packet to its last.
 };
 
@@ -194,7 +214,7 @@ struct ConnectionReport {
 struct Traits {
   State state = State::kHealthy;
   std::string scenario;
-  std::string cause;
+  Cause cause = Cause::kNone;
   std::string status;
   std::optional<std::pair<wire::Address, wire::Address>> link;  // The lower address first.
   std::optional<std::uint8_t> dscp;

@@ -41,7 +41,7 @@ class Counter {
 std::size_t count_rotated(const Report& report) {
   std::map<std::string, std::multimap<Nanoseconds, Nanoseconds>> spans_by_series;
   for (const CaptureReport& each : report.captures) {
-    if (std::ranges::count(each.findings, "series_broken", &Finding::cause) > 0) return 0;  // --join was given.
+    if (std::ranges::count(each.findings, Cause::kSeriesBroken, &Finding::cause) > 0) return 0;  // --join was given.
     if (each.files.size() == 1 && each.packets > 0)
       spans_by_series[capture::series_name(each.files.front())].emplace(each.first_time, each.last_time);
   }
@@ -82,14 +82,14 @@ RollUp roll_up(const Report& report) {
       }
       if (traits.dscp) classes.add(*traits.dscp, state, index, count);
       if (!traits.scenario.empty()) scenarios.add(traits.scenario, state, index, count);
-      if (!traits.cause.empty()) causes.add(traits.cause, state, index, count);
+      if (traits.cause != Cause::kNone) causes.add(std::string(name_of(traits.cause)), state, index, count);
       if (!traits.status.empty()) statuses.add(traits.status, state, index, count);
     };
     for (const ConnectionReport& connection : capture.connections) add(Traits::of(connection), 1);
     for (const auto& [traits, count] : capture.unlisted) add(traits, count);
     for (const Finding& finding : capture.findings) {
       if (!is_failure_of_its_own(finding)) continue;
-      causes.add(finding.cause, State::kFailed, index, 1);
+      causes.add(std::string(name_of(finding.cause)), State::kFailed, index, 1);
       ++result.other_failures;
     }
   }

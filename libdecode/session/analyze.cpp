@@ -59,7 +59,8 @@ CaptureReport conclude(const flow::Tracker& tracker, const std::string& name, co
   report.error = std::move(error);
   report.warnings = std::move(notes.warnings);
   // What the damage hides may well be RDMA.
-  if (report.error) std::erase_if(report.findings, [](const Finding& finding) { return finding.cause == "no_rdma"; });
+  if (report.error)
+    std::erase_if(report.findings, [](const Finding& finding) { return finding.cause == Cause::kNoRdma; });
   return report;
 }
 

@@ -2,13 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <boost/algorithm/string/replace.hpp>
 #include <boost/crc.hpp>
 
 #include "libdecode/base/parallel.h"
 #include "libdecode/capture/rotation.h"
 #include "libdecode/capture/series.h"
-#include "libdecode/diagnose/connection/case.h"
 #include "libdecode/session/conclude.h"
 #include "libdecode/site/context_file.h"
 
@@ -65,21 +63,16 @@ Shard::Settings settings_of(const AnalysisOptions& options) {
 void reopen_failures(CaptureReport& report) {
   for (ConnectionReport& connection : report.connections) {
     if (!connection.verdict) continue;
-    Verdict& verdict = *connection.verdict;
+    const Verdict& verdict = *connection.verdict;
     const bool gave_up = report.last_time - connection.last_time > 2 * (connection.last_time - verdict.time);
-    if (gave_up || verdict.summary.find(diagnose::kUnlessRecovered) == std::string::npos) continue;
-    boost::replace_first(verdict.summary, diagnose::kUnlessRecovered,
-                         "The files break off before they show how it ended.");
-    connection.state = State::kInconclusive;
-    connection.implied.retry_cnt.reset();
-    verdict.wc_status.reset();
+    if (!gave_up) connection.leave_open("The files break off before they show how it ended.");
   }
 }
 
 void break_off(CaptureReport& report, const std::string& why) {
   reopen_failures(report);
   const auto lesser = std::ranges::find(report.findings, Severity::kNote, &Finding::severity);
-  report.findings.insert(lesser, {.cause = "series_broken",
+  report.findings.insert(lesser, {.cause = Cause::kSeriesBroken,
                                   .severity = Severity::kWarning,
                                   .summary = why + " This capture ends there, and the later files are judged apart."});
 }
@@ -101,7 +94,7 @@ CaptureReport analyze_joined(std::vector<std::string> paths, const AnalysisOptio
     for (std::string& warning : report.warnings) boost::replace_first(warning, name, "");
     return report;
   }
-  report.findings.push_back({.cause = "joined_files",
+  report.findings.push_back({.cause = Cause::kJoinedFiles,
                              .frames = joined.starts,
                              .summary = "Frames are numbered through the files in this order, as after mergecap -a. "
                                         "Each of the frames named here is the first of a file."});

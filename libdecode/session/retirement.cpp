@@ -116,7 +116,7 @@ void Retirement::keep_the_most_telling() {
 Finding Retirement::note() const {
   std::uint64_t unlisted = 0;
   for (const auto& [traits, count] : kept_.unlisted) unlisted += count;
-  return {"connections_retired",
+  return {Cause::kConnectionsRetired,
           unlisted_with_trouble_ > 0 ? Severity::kWarning : Severity::kNote,
           {},
           fmt::format("To save memory, connections were retired after {} of silence. {} counted and not listed, {} of "

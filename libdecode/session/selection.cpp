@@ -17,13 +17,14 @@ bool has_end_and_frame(const ConnectionReport& connection, const flow::Timeline&
 // The frames that show the cause on this connection, or without one its verdict. Empty if it lacks that cause.
 std::optional<std::vector<FrameNumber>> evidence_of(const CaptureReport& capture, std::size_t index, const Wish& wish) {
   const ConnectionReport& connection = capture.connections[index];
-  if (connection.verdict && (!wish.cause || connection.verdict->cause == wish.cause)) return connection.verdict->frames;
+  if (connection.verdict && (!wish.cause || name_of(connection.verdict->cause) == wish.cause))
+    return connection.verdict->frames;
   if (!wish.cause) return std::vector<FrameNumber>();
   for (const Finding& finding : connection.findings) {
-    if (finding.cause == wish.cause) return finding.frames;
+    if (name_of(finding.cause) == wish.cause) return finding.frames;
   }
   for (const Finding& finding : capture.findings) {
-    if (finding.cause == wish.cause && std::ranges::count(finding.connections, index) > 0)
+    if (name_of(finding.cause) == wish.cause && std::ranges::count(finding.connections, index) > 0)
       return connection.verdict ? connection.verdict->frames : finding.frames;
   }
   return std::nullopt;
@@ -73,7 +74,7 @@ Selection select_frames(const CaptureReport& capture, const flow::Timeline& time
   if (wish.qpn || wish.host || wish.frame) return {};
   std::set<std::uint32_t> frames;
   for (const Finding& finding : capture.findings) {
-    if (finding.cause == wish.cause) frames.insert(finding.frames.begin(), finding.frames.end());
+    if (name_of(finding.cause) == wish.cause) frames.insert(finding.frames.begin(), finding.frames.end());
   }
   return {nullptr, {frames.begin(), frames.end()}};
 }

@@ -146,7 +146,7 @@ TEST(Html, DrawsEveryFailureFromItsOwnPackets) {
 TEST(Html, StaysUnderTenMegabytes) {
   result::CaptureReport capture = session::analyze_file(sample("s8-rkey"), {});
   capture.files = {std::string(3000, '"')};
-  capture.connections.at(0).verdict->summary.assign(6000, '"');
+  capture.connections.at(0).verdict->summary().assign(6000, '"');
   capture.findings = {{.cause = "example", .summary = std::string(3000, '<')}};
   std::ostringstream out;
   report::write_html({std::vector(1000, capture)}, {}, out);

@@ -34,7 +34,7 @@ CaptureReport with_log(const std::string& name, const std::string& log) {
 std::vector<std::string> causes(const std::vector<Finding>& findings) {
   std::vector<std::string> all;
   all.reserve(findings.size());
-  for (const Finding& finding : findings) all.push_back(finding.cause);
+  for (const Finding& finding : findings) all.push_back(name_of(finding.cause));
   return all;
 }
 
@@ -44,7 +44,7 @@ TEST(LogVerdicts, ALoggedStatusIsObservedAndFlushesAreCounted) {
            .connections[0]
            .verdict;
   EXPECT_EQ(verdict.status_basis, StatusBasis::kObserved);
-  EXPECT_THAT(verdict.summary, testing::AllOf(HasSubstr("log:1"), HasSubstr("2 flushed"), Not(HasSubstr("unless"))));
+  EXPECT_THAT(verdict.summary(), testing::AllOf(HasSubstr("log:1"), HasSubstr("2 flushed"), Not(HasSubstr("unless"))));
 }
 
 TEST(LogVerdicts, AFlagDecidesWithEitherEndsQpnOrNone) {
@@ -75,14 +75,14 @@ TEST(LogVerdicts, ALocalErrorOnCleanTrafficIsNotTheNetwork) {
   const ConnectionReport connection = with_log("healthy-mixed", "qpn={0} IBV_WC_LOC_PROT_ERR").connections[0];
   EXPECT_EQ(connection.state, State::kFailed);
   EXPECT_EQ(connection.verdict->wc_status, WcStatus::kLocProtErr);
-  EXPECT_THAT(connection.verdict->summary, HasSubstr("not the network"));
+  EXPECT_THAT(connection.verdict->summary(), HasSubstr("not the network"));
 }
 
 TEST(LogVerdicts, ThePeersLocalErrorExplainsTheSilence) {
   const Verdict verdict =
       *with_log("s1-request-loss", "qpn={1} WC_LOC_PROT_ERR\nqpn={0} WC_RETRY_EXC_ERR").connections[0].verdict;
   EXPECT_EQ(verdict.wc_status, WcStatus::kRetryExcErr);
-  EXPECT_EQ(verdict.cause, "peer_qp_gone");
+  EXPECT_EQ(name_of(verdict.cause), "peer_qp_gone");
 }
 
 TEST(LogVerdicts, ContradictionsAreSaidAndTheLogsStatusStands) {

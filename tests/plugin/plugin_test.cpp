@@ -56,7 +56,7 @@ void expect_verdict(const std::vector<Fields>& frames, const result::ConnectionR
     EXPECT_THAT(frame.at("verdict"), HasSubstr(name_of(connection.state)));
     EXPECT_THAT(frame.at("scenario"), HasSubstr(fmt::format("{}", fmt::join(scenarios, ","))));
     EXPECT_THAT(frame.at("wc_status"), HasSubstr(verdict.wc_status ? info_of(*verdict.wc_status).name : ""));
-    EXPECT_THAT(frame.at("cause"), HasSubstr(verdict.cause));
+    EXPECT_THAT(frame.at("cause"), HasSubstr(name_of(verdict.cause)));
   }
   if (connection.state != State::kFailed) return;
   EXPECT_THAT(frames.at(std::ranges::max(verdict.frames) - 1).at("._ws.expert.severity"), HasSubstr(kErrorSeverity));

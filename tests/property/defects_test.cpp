@@ -89,7 +89,9 @@ std::string untruth(const LabCase& lab, const LabCase::Connection& truth, const 
   const bool favours_truth = !verdict.candidates.empty() && info_of(verdict.candidates[0]).id == lab.scenario;
   // The cause of a refusal only words its scenario.
   if (favours_truth && verdict.status_basis == result::StatusBasis::kObserved) return "";
-  if (!verdict.cause.empty() && verdict.cause != before.cause && verdict.cause != lab.cause) return "a wrong cause";
+  if (!name_of(verdict.cause).empty() && name_of(verdict.cause) != name_of(before.cause) &&
+      name_of(verdict.cause) != lab.cause)
+    return "a wrong cause";
   if (verdict.candidates.empty() || favours_truth) return "";
   // Where the clean capture could not favour the truth, the same candidates are no worse.
   const bool was_favoured = !before.candidates.empty() && before.candidates[0] == verdict.candidates[0];
@@ -129,7 +131,7 @@ TEST_P(Defects, LeaveAVerdictOrMakeItLessSure) {
             fault = "a hidden failure";
           if (!fault.empty())
             ADD_FAILURE() << where << " has " << fault << ": "
-                          << (found->verdict ? found->verdict->cause + " " + found->verdict->summary : "");
+                          << (found->verdict ? name_of(found->verdict->cause) + " " + found->verdict->summary() : "");
         }
       }
     }

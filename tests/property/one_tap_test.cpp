@@ -153,7 +153,7 @@ TEST(HealthyCapture, StaysHealthyAtAnySnapLength) {
       auto report = analyze(snapped(recording, length));
       // These warn of the capture, not of its traffic.
       std::erase_if(report.findings, [](const result::Finding& finding) {
-        return finding.cause == "syndromes_hidden" || finding.cause == "snap_length_too_short";
+        return name_of(finding.cause) == "syndromes_hidden" || name_of(finding.cause) == "snap_length_too_short";
       });
       EXPECT_EQ(alarms_of(report), "") << length << " bytes";
     }

@@ -76,7 +76,7 @@ std::string new_errors(const LabCase& lab, const result::CaptureReport& flawless
              (!truth.faulty ||
               (alone->verdict->candidates == verdict.candidates && alone->verdict->confidence <= verdict.confidence));
     };
-    if ((!truth.faulty || wrong) && std::ranges::none_of(taps, says_so_alone)) errors += verdict.summary + "\n";
+    if ((!truth.faulty || wrong) && std::ranges::none_of(taps, says_so_alone)) errors += verdict.summary() + "\n";
   }
   return errors;
 }
@@ -156,9 +156,9 @@ TEST(Taps, ThatSawEveryCopyArriveSayWhereTheDelayArose) {
   }
   ASSERT_GT(late.size(), near.size());
   const auto verdict = analyze_together({late, shifted(far, kHour)}).connections.at(0).verdict.value();
-  EXPECT_EQ(verdict.cause, "resent_too_early");
+  EXPECT_EQ(name_of(verdict.cause), "resent_too_early");
   EXPECT_THAT(verdict.candidates, testing::IsEmpty());
-  EXPECT_THAT(verdict.summary, testing::ContainsRegex("An answer was held up for .* ms between tap1 and tap0"));
+  EXPECT_THAT(verdict.summary(), testing::ContainsRegex("An answer was held up for .* ms between tap1 and tap0"));
 }
 
 // One tap counts as many answers as a late original would draw.
@@ -246,7 +246,7 @@ TEST(Taps, OneThatStoppedBeforeTheTroubleMakesNothingCertain) {
   const Recording far = load(lab.responder);
   const auto report = analyze_together({load(lab.requester), sliced(far, 0, 6)});
   const result::Verdict& verdict = report.connections.at(0).verdict.value();
-  EXPECT_THAT(verdict.candidates, testing::Contains(result::Scenario::kResponseLoss)) << verdict.summary;
+  EXPECT_THAT(verdict.candidates, testing::Contains(result::Scenario::kResponseLoss)) << verdict.summary();
 }
 
 // The far tap's file then looks like that of a real S1, which also ends with the last good message.
@@ -333,7 +333,7 @@ TEST(Taps, ThreeSayBetweenWhichTwoAPacketWasLostOrChanged) {
     };
     const auto report = analyze_together({one_hop_on(lab.responder.c_str(), 2), one_hop_on(lab.requester.c_str(), 0),
                                           shifted(one_hop_on(lab.requester.c_str(), 1), kHour)});
-    const std::string summary = report.connections.at(0).verdict.value().summary;
+    const std::string summary = report.connections.at(0).verdict.value().summary();
     EXPECT_THAT(summary, testing::AllOf(HasSubstr(text), HasSubstr("between tap2 and tap0")));
   }
 }

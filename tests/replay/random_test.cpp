@@ -321,12 +321,12 @@ void expect_right_diagnosis(const Bench& bench, const Truth& truth, const Scratc
   const result::Verdict verdict = faulty->verdict.value_or(result::Verdict{});
   for (const Scenario candidate : verdict.candidates) said += fmt::format("{}; ", info_of(candidate).id);
   for (const auto* findings : {&faulty->findings, &report.findings}) {
-    for (const result::Finding& finding : *findings) said += finding.cause + "; ";
+    for (const result::Finding& finding : *findings) said += name_of(finding.cause) + "; ";
   }
   if (truth.scenario) {
     EXPECT_TRUE(faulty->verdict && !faulty->verdict->candidates.empty() &&
                 faulty->verdict->candidates[0] == truth.scenario)
-        << "analyze: " << said << verdict.summary;
+        << "analyze: " << said << verdict.summary();
   } else {
     const auto names_cause = [&](const auto& findings) {
       return std::ranges::count(findings, truth.cause, &result::Finding::cause) > 0;

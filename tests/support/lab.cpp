@@ -100,12 +100,14 @@ std::string alarms_of(const result::CaptureReport& report) {
   std::string text;
   const auto add = [&](const std::vector<result::Finding>& findings) {
     for (const result::Finding& finding : findings)
-      text += finding.severity == result::Severity::kNote ? "" : finding.cause + ": " + finding.summary + "\n";
+      text += finding.severity == result::Severity::kNote
+                  ? ""
+                  : std::string(name_of(finding.cause)) + ": " + finding.summary + "\n";
   };
   add(report.findings);
   for (const result::ConnectionReport& connection : report.connections) {
-    if (connection.verdict) text += verdict_line(connection) + connection.verdict->summary + "\n";
-    add(connection.findings);
+    if (connection.verdict) text += verdict_line(connection) + connection.verdict->summary() + "\n";
+    add(connection.all_findings());
   }
   return text;
 }
@@ -125,10 +127,11 @@ std::string wrong_pairs(const result::CaptureReport& report, const LabCase& trut
 
 bool has_finding(const result::CaptureReport& report, std::string_view cause) {
   const auto among = [&](const std::vector<result::Finding>& findings) {
-    return std::ranges::count(findings, cause, &result::Finding::cause) > 0;
+    return std::ranges::count(findings, result::cause_named(cause).value(), &result::Finding::cause) > 0;
   };
-  return among(report.findings) ||
-         std::ranges::any_of(report.connections, [&](const auto& connection) { return among(connection.findings); });
+  return among(report.findings) || std::ranges::any_of(report.connections, [&](const auto& connection) {
+           return among(connection.all_findings());
+         });
 }
 
 }  // namespace rocescope::test

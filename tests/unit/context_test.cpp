@@ -81,12 +81,12 @@ TEST(Context, ThatTheWireContradictsMakesNothingCertain) {
   const site::Context tiny{.memory_regions = {{lab.connections[0].ends[1].host, *refused.rkey, refused.address, 1}}};
   const result::Verdict verdict = analyze(load(lab.requester), &tiny).connections.at(0).verdict.value();
   EXPECT_NE(verdict.confidence, result::Confidence::kCertain);
-  EXPECT_THAT(verdict.summary, HasSubstr("The context file was not used"));
+  EXPECT_THAT(verdict.summary(), HasSubstr("The context file was not used"));
 }
 
 TEST(Context, DecidesEveryAccessErrorOfThePrograms) {
   const LabCase& over = lab_case("s6_one_byte_over_warm");
-  EXPECT_THAT(analyze(load(over.requester), &over.context).connections.at(0).verdict.value().summary,
+  EXPECT_THAT(analyze(load(over.requester), &over.context).connections.at(0).verdict.value().summary(),
               HasSubstr("ends 1 byte past it"));
   for (const LabCase& lab : lab_cases()) {
     const auto report = analyze(load(lab.responder), &lab.context);
@@ -95,7 +95,7 @@ TEST(Context, DecidesEveryAccessErrorOfThePrograms) {
       const result::Verdict& verdict = find_connection(report, truth)->verdict.value();
       EXPECT_TRUE(verdict.confidence == result::Confidence::kCertain &&
                   info_of(verdict.candidates.at(0)).id == lab.scenario)
-          << lab.name << ": " << verdict.summary;
+          << lab.name << ": " << verdict.summary();
     }
   }
 }

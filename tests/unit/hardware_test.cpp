@@ -94,7 +94,7 @@ TEST_F(Hardware, AnAdaptiveTimerIsJudgedByTime) {
   EXPECT_EQ(only_connection().state, State::kInconclusive);
   EXPECT_EQ(only_connection().implied.timeout, std::nullopt);
   state(20, 7);
-  EXPECT_THAT(only_connection().verdict->summary, HasSubstr("of about 34.4 s spent"));
+  EXPECT_THAT(only_connection().verdict->summary(), HasSubstr("of about 34.4 s spent"));
   let_the_capture_run(10 * kSecond);
   EXPECT_EQ(only_connection().state, State::kFailed) << "it has stopped resending";
 }
@@ -118,11 +118,11 @@ TEST_F(Hardware, AStatedShortTimeoutIsATimeout) {
 TEST_F(Hardware, LateIsNotLost) {
   work(0, 4);
   qp.write(4).wait(4 * kMillisecond).write(4).wait(2 * kMillisecond).ack(4);
-  EXPECT_EQ(only_connection().verdict->cause, "") << "one answer may be the resend's";
+  EXPECT_EQ(name_of(only_connection().verdict->cause), "") << "one answer may be the resend's";
   qp.ack(4);
   const auto verdict = only_connection().verdict.value();
-  EXPECT_EQ(verdict.cause, "resent_too_early");
-  EXPECT_THAT(verdict.summary, HasSubstr("took 6 ms"));
+  EXPECT_EQ(name_of(verdict.cause), "resent_too_early");
+  EXPECT_THAT(verdict.summary(), HasSubstr("took 6 ms"));
   EXPECT_THAT(verdict.next_step, Not(HasSubstr("drops")));
 }
 

@@ -48,8 +48,9 @@ class Endless : public testing::Test {
   }
 
   static const result::Finding& finding(const result::CaptureReport& report, std::string_view cause) {
-    return report.findings.at(std::ranges::find(report.findings, cause, &result::Finding::cause) -
-                              report.findings.begin());
+    return report.findings.at(
+        std::ranges::find(report.findings, result::cause_named(cause).value(), &result::Finding::cause) -
+        report.findings.begin());
   }
 
   Recording recording;
@@ -80,7 +81,7 @@ TEST_F(Endless, KeepsTheVerdictsOfRetiredConnectionsAndWhatTheyShare) {
   const auto named = [](const result::CaptureReport& of) {
     std::vector<std::string> lines;
     for (const std::size_t index : finding(of, "link_down").connections)
-      lines.push_back(of.connections.at(index).ends[0].text() + of.connections[index].verdict.value().summary);
+      lines.push_back(of.connections.at(index).ends[0].text() + of.connections[index].verdict.value().summary());
     return lines;
   };
   EXPECT_GE(named(before).size(), 4U);
@@ -113,7 +114,7 @@ TEST_F(Endless, AQpThatDiesOnWakingWasReachableOnce) {
   const result::ConnectionReport woken = watch().connections.back();
   EXPECT_EQ(woken.counters.packets, 8U);
   EXPECT_NE(woken.state, State::kHealthy);
-  EXPECT_EQ(woken.verdict.value().cause, "");
+  EXPECT_EQ(name_of(woken.verdict.value().cause), "");
 }
 
 TEST_F(Endless, ListsEachKindOfTooManyFailuresAndRollsUpAsAFileDoes) {

@@ -26,7 +26,7 @@ class Tracking : public testing::Test {
   }
   result::Finding finding(std::string_view cause) const {
     const auto report = analyze(recording);
-    const auto found = std::ranges::find(report.findings, cause, &result::Finding::cause);
+    const auto found = std::ranges::find(report.findings, result::cause_named(cause).value(), &result::Finding::cause);
     EXPECT_NE(found, report.findings.end()) << alarms_of(report);
     return found == report.findings.end() ? result::Finding{} : *found;
   }
@@ -163,7 +163,7 @@ TEST_F(Tracking, AJobThatRestartsAtTheSamePsnIsAnotherConnection) {
   ASSERT_EQ(report.connections.size(), 3U);
   EXPECT_EQ(std::tuple(report.connections[0].state, report.connections[1].state, report.connections[2].state),
             std::tuple(State::kHealthy, State::kFailed, State::kHealthy));
-  EXPECT_NE(report.connections[1].verdict->cause, "peer_qp_gone");
+  EXPECT_NE(name_of(report.connections[1].verdict->cause), "peer_qp_gone");
 }
 
 TEST_F(Tracking, ShortRunsOnAConstantPortStayHealthy) {
@@ -229,7 +229,7 @@ TEST_F(Tracking, SaysHowManyConnectionsATieListsTwice) {
   qp.ack(0);
   twin.ack(0, kNakRemoteAccess);
   EXPECT_THAT(finding("directions_unpaired").summary, HasSubstr("2 connections are listed twice"));
-  EXPECT_THAT(analyze(recording).connections.back().verdict.value().summary, HasSubstr("No request can be tied"));
+  EXPECT_THAT(analyze(recording).connections.back().verdict.value().summary(), HasSubstr("No request can be tied"));
 }
 
 TEST_F(Tracking, MissedRequestsDoNotHandTheirAcksToALookAlike) {
@@ -296,8 +296,8 @@ TEST_F(Causes, AnUnreachablePeerComesWithItsClues) {
   qp.request.source = Address::parse("fe80::1").value();
   resend(1, 4);
   const auto verdict = only_connection().verdict.value();
-  EXPECT_EQ(verdict.cause, "never_reachable");
-  EXPECT_THAT(verdict.summary,
+  EXPECT_EQ(name_of(verdict.cause), "never_reachable");
+  EXPECT_THAT(verdict.summary(),
               testing::AllOf(HasSubstr("RoCEv1"), HasSubstr("link-local"), HasSubstr("hop limit is 1")));
   EXPECT_THAT(verdict.next_step, HasSubstr("NCCL_IB_GID_INDEX"));
 }
@@ -306,7 +306,7 @@ TEST_F(Causes, UnansweredArpIsAClue) {
   const std::string arp = std::string(12, '\2') + bytes_of({8, 6,   0, 1, 8, 0, 6, 4, 0, 1, 2, 0,   0, 0, 0,
                                                             1, 192, 0, 2, 1, 0, 0, 0, 0, 0, 0, 192, 0, 2, 2});
   for (int attempt = 0; attempt < 3; ++attempt) qp.add({arp.begin(), arp.end()}).wait(kTimeout).write(1);
-  EXPECT_THAT(only_connection().verdict.value().summary, HasSubstr("3 ARP or neighbour requests"));
+  EXPECT_THAT(only_connection().verdict.value().summary(), HasSubstr("3 ARP or neighbour requests"));
 }
 
 TEST_F(Causes, IcmpTooBigGivesThePathMtu) {
@@ -317,8 +317,8 @@ TEST_F(Causes, IcmpTooBigGivesThePathMtu) {
   frame.insert(frame.end(), recording[0].bytes.begin() + 14, recording[0].bytes.begin() + 42);
   qp.add(frame);
   resend(1, 3, 4096);
-  EXPECT_EQ(only_connection().verdict.value().cause, "path_mtu_too_small");
-  EXPECT_THAT(only_connection().verdict->summary,
+  EXPECT_EQ(name_of(only_connection().verdict.value().cause), "path_mtu_too_small");
+  EXPECT_THAT(only_connection().verdict->summary(),
               HasSubstr("192.0.2.254 reported by ICMP that its next hop takes only 1500 bytes"));
 }
 
@@ -344,7 +344,7 @@ TEST_F(Causes, FiveHundredQpsOfOneDeadHostAreOneFinding) {
   }
   const auto report = analyze(recording);
   ASSERT_EQ(report.findings.size(), 1U) << alarms_of(report).substr(0, 2000);
-  EXPECT_EQ(report.findings[0].cause, "link_down");
+  EXPECT_EQ(name_of(report.findings[0].cause), "link_down");
   EXPECT_THAT(report.findings[0].summary, HasSubstr("500 QPs to 192.0.2.2"));
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "libdecode/flow/annotation.h"
+#include "libdecode/report/details.h"
 
 namespace rocescope::gui {
 
@@ -27,9 +28,31 @@ enum class Symbol : std::uint8_t {
   kRnr,
   kNak,
 };
-inline constexpr std::array<std::string_view, 16> kSymbolNames{
-    "request",   "acknowledged", "pause", "CNP",         "CE",      "resend", "capture gap", "out of order",
-    "stray ACK", "bad ICRC",     "hole",  "implied NAK", "timeout", "lost",   "RNR NAK",     "NAK"};
+// The mark that each shows, if any.
+inline constexpr std::array<std::uint16_t, 16> kSymbolMarks{0,
+                                                            0,
+                                                            0,
+                                                            flow::kCnp,
+                                                            flow::kCongestion,
+                                                            flow::kRetransmission,
+                                                            flow::kMissedByCapture,
+                                                            flow::kOutOfOrder,
+                                                            flow::kStray,
+                                                            flow::kBadIcrc,
+                                                            flow::kGap,
+                                                            flow::kImpliedNak,
+                                                            flow::kTimeout,
+                                                            0,
+                                                            flow::kRnr,
+                                                            flow::kNak};
+inline constexpr auto kSymbolNames = [] {
+  std::array<std::string_view, kSymbolMarks.size()> names{"Request", "Acknowledged", "Pause"};
+  names[static_cast<std::size_t>(Symbol::kLost)] = "Lost";
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    if (kSymbolMarks[index] != 0) names[index] = report::label_of(static_cast<flow::Mark>(kSymbolMarks[index]));
+  }
+  return names;
+}();
 
 using Symbols = std::uint16_t;
 constexpr Symbols bit(Symbol symbol) { return static_cast<Symbols>(1U << static_cast<unsigned>(symbol)); }
@@ -37,25 +60,16 @@ constexpr Symbols bit(Symbol symbol) { return static_cast<Symbols>(1U << static_
 inline constexpr auto kProblems = static_cast<Symbols>(-bit(Symbol::kCaptureGap));
 
 constexpr Symbols symbols_of(std::uint16_t marks, bool lost = false) {
-  constexpr std::array<std::pair<flow::Mark, Symbol>, 10> kByMark{{
-      {flow::kCnp, Symbol::kCnp},
-      {flow::kCongestion, Symbol::kCongestion},
-      {flow::kRetransmission, Symbol::kResend},
-      {flow::kOutOfOrder, Symbol::kOutOfOrder},
-      {flow::kStray, Symbol::kStray},
-      {flow::kBadIcrc, Symbol::kBadIcrc},
-      {flow::kImpliedNak, Symbol::kImpliedNak},
-      {flow::kTimeout, Symbol::kTimeout},
-      {flow::kRnr, Symbol::kRnr},
-      {flow::kNak, Symbol::kNak},
-  }};
   Symbols symbols = lost ? bit(Symbol::kLost) : 0;
   if (marks == 0) return symbols;
-  for (const auto& [mark, symbol] : kByMark) {
-    if ((marks & mark) != 0) symbols |= bit(symbol);
+  // A gap is either the capture's or the network's.
+  const unsigned shown = (marks & flow::kGap) == 0               ? marks & ~flow::kMissedByCapture
+                         : (marks & flow::kMissedByCapture) != 0 ? marks & ~flow::kGap
+                                                                 : marks;
+  for (std::size_t index = 0; index < kSymbolMarks.size(); ++index) {
+    if ((shown & kSymbolMarks[index]) != 0) symbols |= bit(static_cast<Symbol>(index));
   }
-  if ((marks & flow::kGap) != 0)
-    symbols |= bit((marks & flow::kMissedByCapture) != 0 ? Symbol::kCaptureGap : Symbol::kHole);
+
   return symbols;
 }
 

@@ -6,7 +6,6 @@
 #include "app/gui/text.h"
 #include "app/gui/theme.h"
 #include "libdecode/report/analyze/text.h"
-#include "libdecode/result/cause.h"
 
 namespace rocescope::gui {
 namespace {
@@ -39,7 +38,8 @@ std::uint64_t prefix_key(std::string_view text) {
 }
 
 QString verdict_cell(const ConnectionReport& connection) {
-  if (!connection.verdict) return connection.findings.empty() ? "" : cause_name(connection.findings.front().cause);
+  if (!connection.verdict)
+    return connection.findings.empty() ? "" : cause_name(name_of(connection.findings.front().cause));
   QString headline = verdict_headline(*connection.verdict);
   const auto& status = connection.verdict->wc_status;
   if (!status || status == wire::WcStatus::kSuccess) return headline;
@@ -59,16 +59,16 @@ std::size_t shared_prefix(const result::Report& report) {
   return shared.rfind('/') + 1;
 }
 
-bool has_named_cause(const result::Verdict& verdict) { return result::cause_named(verdict.cause) != nullptr; }
-
 }  // namespace
 
 QString verdict_headline(const result::Verdict& verdict) {
   const bool ambiguous = verdict.confidence == result::Confidence::kAmbiguous && verdict.candidates.size() > 1;
-  if (verdict.candidates.empty() || (ambiguous && has_named_cause(verdict))) return cause_name(verdict.cause);
+  if (verdict.candidates.empty() || (ambiguous && is_root_cause(verdict.cause)))
+    return cause_name(name_of(verdict.cause));
   const result::ScenarioInfo& first = info_of(verdict.candidates.front());
   QString scenario = qt(first.id) + ' ' + qt(first.name);
-  if (!ambiguous) return has_named_cause(verdict) ? cause_name(verdict.cause) + " (" + scenario + ')' : scenario;
+  if (!ambiguous)
+    return is_root_cause(verdict.cause) ? cause_name(name_of(verdict.cause)) + " (" + scenario + ')' : scenario;
   if (verdict.candidates.size() > 2) return scenario + QString(", or %1 others").arg(verdict.candidates.size() - 1);
   const result::ScenarioInfo& second = info_of(verdict.candidates.back());
   return scenario + " or " + qt(second.id) + ' ' + qt(second.name);
@@ -167,13 +167,14 @@ SortedModel::Key ConnectionModel::key(std::size_t item, int column) const {
     }
     case kVerdict: {
       if (!connection.verdict)
-        return {UINT64_MAX, connection.findings.empty() ? UINT64_MAX : prefix_key(connection.findings[0].cause)};
+        return {UINT64_MAX,
+                connection.findings.empty() ? UINT64_MAX : prefix_key(name_of(connection.findings[0].cause))};
       const result::Verdict& verdict = *connection.verdict;
-      return {
-          prefix_key(verdict.candidates.empty() || has_named_cause(verdict) ? verdict.cause
-                                                                            : info_of(verdict.candidates.front()).id),
-          static_cast<std::uint64_t>(verdict.confidence == result::Confidence::kAmbiguous),
-          static_cast<std::uint64_t>(verdict.wc_status.value_or(wire::WcStatus::kSuccess))};
+      return {prefix_key(verdict.candidates.empty() || is_root_cause(verdict.cause)
+                             ? name_of(verdict.cause)
+                             : info_of(verdict.candidates.front()).id),
+              static_cast<std::uint64_t>(verdict.confidence == result::Confidence::kAmbiguous),
+              static_cast<std::uint64_t>(verdict.wc_status.value_or(wire::WcStatus::kSuccess))};
     }
     case kOperations: return {connection.operations.total()};
     case kGoodput: return {std::bit_cast<std::uint64_t>(connection.goodput())};  // Never negative.
@@ -189,7 +190,10 @@ std::string ConnectionModel::searched_text(std::size_t item) const {
   for (const wire::Endpoint& end : connection.ends)
     text.append(" ").append(end.text()).append(" ").append(end.qpn ? std::to_string(*end.qpn) : "");
   if (connection.verdict) {
-    text.append(" ").append(report::status_text(*connection.verdict)).append(" ").append(connection.verdict->cause);
+    text.append(" ")
+        .append(report::status_text(*connection.verdict))
+        .append(" ")
+        .append(name_of(connection.verdict->cause));
   }
   if (connection.verdict || !connection.findings.empty())
     text.append(" ").append(verdict_cell(connection).toStdString());
@@ -214,7 +218,8 @@ void FileModel::set_report(result::Report report) {
     }
     if (!capture.findings.empty() &&
         (capture.connections.empty() || capture.findings[0].severity == result::Severity::kError))
-      digest.verdict = cause_name(capture.findings[0].cause) + (digest.verdict.isEmpty() ? "" : ": " + digest.verdict);
+      digest.verdict =
+          cause_name(name_of(capture.findings[0].cause)) + (digest.verdict.isEmpty() ? "" : ": " + digest.verdict);
     if (capture.connections.empty() || capture.error) {
       digest.state = std::max(digest.state, State::kInconclusive);
       digest.state_text = !capture.error ? "no connection" : capture.packets == 0 ? "unreadable" : "damaged";

@@ -1,13 +1,13 @@
 #include "app/gui/views/verdict_view.h"
 
 #include <QEvent>
-#include <QRegularExpression>
 #include <sstream>
 
 #include "app/gui/models/report_models.h"
 #include "app/gui/text.h"
 #include "app/gui/theme.h"
 #include "libdecode/report/analyze/text.h"
+#include "libdecode/report/details.h"
 
 namespace rocescope::gui {
 namespace {
@@ -75,34 +75,12 @@ class VerdictPage {
            text + "</a>";
   }
 
-  // With "frame 16" or "frame 16 of responder.pcap" as a link.
-  QString prose(std::string_view words, std::size_t tap) const {
-    static const QRegularExpression mention(R"(\b[Ff]rame (\d+)( of )?)");
-    const QString plain = qt(words);
-    QString result;
-    qsizetype done = 0;
-    for (const QRegularExpressionMatch& match : mention.globalMatch(plain)) {
-      std::optional<std::size_t> in = match.hasCaptured(2) ? std::nullopt : std::optional(tap);
-      for (std::size_t other = 0; other < document_.taps.size() && !in; ++other) {
-        const std::string& file = document_.report.files[other];
-        const QString rest = plain.mid(match.capturedEnd());
-        if (rest.startsWith(file_name(file)) || rest.startsWith(shown_path(file))) in = other;
-      }
-      if (!in) continue;
-      result += plain.mid(done, match.capturedStart() - done).toHtmlEscaped();
-      done = match.capturedEnd(1);
-      result += link("frame", {*in, match.captured(1).toULongLong()},
-                     plain.mid(match.capturedStart(), done - match.capturedStart()));
-    }
-    return result + plain.mid(done).toHtmlEscaped();
-  }
-
   void add_finding(const Finding& finding, const char* scheme) {
     const QColor colour = colours_.of(finding.severity);
     QString title = inked(finding.severity == Severity::kNote ? colours_.ink : colour,
-                          "<b>" + cause_name(finding.cause).toHtmlEscaped() + "</b>");
+                          "<b>" + cause_name(name_of(finding.cause)).toHtmlEscaped() + "</b>");
     if (finding.connections.size() > 1) title += faint(" · " + counted(finding.connections.size(), "connection"));
-    QString content = title + "<br>" + prose(finding.summary, finding.file);
+    QString content = title + "<br>" + html(finding.summary);
     for (const FrameNumber frame : finding.frames)
       content += ' ' + link(scheme, {finding.file, frame}, '#' + QString::number(frame));
     if (!finding.next_step.empty() && finding.next_step != own_next_step_)
@@ -134,38 +112,9 @@ class VerdictPage {
   void add_details(const ConnectionReport& connection) {
     heading("Details");
     text_ += "<table cellspacing='0'>";
-    const result::Counters& counters = connection.counters;
-    row(faint("Traffic"), html(wire::service_name(connection.service)) + ", " + counted(counters.packets, "packet") +
-                              ", " + html(bytes_text(counters.bytes)));
-    const auto counts = [&](const char* label, std::initializer_list<std::pair<std::uint64_t, const char*>> all) {
-      QStringList parts;
-      for (const auto& [count, noun] : all) {
-        if (count > 0) parts << counted(count, noun);
-      }
-      if (!parts.isEmpty()) row(faint(label), parts.join(", "));
-    };
-    const result::Operations& done = connection.operations;
-    counts("Work", {{done.send, "SEND"}, {done.write, "WRITE"}, {done.read, "READ"}, {done.atomic, "atomic"}});
-    counts("Trouble", {{counters.naks, "NAK"},
-                       {counters.rnr_naks, "RNR NAK"},
-                       {counters.timeouts, "timeout"},
-                       {counters.retransmitted_packets, "resend"},
-                       {counters.bad_icrcs, "bad ICRC"}});
-    counts("ECN", {{counters.ce_marks, "CE mark"}, {counters.cnps, "CNP"}});
-    const result::TimeLost& lost = connection.time_lost;
-    for (const auto& [label, time] : {std::pair("Timeouts", lost.timeouts),
-                                      {"RNR waits", lost.rnr_waits},
-                                      {"Go-back-N", lost.go_back_n},
-                                      {"Selective repeat", lost.selective_repeats},
-                                      {"Pauses", lost.pauses}}) {
-      if (time > 0) row(faint(label), duration_text(time) + " lost");
-    }
-    for (const auto& [label, latency] :
-         {std::pair("ACK RTT", connection.ack_latency), {"READ RTT", connection.read_latency}}) {
-      if (latency.samples > 0)
-        row(faint(label), "median " + duration_text(latency.p50) + ", p99 " + duration_text(latency.p99));
-    }
-    if (connection.implied.mtu) row(faint("MTU"), QString::number(*connection.implied.mtu));
+    if (connection.verdict) row(faint("Cost"), html(report::cost_text(connection)));
+    for (const auto& [label, text] : report::detail_rows(connection)) row(faint(html(label)), html(text));
+
     text_ += "</table>";
   }
 
@@ -180,7 +129,13 @@ class VerdictPage {
   }
 
   void add_verdict(const ConnectionReport& connection, const result::Verdict& verdict) {
-    paragraph(prose(verdict.summary, connection.file), 8);
+    QString summary = html(verdict.summary());
+    for (const auto& [file, frame] : verdict.cited) {
+      summary += ' ' + link("frame", {file, frame},
+                            QString("#%1&nbsp;of&nbsp;").arg(frame) +
+                                file_name(document_.report.files.at(file)).toHtmlEscaped());
+    }
+    paragraph(summary, 8);
     if (!verdict.frames.empty()) heading("Evidence");
     if (document_.taps.size() > 1)
       paragraph(faint("in " + file_name(document_.report.files[connection.file]).toHtmlEscaped()), 0);
@@ -199,7 +154,8 @@ class VerdictPage {
     text_ += "</table>";
 
     heading("Cause · " + qt(name_of(verdict.confidence)));
-    if (!verdict.cause.empty()) paragraph("<b>" + cause_name(verdict.cause).toHtmlEscaped() + "</b>");
+    if (verdict.cause != result::Cause::kNone)
+      paragraph("<b>" + cause_name(name_of(verdict.cause)).toHtmlEscaped() + "</b>");
     text_ += "<table cellspacing='0'>";
     for (std::size_t rank = 0; rank < verdict.candidates.size(); ++rank) {
       const result::ScenarioInfo& info = info_of(verdict.candidates[rank]);

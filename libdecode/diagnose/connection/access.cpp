@@ -48,7 +48,7 @@ void judge_unlisted_key(const Case& c, const Message& request, Judgement& judgem
     break;
   }
   judgement.conclude({kRkey}, kCertain, because);
-  judgement.cause = "rkey_not_registered";
+  judgement.cause = Cause::kRkeyNotRegistered;
 }
 
 // False if the table does not decide. Then `excluded` holds what it rules out.
@@ -167,11 +167,11 @@ void judge_key_that_worked(const Case& c, const Message& request, const History&
                        fmt::format("This key worked on this QP with {}, from {}, and never for a {}.",
                                    right_name(history.here->use.access), span, operation));
     if (inside) std::swap(judgement.candidates[1], judgement.candidates[2]);
-    judgement.cause = "operation_never_allowed";
+    judgement.cause = Cause::kOperationNeverAllowed;
   } else if (!inside) {
     judgement.conclude({kRange, kRkey, kAccessFlag}, kLikely,
                        fmt::format("This key worked for {}s from {}; this one reaches outside that.", operation, span));
-    judgement.cause = "range_beyond_accepted";
+    judgement.cause = Cause::kRangeBeyondAccepted;
   } else {
     judgement.conclude(
         {kRkey, kAccessFlag, kRange}, kAmbiguous,
@@ -180,7 +180,7 @@ void judge_key_that_worked(const Case& c, const Message& request, const History&
             : fmt::format(
                   "The same key, operation and range had worked, so the region was deregistered or lost the right{}.",
                   c.seen_at_responder ? "" : ", or the request was changed beyond this tap"));
-    judgement.cause = "rkey_stopped_working";
+    judgement.cause = Cause::kRkeyStoppedWorking;
   }
   if (history.same_operation_later) std::erase(judgement.candidates, kAccessFlag);
   drop_unseen_changes(c, request, history, judgement);
@@ -202,12 +202,12 @@ void judge_key_of_other_qp(const Case& c, const Message& request, const History&
     judgement.conclude({kAccessFlag, kProtectionDomain, kRange, kRkey}, kAmbiguous,
                        where + ", but for other operations.");
   }
-  judgement.cause = "rkey_works_on_other_qp";
+  judgement.cause = Cause::kRkeyWorksOnOtherQp;
   drop_unseen_changes(c, request, history, judgement);
 }
 
 void judge_unproven_key(const Case& c, const Message& request, Judgement& judgement) {
-  judgement.cause = "rkey_never_accepted";
+  judgement.cause = Cause::kRkeyNeverAccepted;
   judgement.conclude(
       {kRkey, kAccessFlag, kRange, kProtectionDomain}, kAmbiguous,
       c.lane.keys().forgot_some()
@@ -243,7 +243,7 @@ void judge_access(const Case& c, const Message& request, Judgement& judgement) {
   const History history = history_of(c, request);
   const std::string contradiction = table_contradiction(c, request, history);
   if (contradiction.empty() && judge_by_table(c, request, judgement, excluded)) {
-    if (judgement.cause == "rkey_not_registered" && history.span.high != 0)
+    if (judgement.cause == Cause::kRkeyNotRegistered && history.span.high != 0)
       judgement.reasoning += " The key had worked earlier, so it was revoked since, unless the file omits it.";
     return;
   }
@@ -253,8 +253,8 @@ void judge_access(const Case& c, const Message& request, Judgement& judgement) {
   if (history.invalidated != nullptr) {
     // The responder may have bound the key again, unseen.
     judgement.conclude({kRkey}, kLikely, "An earlier SEND with invalidate had revoked this key.");
-    judgement.cause = "rkey_invalidated";
-    judgement.next_step = "Do not use a key after asking for its invalidation; wait for the peer to send a new one.";
+    judgement.cause = Cause::kRkeyInvalidated;
+    judgement.next_step = info_of(judgement.cause).fix;
   } else if (request.length_contradicted) {
     judge_contradicted_length(request, judgement);
   } else if (history.here != nullptr) {

@@ -6,7 +6,6 @@
 
 #include "libdecode/base/text.h"
 #include "libdecode/diagnose/connection/timer.h"
-#include "libdecode/result/cause.h"
 #include "libdecode/wire/aeth.h"
 
 namespace rocescope::diagnose {
@@ -56,11 +55,11 @@ void Judgement::conclude(std::vector<Scenario> ranked, Confidence sureness, std:
   reasoning = std::move(because);
 }
 
-void Judgement::name_cause(std::string_view name, Confidence sureness, std::string because) {
+void Judgement::name_cause(Cause name, Confidence sureness, std::string because) {
   cause = name;
   confidence = sureness;
   reasoning = std::move(because);
-  next_step = cause_named(name)->fix;
+  next_step = info_of(name).fix;
 }
 
 std::string request_text(const flow::Episode& episode) {

@@ -44,15 +44,13 @@ struct Case {
   bool answers_are_damaged(const flow::Episode& episode) const;
 };
 
-// Ends the summary of an inferred failure, until a log confirms it.
-inline constexpr std::string_view kUnlessRecovered = "The QP failed, unless it recovered after the capture.";
-
 // How an episode ended.
 struct Outcome {
   State state = State::kRecovered;
   std::optional<wire::WcStatus> status;
   StatusBasis basis = StatusBasis::kInferred;
   std::string remark;  // A sentence on how far that is known.
+  bool may_yet_recover = false;
 };
 
 // What several taps show to have become of the stuck request.
@@ -64,15 +62,16 @@ struct Judgement {
   std::string reasoning;    // What follows from it.
   std::vector<Scenario> candidates;
   Confidence confidence = Confidence::kAmbiguous;
-  std::string cause;
+  Cause cause = Cause::kNone;
   std::string next_step;  // If empty, the candidates' own advice is given.
   std::vector<FrameNumber> frames;
+  std::vector<CitedFrame> cited;
   Fate fate = Fate::kUnknown;
   std::uint16_t lost_length = 0;  // Of the packet that was lost between taps.
 
   void conclude(std::vector<Scenario> ranked, Confidence sureness, std::string because);
   // Takes the advice from the table of causes.
-  void name_cause(std::string_view name, Confidence sureness, std::string because);
+  void name_cause(Cause name, Confidence sureness, std::string because);
 };
 
 // "the WRITE at PSN 100 (2 KiB at 0x7f0000001000, rkey 0x1234)", or just "PSN 100".

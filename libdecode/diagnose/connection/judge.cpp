@@ -28,10 +28,14 @@ LaneVerdict verdict_of(const Case& c, const Judgement& judgement, const Outcome&
                       .confidence = judgement.confidence,
                       .cause = judgement.cause,
                       .frames = tidy(judgement.frames),
-                      .summary = sentences({judgement.observation, judgement.reasoning, outcome.remark}),
+                      .observation = judgement.observation,
+                      .reasoning = judgement.reasoning,
+                      .outcome = outcome.remark,
                       .next_step = advice_for(c, judgement),
                       .requester = c.requester_end,
-                      .time = c.lane.last_request_time()}};
+                      .time = c.lane.last_request_time(),
+                      .cited = judgement.cited,
+                      .may_yet_recover = outcome.may_yet_recover}};
 }
 
 Request request_of(const flow::Episode& episode) {
@@ -99,7 +103,7 @@ std::optional<LaneVerdict> judge_lane(const Case& c) {
   const flow::Episode* episode = c.lane.episodes().latest();
   if (episode == nullptr) return judge_without_episodes(c);
   Outcome outcome = outcome_of(c, *episode);
-  if (outcome.remark == kUnlessRecovered && c.connection.any_half().replaced)
+  if (c.connection.any_half().replaced && std::exchange(outcome.may_yet_recover, false))
     outcome.remark = "The QP failed, and a new connection took its number.";
   const bool is_waiting = answer_is_not_due(c, *episode);
   if (outcome.state == State::kRecovered || is_waiting) {
@@ -132,10 +136,7 @@ ConnectionReport report_connection(const Setting& setting, const flow::Connectio
   if (worst) {
     report.state = worst->state;
     report.implied.retry_cnt = worst->retries;
-    const Verdict& verdict = report.verdict.emplace(std::move(worst->verdict));
-    const Severity severity = report.state == State::kFailed ? Severity::kError : Severity::kWarning;
-    if (!verdict.cause.empty())
-      report.findings.push_back({verdict.cause, severity, verdict.frames, verdict.summary, verdict.next_step});
+    report.verdict = std::move(worst->verdict);
   }
   for (const std::size_t end : {0U, 1U}) {
     if (connection.lanes[end] != nullptr) add_lane_notes(Case(setting, connection, end), report.findings);

@@ -18,9 +18,7 @@ constexpr std::uint64_t kPacketsOfRecovery = 2;
 // A timer's next wait is at most twice its last, and a device may take twice that.
 constexpr int kWaitsOfSilence = 4;
 
-Outcome failed(WcStatus status) {
-  return {State::kFailed, status, StatusBasis::kInferred, std::string(kUnlessRecovered)};
-}
+Outcome failed(WcStatus status) { return {.state = State::kFailed, .status = status, .may_yet_recover = true}; }
 Outcome open_ended(std::string remark) {
   return {State::kInconclusive, std::nullopt, StatusBasis::kInferred, std::move(remark)};
 }

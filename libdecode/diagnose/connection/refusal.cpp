@@ -59,7 +59,7 @@ void judge_invalid_request(const Case& c, const Message& request, Judgement& jud
   const wire::OpcodeInfo& info = request.info();
   const std::uint32_t needed = wire::access_needed(info.operation);
   if (info.is_atomic() && request.has_key && request.address % 8 != 0) {
-    judgement.name_cause("misaligned_atomic", kCertain, "An atomic's address must be a multiple of 8.");
+    judgement.name_cause(Cause::kMisalignedAtomic, kCertain, "An atomic's address must be a multiple of 8.");
   } else if (request.length_contradicted) {
     judge_contradicted_length(request, judgement);
   } else if (c.responder_settings.access && needed != 0 && (*c.responder_settings.access & needed) == 0) {
@@ -69,7 +69,7 @@ void judge_invalid_request(const Case& c, const Message& request, Judgement& jud
     judge_read_refusal(c, request, judgement);
   } else if (shows_mtu_mismatch(c, request)) {
     judgement.name_cause(
-        "mtu_mismatch", kLikely,
+        Cause::kMtuMismatch, kLikely,
         fmt::format("It is the first packet here of {} bytes{}, so the responder's path MTU probably differs.",
                     request.first_payload, info.place == wire::kFirst ? " that starts a longer message" : ""));
     if (info.operation == Operation::kWrite && !c.responder_settings.mtu) judgement.candidates = {kAccessFlag};
@@ -83,7 +83,7 @@ void judge_invalid_request(const Case& c, const Message& request, Judgement& jud
                        "or the length was corrupted beyond this tap.");
   } else {
     judgement.name_cause(
-        "receive_too_small", kLikely,
+        Cause::kReceiveTooSmall, kLikely,
         "A SEND draws this NAK when it is larger than the receive buffer, or when the path MTUs differ.");
   }
 }
@@ -96,11 +96,11 @@ void judge_operational_error(const std::optional<Message>& request, Judgement& j
     judgement.next_step = "Read the responder's own completion and its kernel log.";
   } else if (request->info().operation == Operation::kSend) {
     judgement.name_cause(
-        "bad_receive_buffer", kLikely,
+        Cause::kBadReceiveBuffer, kLikely,
         "The network is not at fault: the receive that it landed in is too small, or has a bad lkey or address.");
   } else {
     judgement.name_cause(
-        "responder_memory_fault", kLikely,
+        Cause::kResponderMemoryFault, kLikely,
         "The network is not at fault: the responder accepted the request and its NIC could not reach the memory.");
   }
 }
@@ -126,10 +126,8 @@ void judge_contradicted_length(const Message& request, Judgement& judgement) {
       fmt::format(
           "Its packets do not add up to the {} bytes that its header states, so the length is wrong or corrupted.",
           request.length));
-  judgement.cause = "length_contradicts_payload";
-  judgement.next_step =
-      "Find what writes the RETH's DMA length: the sender's NIC or software, or a device in the path that recomputes "
-      "the ICRC.";
+  judgement.cause = Cause::kLengthContradictsPayload;
+  judgement.next_step = info_of(judgement.cause).fix;
 }
 
 Judgement judge_refusal(const Case& c, const flow::Episode& episode) {

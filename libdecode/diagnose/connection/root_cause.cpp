@@ -18,7 +18,7 @@ constexpr std::uint32_t kLongestHeaders = 100;
 // A pause can hold one class or path up for so long, until a watchdog ends it.
 constexpr Nanoseconds kLongestPause = 500 * kMillisecond;
 
-void add_cause(Judgement& judgement, std::string_view name, const std::string& because) {
+void add_cause(Judgement& judgement, Cause name, const std::string& because) {
   judgement.name_cause(name, judgement.confidence, sentences({judgement.reasoning, because}));
 }
 
@@ -48,7 +48,7 @@ bool find_bad_icrc(const Case& c, const Episode& episode, Judgement& judgement) 
   judgement.candidates = {requests ? Scenario::kRequestLoss : Scenario::kResponseLoss};
   judgement.frames.push_back(requests ? episode.damaged_frame : episode.answer_frame);
   judgement.name_cause(
-      "bad_icrc", Confidence::kLikely,
+      Cause::kBadIcrc, Confidence::kLikely,
       fmt::format("{} from {} had a wrong ICRC, which the receiver drops silently{}.", which, half->key.source.text(),
                   extras.icrc_mistake.empty() ? "" : ": " + extras.icrc_mistake));
   return true;
@@ -92,13 +92,13 @@ bool find_small_path_mtu(const Case& c, const Episode& episode, Judgement& judge
     const Bounced* bounced = icmp_error(c, forward);
     if (bounced == nullptr || bounced->error.reason != wire::IcmpError::Reason::kTooBig) continue;
     judgement.frames.push_back(bounced->frame);
-    add_cause(judgement, "path_mtu_too_small",
+    add_cause(judgement, Cause::kPathMtuTooSmall,
               fmt::format("{} reported by ICMP that its next hop takes only {} bytes.", bounced->reporter.text(),
                           bounced->error.mtu));
     return true;
   }
   const auto pattern = size_pattern(c, episode, judgement);
-  if (pattern) add_cause(judgement, "path_mtu_too_small", *pattern);
+  if (pattern) add_cause(judgement, Cause::kPathMtuTooSmall, *pattern);
   return pattern.has_value();
 }
 
@@ -134,7 +134,7 @@ bool find_unreachable(const Case& c, const Episode& episode, Judgement& judgemen
     return false;
   const std::string clues = addressing_clues(c, judgement);
   const std::size_t elsewhere = c.setting.neighbours.answered_qps();
-  add_cause(judgement, "never_reachable",
+  add_cause(judgement, Cause::kNeverReachable,
             sentences({fmt::format("Nothing that {} sent to this address was ever answered{}.", c.requester.host.text(),
                                    elsewhere > 0 ? fmt::format(", while {} between other addresses worked",
                                                                counted(elsewhere, "QP"))
@@ -155,12 +155,12 @@ void find_vanished_qp(const Case& c, const Episode& episode, Judgement& judgemen
   if (judgement.fate == Fate::kRequestLost || judgement.fate == Fate::kAnswerLost) return;
   if (c.responses != nullptr && c.responses->extras && c.responses->extras->disconnect_frame != 0) {
     judgement.frames.push_back(c.responses->extras->disconnect_frame);
-    add_cause(judgement, "peer_qp_gone",
+    add_cause(judgement, Cause::kPeerQpGone,
               fmt::format("The responder asked to disconnect in frame {}.", c.responses->extras->disconnect_frame));
   } else if (const FrameNumber frame = others_worked_meanwhile(c, episode);
              frame != 0 && (!Timer::of(episode).is_adaptive || episode.cost() > kLongestPause)) {
     judgement.frames.push_back(frame);
-    add_cause(judgement, "peer_qp_gone",
+    add_cause(judgement, Cause::kPeerQpGone,
               judgement.fate == Fate::kRequestIgnored
                   ? "That host kept answering its other QPs, so this QP was destroyed, reset or never existed."
                   : "That host kept answering its other QPs, so either this QP is gone or its flow alone takes a dead "
@@ -171,7 +171,7 @@ void find_vanished_qp(const Case& c, const Episode& episode, Judgement& judgemen
 }  // namespace
 
 void find_root_cause(const Case& c, const Episode& episode, Judgement& judgement) {
-  if (episode.fatal_syndrome != 0 || (!judgement.cause.empty() && judgement.cause != "reordering") ||
+  if (episode.fatal_syndrome != 0 || !outranks(Cause::kBadIcrc, judgement.cause) ||
       find_bad_icrc(c, episode, judgement))
     return;
   const bool refused = judgement.candidates.empty() || judgement.candidates.front() >= Scenario::kRnrOrNakLoss;

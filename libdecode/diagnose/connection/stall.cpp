@@ -24,7 +24,7 @@ std::string resent_clause(const Episode& episode) {
 void judge_reused_psn(const Episode& episode, Judgement& judgement) {
   judgement.observation = fmt::format(
       "The requester sent {}, but that PSN belongs to the responses of its previous READ.", request_text(episode));
-  judgement.name_cause("psn_reused", kLikely, "The responder takes it for a duplicate and does not execute it.");
+  judgement.name_cause(Cause::kPsnReused, kLikely, "The responder takes it for a duplicate and does not execute it.");
 }
 
 void judge_start_psn(const Case& c, const Episode& episode, Judgement& judgement) {
@@ -37,7 +37,7 @@ void judge_start_psn(const Case& c, const Episode& episode, Judgement& judgement
   // A resend from before the first request shows that the capture began too late to tell.
   if (episode.nothing_executed && (episode.resends == 0 || episode.rewound_to >= c.lane.first())) {
     judgement.candidates = {kPsnHole};
-    judgement.name_cause("start_psn_mismatch", kLikely,
+    judgement.name_cause(Cause::kStartPsnMismatch, kLikely,
                          "Its MSN is still 0, so the two ends disagree about the first PSN.");
   } else {
     judgement.conclude({kPsnHole, behind ? kResponseLoss : kRequestLoss}, kAmbiguous,
@@ -56,7 +56,7 @@ void judge_rnr(const Case& c, const Episode& episode, Judgement& judgement) {
     judgement.observation =
         fmt::format("{} answered {} with {}, asking for a wait of {}.", c.responder.host.text(), request_text(episode),
                     counted(episode.rnr_naks, "RNR NAK"), duration_text(wait));
-    judgement.name_cause("page_fault", kLikely,
+    judgement.name_cause(Cause::kPageFault, kLikely,
                          "This request takes no receive, so the responder's NIC is waiting for a page of memory.");
     return;
   }
@@ -133,7 +133,7 @@ void judge_early_resend(const Episode& episode, Judgement& judgement) {
       fmt::format("The answer to {} took {}, and meanwhile the requester sent it again {}.", request_text(episode),
                   duration_text(episode.first_answer.time - episode.began), resends_text(episode));
   judgement.frames.push_back(episode.first_answer.frame);
-  judgement.name_cause("resent_too_early", kLikely, "Every copy was answered, so nothing was lost.");
+  judgement.name_cause(Cause::kResentTooEarly, kLikely, "Every copy was answered, so nothing was lost.");
 }
 
 // In every attempt later PSNs passed the tap without it, too often for the capture to have missed it.
@@ -150,7 +150,7 @@ void judge_sequence_nak(const Case& c, const Episode& episode, Judgement& judgem
       resent_clause(episode));
   if (episode.overtaken_frame != 0 && c.setting.quality.skew == 0) {
     judgement.candidates = {kRequestLoss, kPsnHole};
-    judgement.name_cause("reordering", kAmbiguous,
+    judgement.name_cause(Cause::kReordering, kAmbiguous,
                          "It had not been lost: it arrived after later packets, and go-back-N treats that as loss.");
   } else if (!over && never_passes(c, episode)) {
     judgement.conclude(
@@ -311,7 +311,7 @@ std::optional<Judgement> judge_duplicates(const Case& c) {
   } else {
     return std::nullopt;
   }
-  judgement.name_cause("duplicated_packets", kLikely,
+  judgement.name_cause(Cause::kDuplicatedPackets, kLikely,
                        "The network duplicated the request, which the responder tolerates.");
   return judgement;
 }

@@ -33,11 +33,11 @@ std::string citation(const site::Log& log, const Errors& errors) {
 // Finding::connections would claim to explain them, so each candidate gets a note of its own.
 void report_candidates(const site::Log& log, const LogMatch& match) {
   const LogTarget& first = match.targets.front();
-  Finding finding{.cause = "log_error_ambiguous", .severity = Severity::kWarning, .file = first.connection->file};
+  Finding finding{.cause = Cause::kLogErrorAmbiguous, .severity = Severity::kWarning, .file = first.connection->file};
   std::vector<std::string> names;
   for (const auto& [capture, connection, end] : match.targets) {
     connection->findings.push_back(
-        {.cause = "log_candidate",
+        {.cause = Cause::kLogCandidate,
          .summary = fmt::format("The error at {} may be this connection's.", where_logged(log, *match.errors.front())),
          .file = connection->file});
     if (names.size() == kCandidatesNamed) continue;
@@ -65,14 +65,15 @@ Finding unmatched_finding(const site::Log& log, const Errors& errors) {
   const LoggedError& error = *errors.front();
   const LogReading reading = reading_of(error);
   if (error.setup_errno || error.event.starts_with("RDMA_CM"))
-    return {"logged_setup_failure",
+    return {Cause::kLoggedSetupFailure,
             Severity::kError,
             {},
             citation(log, errors) + ". " + reading.meaning,
             reading.next_step};
   if (is_local(error))
-    return {"local_error", Severity::kError, {}, citation(log, errors) + ". " + reading.meaning, reading.next_step};
-  return {"log_error_unmatched",
+    return {
+        Cause::kLocalError, Severity::kError, {}, citation(log, errors) + ". " + reading.meaning, reading.next_step};
+  return {Cause::kLogErrorUnmatched,
           Severity::kWarning,
           {},
           sentences({citation(log, errors) + ", and no captured connection fits.", reading.meaning}),
@@ -113,20 +114,20 @@ void apply_to(std::span<CaptureReport> captures, const site::Log& log) {
   const auto readable = std::ranges::find_if(captures, [](const CaptureReport& each) { return each.packets > 0; });
   std::vector<Finding>& findings = (readable == captures.end() ? captures.front() : *readable).findings;
   for (const Errors& errors : grouped_by_kind(unmatched)) findings.push_back(unmatched_finding(log, errors));
-  const auto note = [&](const char* cause, std::string summary) {
+  const auto note = [&](Cause cause, std::string summary) {
     findings.push_back({.cause = cause, .summary = std::move(summary)});
   };
   if (ambiguous.size() > kMostAmbiguities)
-    note("log_error_ambiguous",
+    note(Cause::kLogErrorAmbiguous,
          fmt::format("Further logged errors that fit several connections: {}.", ambiguous.size() - kMostAmbiguities));
   if (other_flushes > 0) {
-    note("logged_flushes",
+    note(Cause::kLoggedFlushes,
          fmt::format(
              "The log has {} of no particular captured connection. Flushes follow an error or the closing of a QP.",
              counted(other_flushes, "flushed work request")));
   }
   if (log.errors.empty())
-    note("log_without_errors",
+    note(Cause::kLogWithoutErrors,
          fmt::format("No RDMA error was recognised in the log's {}.", counted(log.lines, "line")));
   for (CaptureReport& capture : captures)
     std::ranges::stable_sort(capture.findings, std::greater(), &Finding::severity);

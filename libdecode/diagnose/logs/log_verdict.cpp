@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/erase.hpp>
 
 #include "libdecode/base/text.h"
 #include "libdecode/diagnose/connection/case.h"
@@ -57,7 +56,7 @@ class LogJudge {
     const bool expected = std::ranges::count(v.candidates, scenario) > 0;
     const bool conflicts = !expected && v.confidence == Confidence::kCertain;
     if (!expected) {
-      add_finding("log_contradicts_wire", Severity::kWarning,
+      add_finding(Cause::kLogContradictsWire, Severity::kWarning,
                   fmt::format("{} means {} {}, which the other evidence does not suggest.", name_of(*info.flag),
                               info.id, info.name),
                   "Check that the log, the capture and any context file are from the same run.");
@@ -69,7 +68,7 @@ class LogJudge {
     if (nak_lost) v.candidates.push_back(kRnrOrNakLoss);
     v.confidence = v.candidates.size() == 1 ? Confidence::kCertain : Confidence::kLikely;
     v.next_step = info.fix;
-    if (!expected) v.cause.clear();
+    if (!expected) v.cause = Cause::kNone;
   }
 
   // An error beside the one that gave the status.
@@ -78,12 +77,12 @@ class LogJudge {
     if (is_local(*logged.error) && logged.end != v.requester && v.wc_status == WcStatus::kRetryExcErr) {
       const LogReading reading = reading_of(*logged.error);
       add_sentence(sentences({citation(logged), "That stopped its QP, which then answered nothing.", reading.meaning}));
-      v.cause = "peer_qp_gone";
+      v.cause = Cause::kPeerQpGone;
       v.candidates = {kRequestLoss};
       v.confidence = Confidence::kLikely;
       v.next_step = reading.next_step;
     } else if (further_++ < kMostFurtherErrors) {
-      add_finding("logged_error", Severity::kNote, citation(logged));
+      add_finding(Cause::kLoggedError, Severity::kNote, citation(logged));
     }
   }
 
@@ -91,23 +90,20 @@ class LogJudge {
     if (count == 0) return;
     const std::string flushed = counted(count, "flushed work request");
     if (after_error) return add_sentence(fmt::format("The log also has {}, a consequence.", flushed));
-    add_finding("logged_flushes", Severity::kNote,
+    add_finding(Cause::kLoggedFlushes, Severity::kNote,
                 fmt::format("The log has {} and no error before them; closing a QP flushes too.", flushed));
   }
 
-  // The finding that carries the verdict's cause repeats its words.
-  void update_findings() {
-    const Verdict& v = verdict();
-    if (v.cause.empty()) return;
-    std::erase_if(connection_.findings, [&](const Finding& finding) { return finding.cause == v.cause; });
-    connection_.findings.insert(connection_.findings.begin(),
-                                {v.cause, Severity::kError, v.frames, v.summary, v.next_step, {}, connection_.file});
+  // The verdict now stands for whatever else had its cause.
+  void drop_repeated_findings() {
+    verdict().cause_is_shared = false;
+    std::erase_if(connection_.findings, [&](const Finding& finding) { return finding.cause == verdict().cause; });
   }
 
  private:
   Verdict& verdict() { return *connection_.verdict; }
-  void add_sentence(const std::string& text) { verdict().summary = sentences({verdict().summary, text}); }
-  void add_finding(const char* cause, Severity severity, std::string summary, std::string next_step = {}) {
+  void add_sentence(std::string text) { verdict().addenda.push_back(std::move(text)); }
+  void add_finding(Cause cause, Severity severity, std::string summary, std::string next_step = {}) {
     connection_.findings.push_back(
         {cause, severity, {}, std::move(summary), std::move(next_step), {}, connection_.file});
   }
@@ -124,7 +120,7 @@ class LogJudge {
   }
 
   void confirm(const ErrorAtEnd& logged) {
-    boost::erase_first(verdict().summary, " " + std::string(kUnlessRecovered));
+    verdict().may_yet_recover = false;
     verdict().wc_status = logged.error->status;
     verdict().status_basis = StatusBasis::kObserved;
     add_sentence(citation(logged));
@@ -135,7 +131,7 @@ class LogJudge {
     const std::string wire = has_status ? fmt::format("points to {} at {}", info_of(*verdict().wc_status).name,
                                                       connection_.ends.at(verdict().requester).host.text())
                                         : fmt::format("makes the connection look {}", name_of(connection_.state));
-    add_finding("log_contradicts_wire", Severity::kWarning,
+    add_finding(Cause::kLogContradictsWire, Severity::kWarning,
                 fmt::format("The log has {}, while the capture {}.", what_was_logged(*logged.error), wire),
                 "Check that both are from the same run, and that the capture lasts until the error.");
   }
@@ -146,10 +142,11 @@ class LogJudge {
     const bool quiet = connection_.state < State::kInconclusive;
     const bool at_requester = is_remote(error) || (error.side != site::Side::kResponder && !error.flag && error.status);
     if (!local || connection_.state == State::kFailed) note_contradiction(logged);
-    if (connection_.verdict && verdict().cause.empty()) {
-      add_finding("trouble_on_wire", Severity::kNote, verdict().summary);
+    if (connection_.verdict && verdict().cause == Cause::kNone) {
+      add_finding(Cause::kTroubleOnWire, Severity::kNote, verdict().summary());
       connection_.findings.back().frames = verdict().frames;
     }
+    connection_.findings = connection_.all_findings();
     LogReading reading = reading_of(error);
     std::string_view wire = quiet ? "The captured traffic shows no such failure." : "";
     if (local && connection_.state == State::kHealthy) wire = "The traffic is clean.";
@@ -166,11 +163,12 @@ class LogJudge {
                 .status_basis = StatusBasis::kObserved,
                 .candidates = reading.candidates,
                 .confidence = local || reading.candidates.size() == 1 ? Confidence::kLikely : Confidence::kAmbiguous,
-                .cause = local                        ? "local_error"
-                         : reading.candidates.empty() ? "logged_failure"
-                                                      : "",
+                .cause = local                        ? Cause::kLocalError
+                         : reading.candidates.empty() ? Cause::kLoggedFailure
+                                                      : Cause::kNone,
                 .frames = {connection_.first_frame},
-                .summary = sentences({citation(logged), wire, reading.meaning}),
+                .observation = citation(logged),
+                .reasoning = sentences({wire, reading.meaning}),
                 .next_step = reading.next_step,
                 .requester = at_requester ? logged.end : 1 - logged.end,
                 .time = connection_.last_time};
@@ -206,7 +204,7 @@ void judge_by_log(ConnectionReport& connection, std::vector<ErrorAtEnd> logged, 
     if (!repeats) judge.take_further(*each);
   }
   judge.take_flushes(flushes, true);
-  judge.update_findings();
+  judge.drop_repeated_findings();
   // A QP that was never answered does not show its number on the wire.
   if (!first->one_of_several && !first->error->qpn_of_either_end && !connection.ends.at(first->end).qpn)
     connection.ends.at(first->end).qpn = first->error->qpn;

@@ -6,7 +6,6 @@
 #include "libdecode/base/capped.h"
 #include "libdecode/base/text.h"
 #include "libdecode/diagnose/connection/rules.h"
-#include "libdecode/result/cause.h"
 
 namespace rocescope::diagnose {
 namespace {
@@ -61,9 +60,9 @@ void add_ecn_findings(const Setting& setting, const CaptureReport& report, std::
   });
   if (report.connections.size() > 1 && most->counters.cnps > 0)
     summary += fmt::format(" The most, {}, concern {}.", counted(most->counters.cnps, "CNP"), most->ends[0].text());
-  findings.push_back({"congestion_signals", Severity::kNote, tidy({all.first_mark, all.first_cnp}), summary});
+  findings.push_back({Cause::kCongestionSignals, Severity::kNote, tidy({all.first_mark, all.first_cnp}), summary});
   if (all.unanswered_marks == 0 && (cnps > 0 || all.marks < 2)) return;
-  findings.push_back({"marks_without_cnp", Severity::kNote,
+  findings.push_back({Cause::kMarksWithoutCnp, Severity::kNote,
                       tidy({all.first_unanswered_mark != 0 ? all.first_unanswered_mark : all.first_mark}),
                       cnps == 0 ? "No CNP answered the CE marks, so no sender was told to slow down."
                                 : fmt::format("{} drew no CNP within 1 ms.",
@@ -114,9 +113,9 @@ Finding pause_finding(const CaptureReport& report, std::uint64_t mac, std::size_
                            rank + 1 < std::min(slowest.size(), kSlowestNamed) ? "," : ".");
   }
   const bool harmful = storm || stalled > 0;
-  return {storm ? "pause_storm" : "pauses", harmful ? Severity::kWarning : Severity::kNote,
+  return {storm ? Cause::kPauseStorm : Cause::kPauses, harmful ? Severity::kWarning : Severity::kNote,
           tidy({record.first_frame, longest.from.frame}), summary,
-          harmful ? std::string(cause_named("pause_storm")->fix) : ""};
+          harmful ? std::string(info_of(Cause::kPauseStorm).fix) : ""};
 }
 
 }  // namespace

@@ -14,10 +14,8 @@ namespace {
 using flow::Census;
 using wire::Kind;
 
-constexpr const char* kSyndromesHidden = "syndromes_hidden";
-
-Finding note(std::string cause, std::vector<FrameNumber> frames, std::string summary, std::string next_step = {}) {
-  return {std::move(cause), Severity::kNote, std::move(frames), std::move(summary), std::move(next_step)};
+Finding note(Cause cause, std::vector<FrameNumber> frames, std::string summary, std::string next_step = {}) {
+  return {cause, Severity::kNote, std::move(frames), std::move(summary), std::move(next_step)};
 }
 
 std::vector<FrameNumber> first_frame_of(const Census& census, Kind kind) {
@@ -38,7 +36,7 @@ void add_cut_notes(const Census& census, std::vector<Finding>& notes) {
       "raise its truncation size.",
       std::max<std::size_t>(128, cuts.deepest_bth + wire::kLongestHeaders));
   if (cuts.syndromes > 0) {
-    notes.push_back({kSyndromesHidden,
+    notes.push_back({Cause::kSyndromesHidden,
                      Severity::kWarning,
                      {cuts.first_syndrome},
                      fmt::format("The snap length cuts off the syndrome (AETH) of {}, so a NAK looks like an ACK and a "
@@ -49,7 +47,7 @@ void add_cut_notes(const Census& census, std::vector<Finding>& notes) {
   if (without_bth == 0) return;
   // Beside packets that could be followed, these may be the NAKs of their connections.
   const bool hides_answers = cuts.syndromes == 0 && census.count(Kind::kRdma) > 0;
-  notes.push_back({hides_answers ? kSyndromesHidden : "snap_length_too_short", Severity::kWarning,
+  notes.push_back({hides_answers ? Cause::kSyndromesHidden : Cause::kSnapLengthTooShort, Severity::kWarning,
                    first_frame_of(census, Kind::kCutShort),
                    fmt::format("{} ended inside the transport header, and went unused: any may be a NAK. {}",
                                counted(without_bth, "packet"), needed),
@@ -57,18 +55,18 @@ void add_cut_notes(const Census& census, std::vector<Finding>& notes) {
 }
 
 void add_kind_notes(const Census& census, std::vector<Finding>& notes) {
-  const auto add = [&](Kind kind, const char* cause, std::string_view what, const char* advice) {
+  const auto add = [&](Kind kind, Cause cause, std::string_view what, const char* advice) {
     if (census.count(kind) == 0) return;
     notes.push_back(note(cause, first_frame_of(census, kind),
                          fmt::format("{} {}", counted(census.count(kind), "packet"), what), advice));
   };
-  add(Kind::kMalformed, "malformed_packets",
+  add(Kind::kMalformed, Cause::kMalformedPackets,
       "addressed as RDMA had an impossible length or header version, and went unused.", "");
-  add(Kind::kIwarp, "iwarp", "opened iWARP connections. That is RDMA over TCP, which rocescope does not follow.",
+  add(Kind::kIwarp, Cause::kIwarp, "opened iWARP connections. That is RDMA over TCP, which rocescope does not follow.",
       "Use Wireshark's TCP analysis.");
-  add(Kind::kUltraEthernet, "ultra_ethernet",
+  add(Kind::kUltraEthernet, Cause::kUltraEthernet,
       "went to the Ultra Ethernet port. That is another transport, which rocescope does not follow.", "");
-  add(Kind::kSflow, "sflow",
+  add(Kind::kSflow, Cause::kSflow,
       "carried sFlow: a switch's counters and samples of its traffic. Samples leave out most of a connection's "
       "packets, so rocescope does not open them.",
       "Mirror the host's switch port in both directions (SPAN or ERSPAN) without sampling, or capture on the host's "
@@ -85,7 +83,7 @@ void add_opcode_notes(const Census& census, std::vector<Finding>& notes) {
   }
   if (mrc > 0) {
     notes.push_back(note(
-        "mrc", first_frame_of(census, Kind::kMrc),
+        Cause::kMrc, first_frame_of(census, Kind::kMrc),
         fmt::format("{} the vendor opcodes of Multipath RC (MRC). That transport has RoCE's BTH and its own "
                     "acknowledgements, which rocescope does not follow: no verdict covers this traffic.",
                     counted(mrc, "packet has", "packets have")),
@@ -94,7 +92,7 @@ void add_opcode_notes(const Census& census, std::vector<Finding>& notes) {
   }
   if (others > 0) {
     notes.push_back(note(
-        "opcodes_not_followed", {},
+        Cause::kOpcodesNotFollowed, {},
         fmt::format(
             "{} with vendor, reserved or RD opcodes ({}) were counted and not followed. Mellanox DC uses the RD ones.",
             counted(others, "packet"), fmt::join(opcodes, ", "))));
@@ -118,7 +116,7 @@ Finding no_rdma(const Census& census, const CaptureReport& report) {
   parts.reserve(report.contents.size());
   for (const auto& [name, count] : report.contents) parts.push_back(fmt::format("{} {}", count, name));
   const bool unseen = census.cuts.outer_headers + census.count(Kind::kSflow) > 0;
-  return note("no_rdma", {},
+  return note(Cause::kNoRdma, {},
               report.packets == 0 ? "The capture holds no packets."
                                   : fmt::format("The capture {} no RoCE or InfiniBand traffic, only: {}.",
                                                 unseen ? "shows" : "holds", fmt::join(parts, ", ")),
@@ -133,7 +131,7 @@ void add_content_notes(const Census& census, const CaptureReport& report, std::v
   add_opcode_notes(census, notes);
   if (report.rdma_packets == 0 && census.count(Kind::kCutShort) == 0) notes.push_back(no_rdma(census, report));
   if (census.beyond_limit > 0) {
-    notes.push_back({"too_many_connections",
+    notes.push_back({Cause::kTooManyConnections,
                      Severity::kWarning,
                      {},
                      fmt::format("{} belong to connections beyond the limit of {}, and were only counted.",
@@ -143,7 +141,7 @@ void add_content_notes(const Census& census, const CaptureReport& report, std::v
 }
 
 const Finding* hidden_syndromes(const CaptureReport& capture) {
-  const auto found = std::ranges::find(capture.findings, kSyndromesHidden, &Finding::cause);
+  const auto found = std::ranges::find(capture.findings, Cause::kSyndromesHidden, &Finding::cause);
   return found == capture.findings.end() ? nullptr : &*found;
 }
 

@@ -5,14 +5,13 @@
 #include "libdecode/base/text.h"
 #include "libdecode/diagnose/connection/rules.h"
 #include "libdecode/diagnose/run/content_notes.h"
-#include "libdecode/result/cause.h"
 #include "libdecode/wire/aeth.h"
 
 namespace rocescope::diagnose {
 namespace {
 
-Finding note(std::string cause, std::vector<FrameNumber> frames, std::string summary, std::string next_step = {}) {
-  return {std::move(cause), Severity::kNote, tidy(std::move(frames)), std::move(summary), std::move(next_step)};
+Finding note(Cause cause, std::vector<FrameNumber> frames, std::string summary, std::string next_step = {}) {
+  return {cause, Severity::kNote, tidy(std::move(frames)), std::move(summary), std::move(next_step)};
 }
 
 void add_quality_notes(const Setting& setting, const CaptureReport& report, std::uint64_t dropped,
@@ -32,7 +31,7 @@ void add_quality_notes(const Setting& setting, const CaptureReport& report, std:
   }
   if (total.missed_by_capture + dropped > 0) {
     notes.push_back(note(
-        "capture_missed_packets", {},
+        Cause::kCaptureMissedPackets, {},
         sentences(
             {total.missed_by_capture > 0
                  ? fmt::format("The capture lacks {} that nobody asked for again, so the network did not lose them.",
@@ -45,7 +44,7 @@ void add_quality_notes(const Setting& setting, const CaptureReport& report, std:
   const flow::Quality& quality = setting.quality;
   if (!quality.is_ordered()) {
     notes.push_back(
-        note("capture_out_of_order", {},
+        note(Cause::kCaptureOutOfOrder, {},
              quality.skew > 0
                  ? fmt::format("The capture holds some answers before their requests, and stamped up to {} earlier. "
                                "Nothing is concluded from the order of packets that are closer than {}.",
@@ -54,7 +53,7 @@ void add_quality_notes(const Setting& setting, const CaptureReport& report, std:
                    "queues or interfaces. They were judged in the order in which they passed the tap."));
   } else if (harmlessly_late > 0) {
     notes.push_back(note(
-        "packets_sprayed", {},
+        Cause::kPacketsSprayed, {},
         fmt::format(
             "{} after later ones and drew no NAK. Either the network spreads a QP's packets "
             "over several paths and the responder places them out of order, or the capture's queues reordered them.",
@@ -62,14 +61,14 @@ void add_quality_notes(const Setting& setting, const CaptureReport& report, std:
   }
   if (total.duplicate_frames * 4 >= total.packets && total.packets > 0) {
     notes.push_back(note(
-        "mirror_duplicates", {},
+        Cause::kMirrorDuplicates, {},
         fmt::format(
             "{} of other frames, as a mirror port, tcpdump -i any or merged captures make them. They were ignored.",
             counted(total.duplicate_frames, "frame is a copy", "frames are copies"))));
   }
   if (rewritten > 0) {
     notes.push_back(
-        note("headers_rewritten", {},
+        note(Cause::kHeadersRewritten, {},
              fmt::format("{} a wrong ICRC and caused no resend, so the capture's copies were changed, not the packets.",
                          counted(rewritten, "packet has", "packets have"))));
   }
@@ -89,7 +88,7 @@ void add_pairing_note(const Setting& setting, std::vector<Finding>& notes) {
   for (const auto& [hosts, counts] : lone) twice += std::ranges::min(counts);
   if (twice == 0) return;
   notes.push_back(
-      note("directions_unpaired", {},
+      note(Cause::kDirectionsUnpaired, {},
            fmt::format("About {} listed twice, once for each direction, since nothing tells which responses "
                        "belong to which requests. A direction that looks healthy may be half of one that failed.",
                        counted(twice, "connection is", "connections are")),
@@ -110,14 +109,14 @@ void add_context_notes(const Setting& setting, const CaptureReport& report, std:
       unpaired.insert(std::minmax(connection.ends[0].host, connection.ends[1].host));
   }
   if (!used)
-    notes.push_back(note("context_unused", {}, "The context file names no QP or host of this capture.",
+    notes.push_back(note(Cause::kContextUnused, {}, "The context file names no QP or host of this capture.",
                          "Check its addresses, and that hexadecimal QP numbers start with 0x."));
   for (const flow::Connection& connection : setting.neighbours.connections()) {
     if (connection.paired_by != flow::PairedBy::kContext ||
         (connection.halves[0]->packets > 0 && connection.halves[1]->packets > 0) ||
         !unpaired.contains(std::minmax(connection.ends[0].host, connection.ends[1].host)))
       continue;
-    notes.push_back({"context_contradicted",
+    notes.push_back({Cause::kContextContradicted,
                      Severity::kWarning,
                      {connection.any_half().first.frame},
                      fmt::format("The context file pairs {} with {}, but one of the two gets no packet, while a QP "
@@ -135,15 +134,15 @@ Finding failed_connect(const flow::FailedConnect& failure) {
                                            failure.client.text(), failure.server.text(), port);
   const std::vector<FrameNumber> frames = tidy({failure.request_frame, failure.last_frame});
   if (!failure.reject_reason || failure.rejected_by_client) {
-    return {"connection_unanswered", Severity::kWarning, frames,
+    return {Cause::kConnectionUnanswered, Severity::kWarning, frames,
             fmt::format("{} got no reply in the capture.", attempts),
-            "Check the route and the GID in both directions, and that the RDMA CM is loaded on the server."};
+            std::string(info_of(Cause::kConnectionUnanswered).fix)};
   }
-  return {"connection_rejected", Severity::kError, frames,
+  return {Cause::kConnectionRejected, Severity::kError, frames,
           fmt::format("{} ended in a CM reject ({}).", attempts, wire::reject_reason_text(*failure.reject_reason)),
           failure.reject_reason == kNoListener
               ? "Start the server first, and check the address and port that it listens on."
-              : std::string(cause_named("connection_rejected")->fix)};
+              : std::string(info_of(Cause::kConnectionRejected).fix)};
 }
 
 }  // namespace
@@ -152,7 +151,7 @@ void add_lane_notes(const Case& c, std::vector<Finding>& notes) {
   const flow::Lane& lane = c.lane;
   if (c.connection.any_half().service == wire::Service::kUc && lane.request_gaps().missed() > 0) {
     notes.push_back(note(
-        "uc_gap", {lane.request_gaps().first_missed_frame()},
+        Cause::kUcGap, {lane.request_gaps().first_missed_frame()},
         fmt::format("{} missing. UC has no ACKs, so one tap cannot tell whether the network or the capture lost them.",
                     counted(lane.request_gaps().missed(), "PSN is", "PSNs are")),
         "If the receiver misses messages, capture at both ends and use --taps."));
@@ -160,7 +159,7 @@ void add_lane_notes(const Case& c, std::vector<Finding>& notes) {
   if (lane.incidents().reserved_syndromes > 0) {
     const std::uint8_t syndrome = lane.incidents().reserved_syndrome;
     const auto meant = wire::syndrome_meant_by(syndrome);
-    notes.push_back({"reserved_syndrome",
+    notes.push_back({Cause::kReservedSyndrome,
                      Severity::kWarning,
                      {lane.incidents().first_reserved},
                      fmt::format("The responder sent {} with the reserved AETH syndrome {:#x}{}.",
@@ -170,17 +169,17 @@ void add_lane_notes(const Case& c, std::vector<Finding>& notes) {
   }
   const flow::Lane::Facts& facts = lane.facts();
   if (facts.request_mtu != 0 && facts.response_mtu != 0 && facts.request_mtu != facts.response_mtu) {
-    notes.push_back({"mtu_mismatch",
+    notes.push_back({Cause::kMtuMismatch,
                      Severity::kWarning,
                      {facts.first_request.frame},
                      fmt::format("Requests are cut into packets of {} bytes and READ responses into packets of {}.",
                                  facts.request_mtu, facts.response_mtu),
-                     std::string(cause_named("mtu_mismatch")->fix)});
+                     std::string(info_of(Cause::kMtuMismatch).fix)});
   }
   const auto limit = c.responder_settings.max_dest_rd_atomic;
   const bool completes_reads = lane.read_latency().count() > 0 && lane.response_gaps().missed() == 0;
   if (limit && completes_reads && facts.most_reads_outstanding > *limit && lane.episodes().empty()) {
-    notes.push_back(note("read_depth_above_limit", {facts.first_request.frame},
+    notes.push_back(note(Cause::kReadDepthAboveLimit, {facts.first_request.frame},
                          fmt::format("Up to {} READs or atomics were outstanding at this tap, and the responder's "
                                      "max_dest_rd_atomic is {}. One lost response can then fail the QP.",
                                      facts.most_reads_outstanding, *limit),
@@ -189,7 +188,7 @@ void add_lane_notes(const Case& c, std::vector<Finding>& notes) {
   const auto episode = std::ranges::find(lane.episodes().kept(), true, &flow::Episode::selective);
   if (episode != lane.episodes().kept().end() && c.setting.quality.proves_absence(1)) {
     notes.push_back(
-        note("selective_repeat", {episode->first_resend.frame},
+        note(Cause::kSelectiveRepeat, {episode->first_resend.frame},
              "After a NAK the requester resent only the missing packet. That is selective repeat, not go-back-N."));
   }
 }

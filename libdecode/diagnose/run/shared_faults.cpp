@@ -10,7 +10,6 @@
 #include "libdecode/base/capped.h"
 #include "libdecode/base/text.h"
 #include "libdecode/diagnose/connection/case.h"
-#include "libdecode/result/cause.h"
 
 namespace rocescope::diagnose {
 namespace {
@@ -37,7 +36,7 @@ bool is_loss(const ConnectionReport& connection) {
 
 // A loss with no cause of its own, or with one that a shared fault explains better.
 bool is_plain_loss(const ConnectionReport& connection) {
-  return is_loss(connection) && (connection.verdict->cause.empty() || connection.verdict->cause == "peer_qp_gone");
+  return is_loss(connection) && info_of(connection.verdict->cause).rank < Rank::kShared;
 }
 
 const wire::Address& requester_of(const ConnectionReport& connection) {
@@ -130,17 +129,17 @@ class Finder {
     return fmt::format("{}", fmt::join(parts, ", "));
   }
 
-  void add(const std::string& cause, Indices members, const std::string& summary, const std::string& next_step = {}) {
+  void add(Cause cause, Indices members, const std::string& summary, const std::string& next_step = {}) {
     std::ranges::stable_sort(members, std::greater(), [&](std::size_t index) {
       return std::pair(at(index).state, at(index).time_lost.total());
     });
     const ConnectionReport& worst = at(members.front());
-    const CauseInfo* info = cause_named(cause);
+    const std::string_view fix = info_of(cause).fix;
     Finding finding{cause,
                     worst.state == State::kFailed ? Severity::kError : Severity::kWarning,
                     {},
                     summary,
-                    next_step.empty() ? std::string(info->fix) : next_step,
+                    next_step.empty() ? std::string(fix) : next_step,
                     members,
                     worst.file};
     for (const std::size_t index : members) {
@@ -149,10 +148,10 @@ class Finder {
       Verdict& verdict = *connection.verdict;
       if (connection.file == finding.file && finding.frames.size() < kFramesShown)
         finding.frames.push_back(verdict.frames.back());
-      if (info == nullptr || verdict.cause == cause) continue;
-      std::erase_if(connection.findings, [&](const Finding& own) { return own.cause == verdict.cause; });
+      if (!is_root_cause(cause) || verdict.cause == cause) continue;
       verdict.cause = cause;
-      verdict.next_step = info->fix;
+      verdict.cause_is_shared = true;
+      verdict.next_step = fix;
     }
     finding.frames = tidy(finding.frames);
     report_.findings.push_back(std::move(finding));
@@ -200,9 +199,9 @@ class Finder {
                     outcome(members));
     const std::string exited = came_back ? "" : signs_of_exit(scope, members, moment, ended);
     if (!exited.empty()) {
-      add("peer_qp_gone", members, sentences({what, exited}));
+      add(Cause::kPeerQpGone, members, sentences({what, exited}));
     } else {
-      add("link_down", members,
+      add(Cause::kLinkDown, members,
           what + (came_back ? " No other QP there worked meanwhile, so the link or a switch was down."
                             : " No other QP there worked meanwhile: the link or a switch went down, or the peer's host "
                               "or process died."));
@@ -257,7 +256,7 @@ class Finder {
           return links.contains(link_of(index));
         });
         if (other_dscp == dscp || !other.lossy.empty() || other.clean < kCleanWitnesses || !same_links) continue;
-        add("traffic_class_mismatch", suspect.lossy,
+        add(Cause::kTrafficClassMismatch, suspect.lossy,
             fmt::format("{} with DSCP {} lost packets ({}), while all {} with DSCP {} lost none, between the same "
                         "hosts too. DSCP {} is probably outside the lossless class.",
                         counted(suspect.lossy.size(), "QP"), dscp, outcome(suspect.lossy), other.clean, other_dscp,
@@ -305,11 +304,11 @@ class Finder {
       const std::size_t others = report_.connections.size() - scope.all.size();
       const std::size_t others_troubled = report_.connections.size() - report_.count(State::kHealthy) - scope.troubled;
       if (members.size() * others >= 2 * others_troubled * scope.all.size())
-        add("scattered_loss", members,
+        add(Cause::kScatteredLoss, members,
             what + ", at unrelated times. That fits a bad cable or port better than a full queue.");
       return;
     }
-    add("congestion_loss", members,
+    add(Cause::kCongestionLoss, members,
         fmt::format("{}, up to {} of them at once. {}", what, together,
                     signalled
                         ? fmt::format("{} and {} show a queue that filled, and no pause stopped it from overflowing.",
@@ -319,18 +318,21 @@ class Finder {
 
   // Connections that failed alike, whatever the reason.
   void find_common_verdict(const Scope& scope) {
-    std::map<std::pair<std::string, std::string>, Indices> alike;
+    std::map<std::pair<std::string_view, std::string_view>, Indices>
+        alike;  // By the name of the cause, or else the scenario.
+
     for (const std::size_t index : open_ones(
              scope.all, [](const ConnectionReport& connection) { return connection.state >= State::kInconclusive; })) {
       const Verdict& verdict = *at(index).verdict;
-      const bool named = cause_named(verdict.cause) != nullptr || verdict.candidates.empty();
-      alike[{named ? verdict.cause : "", named ? "" : std::string(info_of(verdict.candidates.front()).id)}].push_back(
+      const bool named = is_root_cause(verdict.cause) || verdict.candidates.empty();
+      alike[{named ? name_of(verdict.cause) : "", named ? "" : info_of(verdict.candidates.front()).id}].push_back(
           index);
     }
     for (const auto& [key, members] : alike) {
-      const auto& [cause, scenario] = key;
-      const CauseInfo* info = cause_named(cause);
-      if (members.size() < (info != nullptr ? 2 : kSeveral)) continue;
+      const std::string_view scenario = key.second;
+      const Cause cause = cause_named(key.first).value_or(Cause::kNone);
+      if (members.size() < (is_root_cause(cause) ? 2 : kSeveral)) continue;
+
       const Verdict& example = *at(members.front()).verdict;
       const std::string what = fmt::format("{} of {} QPs {} have the same trouble ({}).", members.size(),
                                            scope.all.size(), where(scope, members), outcome(members));
@@ -338,8 +340,8 @@ class Finder {
                                       ? ""
                                       : fmt::format("The first candidate of each is {} {}.", scenario,
                                                     info_of(example.candidates.front()).name);
-      add(info != nullptr ? cause : "shared_failure", members,
-          sentences({what, info != nullptr ? info->meaning : meaning}), example.next_step);
+      add(is_root_cause(cause) ? cause : Cause::kSharedFailure, members,
+          sentences({what, is_root_cause(cause) ? info_of(cause).meaning : meaning}), example.next_step);
     }
   }
 

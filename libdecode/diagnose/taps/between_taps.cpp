@@ -29,7 +29,7 @@ class Comparison : private CrossedEpisode {
   void refine_refusal(Judgement& judgement) const;
 
  private:
-  const taps::Change* change_of_request(std::string& text) const;
+  const taps::Change* change_of_request(std::string& text, Judgement& judgement) const;
   bool blames_requests(const Losses& lost) const;
   Confidence sureness(const Losses& lost) const;
   void blame_requests(const Losses& lost, const Losses& answers, Judgement& judgement) const;
@@ -42,7 +42,7 @@ class Comparison : private CrossedEpisode {
   Judgement as_it_arrived(const Judgement& here) const;
 };
 
-const taps::Change* Comparison::change_of_request(std::string& text) const {
+const taps::Change* Comparison::change_of_request(std::string& text, Judgement& judgement) const {
   if (crossing.requests == nullptr) return nullptr;
   for (const taps::Change& change : crossing.requests->changes) {
     const auto where = taps::hop_where_changed(crossing.route, change);
@@ -53,10 +53,11 @@ const taps::Change* Comparison::change_of_request(std::string& text) const {
     const auto& [hop, before] = *where;
     if (change.field == Field::kContent && change.values.at(before) == 0) {
       text = fmt::format("It left intact and has a bad ICRC in {}: it was damaged {}.",
-                         run.text(change.sightings.at(1 - before)), run.text(hop));
+                         cite(run, change.sightings.at(1 - before), judgement), run.text(hop));
     } else if (change.field != Field::kContent) {
       text = fmt::format("Its {} changed from {:#x} to {:#x} {} ({}).", name_of(change.field), change.values.at(before),
-                         change.values.at(1 - before), run.text(hop), run.text(change.sightings.at(1 - before)));
+                         change.values.at(1 - before), run.text(hop),
+                         cite(run, change.sightings.at(1 - before), judgement));
     } else {
       continue;
     }
@@ -99,7 +100,8 @@ void Comparison::blame_requests(const Losses& lost, const Losses& answers, Judge
                                ? "went on capturing: it holds nothing from the time of the last attempt"
                                : "was capturing: it holds nothing from that time");
   }
-  if (judgement.cause == "reordering" || judgement.cause == "resent_too_early") judgement.cause.clear();
+  if (judgement.cause == Cause::kReordering || judgement.cause == Cause::kResentTooEarly)
+    judgement.cause = Cause::kNone;
   judgement.conclude({hole ? kPsnHole : kRequestLoss}, sureness(lost), because);
   if (answers && !hole) {
     judgement.conclude({kRequestLoss, kResponseLoss}, kLikely,
@@ -122,7 +124,7 @@ void Comparison::blame_requests(const Losses& lost, const Losses& answers, Judge
 
 // The other tap lacks the requests, and may only have missed them: this tap's own verdict stands.
 void Comparison::doubt_requests(const Losses& lost, Judgement& judgement) const {
-  if (judgement.cause == "resent_too_early" || episode.ignored_answers > 0) return;
+  if (judgement.cause == Cause::kResentTooEarly || episode.ignored_answers > 0) return;
   const std::string& name = run.taps[lost.hop.to].name;
   const bool stopped = lost.awaited == 0 || is_shown(lost);
   const std::string doubt =
@@ -140,7 +142,7 @@ void Comparison::doubt_requests(const Losses& lost, Judgement& judgement) const 
     add_candidate(judgement, kRequestLoss);
     add_candidate(judgement, kResponseLoss);
   }
-  if (judgement.confidence != kAmbiguous || !judgement.cause.empty()) return;
+  if (judgement.confidence != kAmbiguous || judgement.cause != Cause::kNone) return;
   if (!over && others_arrived(lost)) add_candidate(judgement, kPsnHole);
   judgement.next_step =
       stopped ? fmt::format(
@@ -154,9 +156,9 @@ void Comparison::doubt_requests(const Losses& lost, Judgement& judgement) const 
 }
 
 void Comparison::blame_answers(const Losses& lost, const Losses& attempts, Judgement& judgement) const {
-  if (judgement.cause == "resent_too_early") judgement.cause.clear();
+  if (judgement.cause == Cause::kResentTooEarly) judgement.cause = Cause::kNone;
   const std::string because = fmt::format("The request arrived and was answered ({}); the answer was lost {}{}.",
-                                          run.text(lost.first->sighting), run.text(lost.hop),
+                                          cite(run, lost.first->sighting, judgement), run.text(lost.hop),
                                           lost.times > 1 && episode.resends > 1 ? ", repeatedly" : "");
   const bool may_be_forgotten = !over && episode.awaits_response;
   const bool draws_nothing = may_be_forgotten && far != nullptr && far->unanswered_resends >= 2;
@@ -196,7 +198,7 @@ void Comparison::blame_answers(const Losses& lost, const Losses& attempts, Judge
 void Comparison::blame_naks(const Losses& lost, Judgement& judgement) const {
   const std::string where =
       fmt::format("{} of its NAKs {} lost {} (the first is {}).", lost.times, lost.times == 1 ? "was" : "were",
-                  run.text(lost.hop), run.text(lost.first->sighting));
+                  run.text(lost.hop), cite(run, lost.first->sighting, judgement));
   judgement.fate = Fate::kAnswerLost;
   if (far->fatal_syndrome == 0) {
     judgement.conclude(
@@ -235,9 +237,9 @@ bool Comparison::blame_reordering(Judgement& judgement) const {
   if (!run.taps[first.tap].stamps_hold() || !run.taps[second.tap].stamps_hold()) return false;
   judgement.candidates.clear();
   judgement.name_cause(
-      "reordering", kLikely,
+      Cause::kReordering, kLikely,
       fmt::format("Nothing was lost: packets changed their order {} (see {}), and go-back-N treats that as loss.",
-                  run.text(taps::Hop{first.tap, second.tap}), run.text(second)));
+                  run.text(taps::Hop{first.tap, second.tap}), cite(run, second, judgement)));
   return true;
 }
 
@@ -245,7 +247,7 @@ bool Comparison::blame_reordering(Judgement& judgement) const {
 void Comparison::blame_ends(Judgement& judgement) const {
   const std::size_t last = far_tap();
   if (crossing.far == nullptr || crossing.tap == last || !run.covers(last, began) || episode.attempts_with == 0 ||
-      episode.ignored_answers > 0 || episode.response_lost || judgement.cause == "resent_too_early")
+      episode.ignored_answers > 0 || episode.response_lost || judgement.cause == Cause::kResentTooEarly)
     return;
   if (far == nullptr || far->attempts_with == 0 || far->ignored_answers > 0) return;
   const bool silent = episode.sequence_naks == 0;
@@ -268,14 +270,14 @@ void Comparison::doubt_delay(Judgement& judgement) const {
   const Nanoseconds resent = run.matcher.common_time(crossing.tap, episode.first_resend.time);
   if (!lost_requests([&](const Absence& absence) { return absence.time < resent && is_outstanding(absence); })) return;
   judgement.observation = fmt::format("The requester sent {} again {}.", request_text(episode), resends_text(episode));
-  judgement.cause.clear();
+  judgement.cause = Cause::kNone;
   judgement.next_step.clear();
   judgement.conclude({kRequestLoss, kResponseLoss}, kAmbiguous, "A request or its answer was lost, or only late.");
 }
 
 void Comparison::refine_stall(Judgement& judgement) const {
-  if (judgement.cause == "psn_reused" || judgement.cause == "start_psn_mismatch") return;
-  if (judgement.cause == "resent_too_early") doubt_delay(judgement);
+  if (outranks(judgement.cause, Cause::kPacketAltered)) return;
+  if (judgement.cause == Cause::kResentTooEarly) doubt_delay(judgement);
   const Losses answers_lost = lost_answers();
   const Losses stuck_absent = absent_attempts(answers_lost);
   const Losses stuck_lost = blames_requests(stuck_absent) ? stuck_absent : Losses{};
@@ -288,9 +290,9 @@ void Comparison::refine_stall(Judgement& judgement) const {
   if (episode.rnr_naks > 0 && judgement.confidence == kCertain) return;
 
   std::string changed;
-  if (const taps::Change* change = change_of_request(changed)) {
+  if (const taps::Change* change = change_of_request(changed, judgement)) {
     judgement.candidates = {kRequestLoss};
-    judgement.name_cause(change->field == Field::kContent ? "bad_icrc" : "packet_altered", kLikely, changed);
+    judgement.name_cause(change->field == Field::kContent ? Cause::kBadIcrc : Cause::kPacketAltered, kLikely, changed);
   } else if (stuck_lost && stuck_lost.times >= std::min(answers_lost.times, episode.resends)) {
     blame_requests(stuck_lost, answers_lost, judgement);
   } else if (answers_lost) {
@@ -333,12 +335,12 @@ Judgement Comparison::as_it_arrived(const Judgement& here) const {
 void Comparison::refine_refusal(Judgement& judgement) const {
   Judgement better = far != nullptr && far->fatal_syndrome != 0 && far->message ? as_it_arrived(judgement) : judgement;
   std::string changed;
-  if (const taps::Change* change = change_of_request(changed)) {
-    if (better.cause == "misaligned_atomic") {
+  if (const taps::Change* change = change_of_request(changed, better)) {
+    if (outranks(better.cause, Cause::kPacketAltered)) {
       better.reasoning = sentences({changed, better.reasoning});
     } else {
       better.candidates = {change->field == Field::kRkey || change->field == Field::kImmediate ? kRkey : kRange};
-      better.name_cause("packet_altered", kCertain, changed);
+      better.name_cause(Cause::kPacketAltered, kCertain, changed);
     }
   }
   judgement = std::move(better);

@@ -189,8 +189,9 @@ std::string Run::text(const taps::Hop& hop) const {
   return fmt::format("between {} and {}", taps[hop.from].name, taps[hop.to].name);
 }
 
-std::string Run::text(const taps::Sighting& sighting) const {
-  return fmt::format("frame {} of {}", sighting.frame, taps[sighting.tap].name);
+std::string cite(const Run& run, const taps::Sighting& sighting, Judgement& judgement) {
+  judgement.cited.push_back({sighting.tap, sighting.frame});
+  return fmt::format("frame {} of {}", sighting.frame, run.taps[sighting.tap].name);
 }
 
 }  // namespace rocescope::diagnose

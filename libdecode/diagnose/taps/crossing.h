@@ -55,8 +55,7 @@ class Run {
   bool shows_absence(std::size_t tap, std::uint32_t absent, std::uint32_t sent) const;
   // The shortest time in which a packet and its answer cover the hop; 0 if unknown.
   Nanoseconds round_trip(const taps::Hop& hop) const;
-  std::string text(const taps::Hop& hop) const;            // "between a.pcap and b.pcap"
-  std::string text(const taps::Sighting& sighting) const;  // "frame 12 of a.pcap"
+  std::string text(const taps::Hop& hop) const;  // "between a.pcap and b.pcap"
   const PathSizes& sizes(const wire::Address& from, const wire::Address& to) const { return sizes_.at({from, to}); }
   // Whether some tap holds a response from one host to the other, on any QP, that is no older and that another lacks.
   bool lacks_answer_since(const wire::Address& from, const wire::Address& to, Nanoseconds time) const;
@@ -70,6 +69,9 @@ class Run {
   std::map<std::pair<wire::Address, wire::Address>, PathSizes> sizes_;
   std::map<std::pair<wire::Address, wire::Address>, Nanoseconds> last_absent_answer_;
 };
+
+// "frame 12 of a.pcap". The judgement keeps it, so that a front end can link to it.
+std::string cite(const Run& run, const taps::Sighting& sighting, Judgement& judgement);
 
 // What the other taps add to a case.
 struct Crossing {

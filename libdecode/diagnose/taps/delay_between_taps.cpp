@@ -29,7 +29,7 @@ const taps::Delay* longest_delay(const CrossedEpisode& crossed) {
 }
 
 // Where the time went; empty if the taps do not show that anything was late.
-std::string stretch_text(const CrossedEpisode& crossed, bool every_copy_answered) {
+std::string stretch_text(const CrossedEpisode& crossed, Judgement& judgement) {
   const Run& run = crossed.run;
   const taps::Hop whole{crossed.crossing.tap, crossed.far_tap()};
   // A stretch is to blame if it took most of the time that the requester waited.
@@ -39,14 +39,14 @@ std::string stretch_text(const CrossedEpisode& crossed, bool every_copy_answered
   // Late timestamps look like a delay, so there the count of answers must show it too.
   const bool times_hold = run.taps[whole.from].stamps_hold() && run.taps[whole.to].stamps_hold();
   const bool answer_crossed_resend = times_hold && crossed.far != nullptr && crossed.far->ignored_answers > 0;
-  const bool answered_twice = every_copy_answered || answer_crossed_resend;
+  const bool answered_twice = judgement.cause == Cause::kResentTooEarly || answer_crossed_resend;
   const Nanoseconds usual = run.round_trip(whole);
   if (usual > most && answered_twice && (delay == nullptr || delay->length < 2 * usual))
     return fmt::format("A round trip {} takes {} at best.", run.text(whole), duration_text(usual));
   if (delay != nullptr && delay->length > most && (times_hold || answered_twice)) {
     const auto [from, to] = delay->sightings;
     return fmt::format("{} was held up for {} {} ({}).", delay->is_request ? "A request" : "An answer",
-                       duration_text(delay->length), run.text(taps::Hop{from.tap, to.tap}), run.text(to));
+                       duration_text(delay->length), run.text(taps::Hop{from.tap, to.tap}), cite(run, to, judgement));
   }
   // One answer may cover both copies. It shows delay if even the resend had to wait a whole timeout for it.
   const flow::Episode& episode = crossed.episode;
@@ -66,11 +66,11 @@ bool blame_delay(const CrossedEpisode& crossed, Judgement& judgement) {
       episode.ignored_answers > 0 || episode.attempts_without > 0 || crossed.crossing.far == nullptr ||
       crossed.crossing.tap == crossed.far_tap() || !crossed.far_tap_stayed())
     return false;
-  const std::string stretch = stretch_text(crossed, judgement.cause == "resent_too_early");
+  const std::string stretch = stretch_text(crossed, judgement);
   if (stretch.empty()) return false;
   judgement.candidates.clear();
   judgement.name_cause(
-      "resent_too_early", Confidence::kLikely,
+      Cause::kResentTooEarly, Confidence::kLikely,
       fmt::format("Nothing was lost: every copy reached {}, and the answer came back after the timer had run out. {}",
                   crossed.run.taps[crossed.far_tap()].name, stretch));
   return true;

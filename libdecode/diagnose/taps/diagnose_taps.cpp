@@ -108,14 +108,14 @@ std::optional<Judged> judge_end(const Run& run, const Joiner& joiner, const Join
     c.crossing = &crossing;
     Judged judged{tap, view->connection, judge_lane(c)};
     // A repeated response shows a duplicated request only if this tap cannot have missed a resend.
-    if (judged.verdict && judged.verdict->verdict.cause == "duplicated_packets" &&
+    if (judged.verdict && judged.verdict->verdict.cause == Cause::kDuplicatedPackets &&
         run.taps[tap].witness.drops_packets && (c.requests == nullptr || c.requests->network_copies() == nullptr))
       judged.verdict.reset();
     const bool adds_trouble =
         best && judged.verdict &&
         (!best->verdict || (judged.verdict->state > best->verdict->state && run.taps[best->tap].stopped_early()) ||
-         (judged.verdict->verdict.cause == "duplicated_packets" &&
-          best->verdict->verdict.cause == "duplicated_packets"));
+         (judged.verdict->verdict.cause == Cause::kDuplicatedPackets &&
+          best->verdict->verdict.cause == Cause::kDuplicatedPackets));
     if (!best || adds_trouble) best = std::move(judged);
   }
   return best;
@@ -164,10 +164,11 @@ void add_notes_of_each_tap(const Run& run, CaptureReport& report) {
       own.connections.push_back(report_connection(each.setting, connection, std::nullopt));
     for (Finding& note : capture_notes(each.setting, own, each.input.dropped)) {
       const bool about_the_file = note.severity == Severity::kNote;
-      if ((note.cause == "no_rdma" && (report.rdma_packets > 0 || !each.input.whole)) ||
-          note.cause == "headers_rewritten")
+      if ((note.cause == Cause::kNoRdma && (report.rdma_packets > 0 || !each.input.whole)) ||
+          note.cause == Cause::kHeadersRewritten)
         continue;
-      if (!told.insert(note.summary + (note.cause.starts_with("capture_") ? each.name : "")).second) continue;
+      const bool is_its_own = note.cause == Cause::kCaptureMissedPackets || note.cause == Cause::kCaptureOutOfOrder;
+      if (!told.insert(note.summary + (is_its_own ? each.name : "")).second) continue;
       if (about_the_file) note.summary = fmt::format("In {}: {}", each.name, note.summary);
       note.file = tap;
       report.findings.push_back(std::move(note));

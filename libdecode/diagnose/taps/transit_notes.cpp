@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "libdecode/base/text.h"
-#include "libdecode/result/cause.h"
 
 namespace rocescope::diagnose {
 namespace {
@@ -20,8 +19,9 @@ std::uint64_t ce_marks(const flow::Half* half) {
   return half != nullptr && half->extras ? half->extras->congestion.marks : 0;
 }
 
-bool mentions(const ConnectionReport& connection, std::string_view cause) {
-  return std::ranges::find(connection.findings, cause, &Finding::cause) != connection.findings.end();
+bool mentions(const ConnectionReport& connection, Cause cause) {
+  return (connection.verdict && connection.verdict->cause == cause) ||
+         std::ranges::count(connection.findings, cause, &Finding::cause) > 0;
 }
 
 // Of the packets that `count` counts, those that the network lost on the way to the tap `next`.
@@ -72,9 +72,9 @@ void TransitNotes::add(const taps::Transit& transit, const taps::Route& route, C
     counts.duplicated += copies;
     counts.ce_marked += ce_marks(after) - std::min(ce_marks(after), ce_marks(before));
     // A tap that copies every frame may now and then make one copy more.
-    if (copies > 0 && !after->is_mirrored() && !mentions(connection, "duplicated_packets")) {
+    if (copies > 0 && !after->is_mirrored() && !mentions(connection, Cause::kDuplicatedPackets)) {
       connection.findings.push_back(
-          {"duplicated_packets",
+          {Cause::kDuplicatedPackets,
            Severity::kNote,
            {after->network_copies()->first_frame},
            fmt::format("{} from {} appeared twice {}, with no effect. The network or that tap made the copy.",
@@ -84,17 +84,18 @@ void TransitNotes::add(const taps::Transit& transit, const taps::Route& route, C
            {},
            route[index]});
     }
-    if (copies > 0 && connection.verdict && connection.verdict->cause == "duplicated_packets" &&
+    if (copies > 0 && connection.verdict && connection.verdict->cause == Cause::kDuplicatedPackets &&
         after->network_copies()->of_requests > 0) {
-      connection.verdict->summary +=
-          fmt::format(" The copy was made {}.", run_.text(taps::Hop{route[index - 1], route[index]}));
+      connection.verdict->addenda.push_back(
+          fmt::format("The copy was made {}.", run_.text(taps::Hop{route[index - 1], route[index]})));
     }
   }
   if (transit.overtakings.empty()) return;
   const auto [first, second] = taps::in_route_order(route, transit.overtakings.front());
   // A capture that stamps its frames late hides the wire's order, unless the responder complained of it.
   const bool both_ordered = run_.taps[first.tap].stamps_hold() && run_.taps[second.tap].stamps_hold();
-  if (both_ordered || mentions(connection, "reordering")) hop({first.tap, second.tap}).reordered += transit.overtaken;
+  if (both_ordered || mentions(connection, Cause::kReordering))
+    hop({first.tap, second.tap}).reordered += transit.overtaken;
 }
 
 void TransitNotes::add_absences(const taps::Transit& transit, const taps::Route& route, ConnectionReport& connection) {
@@ -127,9 +128,9 @@ void TransitNotes::add_changes(const taps::Transit& transit, const taps::Route& 
     if (remarked) hop(between).remarked += transit.remarked;
     if (!remarked && !std::exchange(counted_changes, true)) hop(between).changed += transit.changed;
 
-    const std::string cause = remarked ? "dscp_remarked" : "packet_altered";
+    Cause cause = remarked ? Cause::kDscpRemarked : Cause::kPacketAltered;
     if (change.field == Field::kContent || mentions(connection, cause) ||
-        (!remarked && mentions(connection, "misaligned_atomic")))
+        (!remarked && mentions(connection, Cause::kMisalignedAtomic)))
       continue;
     const taps::Sighting& sighting = change.sightings.at(1 - before);
     const std::string values = fmt::format(fmt::runtime(remarked ? "{} to {}" : "{:#x} to {:#x}"),
@@ -142,7 +143,7 @@ void TransitNotes::add_changes(const taps::Transit& transit, const taps::Route& 
                      counted(remarked ? transit.remarked : 1, "packet"), transit.key.source.text(), values,
                      run_.text(between)),
          remarked ? "If that takes them out of the lossless class, make the switch trust DSCP on that port."
-                  : std::string(cause_named(cause)->fix),
+                  : std::string(info_of(cause).fix),
          {},
          sighting.tap});
   }

@@ -29,8 +29,8 @@ std::string verdict_cells(const Boxed<result::Verdict>& verdict) {
   for (const result::Scenario scenario : verdict->candidates)
     candidates.append(candidates.empty() ? "" : " ").append(info_of(scenario).id);
   return fmt::format("{},{},{},{},{},{},{},{}", verdict->wc_status ? wire::info_of(*verdict->wc_status).name : "",
-                     name_of(verdict->status_basis), candidates, name_of(verdict->confidence), cell(verdict->cause),
-                     fmt::join(verdict->frames, " "), cell(verdict->summary), cell(verdict->next_step));
+                     name_of(verdict->status_basis), candidates, name_of(verdict->confidence), name_of(verdict->cause),
+                     fmt::join(verdict->frames, " "), cell(verdict->summary()), cell(verdict->next_step));
 }
 
 }  // namespace
@@ -47,8 +47,8 @@ void write_csv(const result::Report& report, std::ostream& out) {
       for (const wire::Endpoint& end : {connection.ends.at(requester), connection.ends.at(1 - requester)})
         out << end.host.text() << ',' << (end.qpn ? std::to_string(*end.qpn) : "") << ',';
       std::string findings;
-      for (const result::Finding& finding : connection.findings)
-        findings.append(findings.empty() ? "" : " ").append(finding.cause);
+      for (const result::Finding& finding : connection.all_findings())
+        findings.append(findings.empty() ? "" : " ").append(name_of(finding.cause));
       out << wire::service_name(connection.service) << ',' << name_of(connection.state) << ','
           << verdict_cells(connection.verdict) << ',' << cell(findings) << ',' << connection.time_lost.total();
       for (const auto& counter : result::kCounterFields) out << ',' << connection.counters.*counter.field;

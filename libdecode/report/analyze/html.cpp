@@ -147,7 +147,7 @@ class Writer {
       const auto [capture, finding] = (next++)->second;
       std::string frames;
       for (const wire::FrameNumber frame : finding->frames) frames += std::to_string(frame) + " ";
-      return fmt::format("<td>{}<td>{}{}<td>{} {}<td>{}", coloured(name_of(finding->severity)), escaped(finding->cause),
+      return fmt::format("<td>{}<td>{}{}<td>{} {}<td>{}", coloured(name_of(finding->severity)), name_of(finding->cause),
                          path_cell(*capture), escaped(finding->summary), escaped(finding->next_step), escaped(frames));
     };
     write_table("<th>Severity<th>Cause<th>Capture<th>What<th>Frames", all.size(), kListBytes, cells, out_);
@@ -163,7 +163,7 @@ class Writer {
       std::string cause = connection.verdict ? cause_text(*connection.verdict) : "";
       for (const result::Finding& finding : connection.findings) {
         if (!connection.verdict || finding.cause != connection.verdict->cause)
-          cause.append(cause.empty() ? "" : "; ").append(finding.cause);
+          cause.append(cause.empty() ? "" : "; ").append(name_of(finding.cause));
       }
       const result::Counters& counters = connection.counters;
       return fmt::format(R"(<td data-n="{}">{}<td>{}{}<td>{}{}{}{}<td data-n="{}">{})",

@@ -16,15 +16,15 @@ JunitCase capture_case(const result::CaptureReport& capture, result::State faili
   JunitCase result{"capture", capture.error ? Result::kError : Result::kPassed, capture.error.value_or("")};
   for (const std::string& warning : capture.warnings) result.details += warning + "\n";
   for (const result::Finding& finding : capture.findings) {
-    result.details += finding.cause + ": " + finding.summary + "\n";
+    result.details += std::string(name_of(finding.cause)) + ": " + finding.summary + "\n";
     if (!result::is_failure_of_its_own(finding) || result.result != Result::kPassed) continue;
     result.result = Result::kFailed;
-    result.message = finding.cause;
+    result.message = name_of(finding.cause);
   }
   const result::Finding* hidden = diagnose::hidden_syndromes(capture);
   if (hidden != nullptr && result.result == Result::kPassed) {
     result.result = result::State::kInconclusive >= failing ? Result::kFailed : Result::kSkipped;
-    result.message = hidden->cause;
+    result.message = name_of(hidden->cause);
   }
   return result;
 }

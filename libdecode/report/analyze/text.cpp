@@ -10,6 +10,7 @@
 #include "libdecode/diagnose/run/content_notes.h"
 #include "libdecode/report/analyze/rollup_text.h"
 #include "libdecode/report/analyze/unread_text.h"
+#include "libdecode/report/details.h"
 #include "libdecode/wire/aeth.h"
 
 namespace rocescope::report {
@@ -34,70 +35,10 @@ Ink ink_of(State state) {
   return state == State::kHealthy ? Ink::kGreen : Ink::kYellow;
 }
 
-std::string joined(const std::vector<std::string>& parts) { return fmt::format("{}", fmt::join(parts, ", ")); }
-
 std::string frames_text(const CaptureReport& capture, const std::vector<wire::FrameNumber>& frames, std::size_t file) {
   if (frames.empty()) return {};
   return fmt::format("{}{}", fmt::join(frames, ", "),
                      !capture.taps.empty() ? " in " + result::short_names(capture.files).at(file) : "");
-}
-
-std::string latency_text(std::string_view name, const result::Latency& latency) {
-  return fmt::format("{} median {}, p99 {}, max {}", name, duration_text(latency.p50), duration_text(latency.p99),
-                     duration_text(latency.max));
-}
-
-std::string cost_text(const ConnectionReport& connection) {
-  const result::TimeLost& lost = connection.time_lost;
-  std::vector<std::string> parts;
-  for (const auto& [time, what] : {std::pair(lost.timeouts, "timeouts"),
-                                   {lost.rnr_waits, "RNR waits"},
-                                   {lost.go_back_n, "go-back-N"},
-                                   {lost.selective_repeats, "selective repeat"},
-                                   {lost.pauses, "pauses"}}) {
-    if (time > 0) parts.push_back(fmt::format("{} in {}", duration_text(time), what));
-  }
-  const result::Counters& counters = connection.counters;
-  if (counters.retransmitted_packets > 0)
-    parts.push_back(fmt::format("{} resent ({})", counted(counters.retransmitted_packets, "packet"),
-                                bytes_text(counters.retransmitted_bytes)));
-  if (counters.episodes > 1) parts.push_back(counted(counters.episodes, "episode"));
-  return joined(parts);
-}
-
-void write_statistics(const ConnectionReport& connection, Page& page) {
-  const result::Operations& operations = connection.operations;
-  std::vector<std::string> traffic{counted(connection.counters.packets, "packet")};
-  for (const auto& [count, name] : {std::pair(operations.send, "SEND"),
-                                    {operations.write, "WRITE"},
-                                    {operations.read, "READ"},
-                                    {operations.atomic, "atomic"}}) {
-    if (count > 0) traffic.push_back(counted(count, name));
-  }
-  traffic.push_back(fmt::format("{} at {}", bytes_text(connection.counters.bytes), rate_text(connection.goodput())));
-  page.field("Traffic", joined(traffic));
-  if (connection.ack_latency.samples > 0) page.field("Latency", latency_text("ACK", connection.ack_latency));
-  if (connection.read_latency.samples > 0)
-    page.field(connection.ack_latency.samples > 0 ? "" : "Latency", latency_text("READ", connection.read_latency));
-
-  std::vector<std::string> signals;
-  if (connection.counters.ce_marks > 0) signals.push_back(counted(connection.counters.ce_marks, "CE mark"));
-  if (connection.counters.cnps > 0) signals.push_back(counted(connection.counters.cnps, "CNP"));
-  if (connection.mark_to_cnp) signals.push_back(duration_text(*connection.mark_to_cnp) + " from mark to CNP");
-  if (connection.cnp_to_rate_cut)
-    signals.push_back(duration_text(*connection.cnp_to_rate_cut) + " from CNP to rate cut");
-  page.field("ECN", joined(signals));
-  if (!connection.verdict) page.field("Cost", cost_text(connection));
-
-  const result::Implied& implied = connection.implied;
-  std::vector<std::string> settings;
-  if (implied.mtu) settings.push_back(fmt::format("MTU {}", *implied.mtu));
-  if (implied.timeout)
-    settings.push_back(
-        fmt::format("timeout at most {} ({})", *implied.timeout, duration_text(wire::ack_timeout(*implied.timeout))));
-  if (implied.retry_cnt) settings.push_back(fmt::format("retry_cnt {}", *implied.retry_cnt));
-  page.field("Implies", joined(settings));
-  page.field("Paired by", name_of(connection.paired_by));
 }
 
 void write_finding(const CaptureReport& capture, const Finding& finding, Page& page) {
@@ -106,7 +47,7 @@ void write_finding(const CaptureReport& capture, const Finding& finding, Page& p
   page.line(fmt::format(
       "{}  {}",
       page.inked(finding.severity == Severity::kNote ? Ink::kBold : ink, upper_case(name_of(finding.severity))),
-      page.inked(Ink::kBold, finding.cause)));
+      page.inked(Ink::kBold, name_of(finding.cause))));
   page.field("What", finding.summary);
   for (std::size_t rank = 0; rank < std::min(finding.connections.size(), kEndsNamed); ++rank) {
     page.field(rank == 0 ? "Affects" : "", connection_text(capture.connections.at(finding.connections[rank])));
@@ -294,8 +235,8 @@ std::string cause_text(const result::Verdict& verdict) {
   for (const result::Scenario scenario : verdict.candidates)
     names.push_back(fmt::format("{} {}", info_of(scenario).id, info_of(scenario).name));
   const std::string_view confidence = name_of(verdict.confidence);
-  if (names.empty()) return fmt::format("{} ({})", verdict.cause, confidence);
-  const std::string cause = verdict.cause.empty() ? "" : verdict.cause + ": ";
+  if (names.empty()) return fmt::format("{} ({})", name_of(verdict.cause), confidence);
+  const std::string cause = verdict.cause == result::Cause::kNone ? "" : fmt::format("{}: ", name_of(verdict.cause));
   if (names.size() == 1 || verdict.confidence == result::Confidence::kAmbiguous)
     return fmt::format("{}{} ({})", cause, fmt::join(names, ", or "), confidence);
   return fmt::format("{}{} ({}); otherwise {}", cause, names.front(), confidence,
@@ -310,12 +251,12 @@ void write_connection(const CaptureReport& capture, const ConnectionReport& conn
   if (const auto& verdict = connection.verdict) {
     page.field("Status", status_text(*verdict));
     page.field("Cause", cause_text(*verdict));
-    page.field("Why", verdict->summary);
+    page.field("Why", verdict->summary());
     page.field("Frames", frames_text(capture, verdict->frames, connection.file));
     page.field("Cost", cost_text(connection));
     const auto shared = std::ranges::find(capture.findings, verdict->next_step, &Finding::next_step);
     const bool told = detail == Detail::kBrief && shared != capture.findings.end() && !shared->connections.empty();
-    page.field("Next", told ? fmt::format("As for {} above.", shared->cause) : verdict->next_step);
+    page.field("Next", told ? fmt::format("As for {} above.", name_of(shared->cause)) : verdict->next_step);
   }
   for (const Finding& finding : connection.findings) {
     if (connection.verdict && finding.cause == connection.verdict->cause) continue;
@@ -323,7 +264,8 @@ void write_connection(const CaptureReport& capture, const ConnectionReport& conn
     page.field("Also", fmt::format("{}{}{}{}", finding.summary, frames.empty() ? "" : " Frames: " + frames + ".",
                                    finding.next_step.empty() ? "" : " ", finding.next_step));
   }
-  if (detail == Detail::kEverything) write_statistics(connection, page);
+  if (detail != Detail::kEverything) return;
+  for (const DetailRow& row : detail_rows(connection)) page.field(row.label, row.text);
 }
 
 void write_text(const result::Report& report, Detail detail, TextStyle style, std::ostream& out) {

@@ -218,9 +218,11 @@ bool explain_name(Words words, Page& page) {
                "A debug flag of the RDMA-IP's responder. It is never on the wire; in a log, it decides the scenario.");
     return explain_scenario(info_of(result::scenario_of(*flag)), page), true;
   }
-  if (const result::CauseInfo* cause = result::cause_named(lower_case(name))) {
+  if (const auto named = result::cause_named(lower_case(name))) {
+    const result::CauseInfo* cause = &info_of(*named);
     title(page, fmt::format("Cause {}", cause->name));
     page.field("Meaning", cause->meaning);
+    page.field("Signature", cause->signature);
     page.field("Fix", cause->fix);
     return true;
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "libdecode/base/text.h"
+#include "libdecode/report/details.h"
 #include "libdecode/wire/aeth.h"
 #include "libdecode/wire/cm.h"
 #include "libdecode/wire/control.h"
@@ -80,22 +81,9 @@ std::string fields_text(const wire::Segment& segment) {
 }
 
 std::string marks_text(std::uint16_t marks) {
-  // NAKs and CNPs are named by their headers.
-  constexpr std::array<std::pair<flow::Mark, std::string_view>, 10> kNames{{
-      {flow::kRetransmission, "resent"},
-      {flow::kTimeout, "after a timeout"},
-      {flow::kImpliedNak, "implied NAK"},
-      {flow::kGap, "PSNs missing before it"},
-      {flow::kMissedByCapture, "only from the capture"},
-      {flow::kDuplicate, "copy of an earlier frame"},
-      {flow::kOutOfOrder, "out of order"},
-      {flow::kCongestion, "ECN CE"},
-      {flow::kBadIcrc, "bad ICRC"},
-      {flow::kStray, "answers nothing that was sent"},
-  }};
   std::vector<std::string_view> parts;
-  for (const auto& [mark, name] : kNames) {
-    if ((marks & mark) != 0) parts.push_back(name);
+  for (const MarkName& name : kMarkNames) {
+    if ((marks & name.mark) != 0 && !name.phrase.empty()) parts.push_back(name.phrase);
   }
   return fmt::format("{}", fmt::join(parts, ", "));
 }

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "libdecode/flow/annotation.h"
+#include "libdecode/result/result.h"
+
+// The words for a connection's figures and a packet's marks, which text, HTML, the GUI and the plugin share.
+namespace rocescope::report {
+
+struct DetailRow {
+  std::string_view label;  // Empty if it goes on from the row before.
+  std::string text;
+};
+std::vector<DetailRow> detail_rows(const result::ConnectionReport& connection);
+// What its trouble cost. Without a verdict, that is among the rows.
+std::string cost_text(const result::ConnectionReport& connection);
+std::string joined(const std::vector<std::string>& parts);  // "a, b"
+
+struct MarkName {
+  flow::Mark mark;
+  const char* label;        // For a legend or a column.
+  std::string_view phrase;  // After a packet's description; empty if its header says as much.
+};
+inline constexpr std::array<MarkName, 13> kMarkNames{{
+    {flow::kRetransmission, "Retransmission", "resent"},
+    {flow::kTimeout, "Timeout", "after a timeout"},
+    {flow::kImpliedNak, "Implied NAK", "implied NAK"},
+    {flow::kGap, "Gap", "PSNs missing before it"},
+    {flow::kMissedByCapture, "Missed by capture", "only from the capture"},
+    {flow::kDuplicate, "Duplicate", "copy of an earlier frame"},
+    {flow::kOutOfOrder, "Out of order", "out of order"},
+    {flow::kCongestion, "CE", "ECN CE"},
+    {flow::kBadIcrc, "Bad ICRC", "bad ICRC"},
+    {flow::kStray, "Stray response", "answers nothing that was sent"},
+    {flow::kNak, "NAK"},
+    {flow::kRnr, "RNR NAK"},
+    {flow::kCnp, "CNP"},
+}};
+
+constexpr const char* label_of(flow::Mark mark) { return std::ranges::find(kMarkNames, mark, &MarkName::mark)->label; }
+
+}  // namespace rocescope::report
