@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/crc.hpp>
 
 #include "libdecode/base/parallel.h"
 #include "libdecode/capture/rotation.h"
 #include "libdecode/capture/series.h"
+#include "libdecode/diagnose/connection/neighbours.h"
 #include "libdecode/session/conclude.h"
 #include "libdecode/site/context_file.h"
 

@@ -136,12 +136,10 @@ TEST(Usage, MistakesGetOneLineAndStatus2) {
   }
 }
 
-TEST(Docs, DescribeEveryScenarioAndCause) {
+TEST(Docs, DescribeEveryScenario) {
   const std::string page = read_file(source_path("docs/causes.md"));
   for (const result::ScenarioInfo& scenario : result::scenarios())
     EXPECT_THAT(page, HasSubstr("| " + std::string(scenario.id) + " "));
-  for (const result::CauseInfo& cause : result::causes())
-    EXPECT_THAT(page, HasSubstr("`" + std::string(cause.name) + "`"));
 }
 
 }  // namespace

@@ -130,8 +130,7 @@ TEST_P(Defects, LeaveAVerdictOrMakeItLessSure) {
           if (defect.keeps_failures && before->state == State::kFailed && found->state < State::kInconclusive)
             fault = "a hidden failure";
           if (!fault.empty())
-            ADD_FAILURE() << where << " has " << fault << ": "
-                          << (found->verdict ? name_of(found->verdict->cause) + " " + found->verdict->summary() : "");
+            ADD_FAILURE() << where << " has " << fault << ": " << (found->verdict ? found->verdict->summary() : "");
         }
       }
     }
