@@ -31,24 +31,6 @@ constexpr std::uint64_t kAdvance = 1'000'000;
 constexpr unsigned kTrouble = flow::kNak | flow::kRnr | flow::kTimeout | flow::kImpliedNak;
 constexpr std::uint32_t kUnnumbered = UINT32_MAX;
 
-// A diagnosis annotates packets again by pairings that assume the capture ends there. In mid-capture it may not.
-class Gate final : public flow::Observer {
- public:
-  explicit Gate(flow::Timeline& next) : next_(next) {}
-
-  void annotate(const wire::Segment& segment, const flow::Annotation& annotation) override {
-    if (open) next_.annotate(segment, annotation);
-  }
-  void revise(FrameNumber frame, std::uint16_t set, std::uint16_t clear) override {
-    if (open) next_.revise(frame, set, clear);
-  }
-
-  bool open = true;
-
- private:
-  flow::Timeline& next_;
-};
-
 template <typename Load>
 auto load_optional(const std::string& name, std::vector<std::string>& complaints, Load load)
     -> std::optional<decltype(load(name))> {
@@ -80,7 +62,7 @@ struct Analysis::State {
         profile(load_optional(settings.profile, complaints, site::load_profile)),
         context(load_context(settings, profile, complaints)),
         log(load_optional(settings.log_file, complaints, load_log)),
-        tracker(context ? &*context : nullptr, &gate, settings.udp_port),
+        tracker(context ? &*context : nullptr, &timeline, settings.udp_port),
         violations({.profile = profile.value_or(site::Profile{}),
                     .context = context ? &*context : nullptr,
                     .roce_port = settings.udp_port}),
@@ -130,14 +112,13 @@ struct Analysis::State {
     if (credit < cost) return;
     credit -= cost;
     violations.catch_up();
-    gate.open = false;
     conclusions = Conclusions(diagnose::diagnose(tracker, context ? &*context : nullptr), false);
-    gate.open = true;
     stale = false;
   }
 
   void finish() {
     violations.finish();
+    tracker.finish();
     result::CaptureReport report = diagnose::diagnose(tracker, context ? &*context : nullptr);
     if (log) diagnose::apply_log(report, *log);
     for (const result::ConnectionReport& connection : report.connections) {
@@ -187,7 +168,6 @@ struct Analysis::State {
   std::optional<site::Log> log;
   // Wireshark's work between two packets empties the caches, so lists are cheaper made in one go.
   flow::Timeline timeline{flow::Timeline::Keep::kEntries};
-  Gate gate{timeline};
   flow::Tracker tracker;
   Violations violations;
   FrameNumbers frames;

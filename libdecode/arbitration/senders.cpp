@@ -58,12 +58,10 @@ void Senders::pair(const flow::Half& half, const flow::Half& partner) {
   }
 }
 
-void Senders::annotate(const wire::Segment& segment, const flow::Annotation& annotation) {
-  // A late pairing annotates frames again.
-  if (segment.frame <= last_frame_ || (annotation.marks & flow::kDuplicate) != 0) return;
-  last_frame_ = segment.frame;
+void Senders::on_packet(const wire::Packet& packet, const flow::Annotation& annotation) {
+  if ((annotation.marks & flow::kDuplicate) != 0) return;
   if ((annotation.marks & flow::kCnp) != 0)
-    return senders_[tracker_.half(annotation.half).key.destination].on_congestion(segment.time);
+    return senders_[tracker_.half(annotation.half).key.destination].on_congestion(packet.time);
 
   if (annotation.half >= seats_.size() || seats_[annotation.half].partner == kNoPartner) {
     seat_of(annotation.half);
@@ -72,10 +70,10 @@ void Senders::annotate(const wire::Segment& segment, const flow::Annotation& ann
   }
   const Seat& seat = seats_[annotation.half];
   const std::size_t before = seat.sender->pending_turns();
-  seat.sender->on_sent(*seat.qp, segment, annotation);
+  seat.sender->on_sent(*seat.qp, packet, annotation);
   pending_turns_ += seat.sender->pending_turns() - before;
-  if (segment.info().is_response() && seat.partner != kNoPartner)
-    seats_[seat.partner].sender->on_answer(*seats_[seat.partner].qp, segment, annotation);
+  if (packet.info().is_response() && seat.partner != kNoPartner)
+    seats_[seat.partner].sender->on_answer(*seats_[seat.partner].qp, packet, annotation);
 
   if (pending_turns_ < std::max(kFewestTurns, kTurnsPerHalf * seats_.size())) return;
   for (auto& entry : senders_) entry.second.settle();

@@ -25,8 +25,7 @@ class Senders final : flow::Observer {
   };
   static constexpr flow::HalfId kNoPartner = UINT32_MAX;
 
-  void annotate(const wire::Segment& segment, const flow::Annotation& annotation) override;
-  void revise(wire::FrameNumber, std::uint16_t, std::uint16_t) override {}
+  void on_packet(const wire::Packet& packet, const flow::Annotation& annotation) override;
   Seat& seat_of(flow::HalfId id);
   void pair(const flow::Half& half, const flow::Half& partner);
 
@@ -34,7 +33,6 @@ class Senders final : flow::Observer {
   std::map<wire::Address, Sender> senders_;
   std::vector<Seat> seats_;                                                     // By half.
   std::map<std::pair<wire::Address, std::uint32_t>, QueuePair*> datagram_qps_;  // One has a half for each peer.
-  wire::FrameNumber last_frame_ = 0;
   std::size_t pending_turns_ = 0;
 };
 

@@ -15,29 +15,29 @@ namespace {
 
 using Fitness = HeaderCheck::Fitness;
 
-// Requests that a lane remembers. Without its responses it can never retire one, and needs few.
+// Requests that a lane remembers. Without its responses it can never complete one, and needs few.
 constexpr std::size_t kPairedCapacity = 4096;
 constexpr std::size_t kUnpairedCapacity = 16;
-constexpr std::size_t kLongestJournal = 1024;
-constexpr std::size_t kJournalBudget = 1 << 17;
 constexpr std::size_t kMostLooseSenders = 1 << 12;
 
 // A rate is measured over about so long.
 constexpr Nanoseconds kPaceWindow = 5 * kMicrosecond;
 
 constexpr std::size_t kLookAhead = 4;
-constexpr flow::HalfId kNoHalf = UINT32_MAX;
 
 // Where the tracker put a packet.
-struct Place {
-  flow::HalfId half = kNoHalf;
-  std::uint16_t marks = 0;
+struct Event {
+  const wire::Packet* packet;
+  flow::HalfId half;
+  std::uint16_t marks;
 };
 
-struct Entry {
-  wire::Segment segment;
-  std::uint64_t original_value;
-  Fitness fitness;
+// What a lane needs of a packet's bytes. The default holds for nearly all.
+struct Reading {
+  Fitness fitness = Fitness::kSound;
+  std::uint64_t original_value = 0;
+
+  bool operator==(const Reading&) const = default;
 };
 
 // All that one host sends to one QP.
@@ -45,21 +45,19 @@ struct Direction {
   const flow::Half* half;
   Direction* partner = nullptr;
   bool watches_pace = false;
-  bool is_journaled = true;
   bool is_among_resenders = false;
   std::optional<wire::Psn> damaged_psn;
   HeaderCheck headers;
-  LaneCheck lane;  // Of its requests.
-  // Until the tracker finds the partner, so that both directions can then be followed together from the start.
-  std::vector<Entry> journal;
+  LaneCheck lane;                           // Of its requests.
+  std::map<FrameNumber, Reading> readings;  // The unusual ones, while the tracker may replay their packets.
   PaceCheck pace;
 };
 
 }  // namespace
 
-class Checker::Replay final : public flow::Observer {
+class Checker::Run final : public flow::Observer {
  public:
-  Replay(CheckOptions options, std::function<void(const Violation&)> on_violation)
+  Run(CheckOptions options, std::function<void(const Violation&)> on_violation)
       : options_(std::move(options)),
         ledger_(std::move(on_violation)),
         tracker_(options_.context, this, options_.roce_port) {
@@ -71,47 +69,51 @@ class Checker::Replay final : public flow::Observer {
   }
 
   void add(std::span<const wire::Packet> packets) {
-    batch_ = packets;
-    places_.assign(packets.size(), {});
+    events_.clear();
     tracker_.add(packets);
-    batch_ = {};
-    for (std::size_t index = 0; index < packets.size(); ++index) {
-      look_ahead(packets, index);
-      add(packets[index], places_[index]);
+    for (std::size_t next = 0; const wire::Packet& packet : packets) {
+      latest_ = nullptr;
+      if (next < events_.size() && events_[next].packet == &packet) {
+        look_ahead(next);
+        add(events_[next++]);
+      } else {
+        add_loose(packet);
+      }
     }
+    if (!packets.empty()) checked_through_ = packets.back().frame;
+    while (!pairs_.empty()) join(pairs_.begin()->first);
   }
 
   // With many connections, the time goes into waiting for their state.
-  void look_ahead(std::span<const wire::Packet> packets, std::size_t index) const {
+  void look_ahead(std::size_t index) const {
     const auto direction_at = [&](std::size_t at) -> const Direction* {
-      return at < packets.size() && places_[at].half < directions_.size() ? directions_[places_[at].half].get()
+      return at < events_.size() && events_[at].half < directions_.size() ? directions_[events_[at].half].get()
                                                                           : nullptr;
     };
     const auto requester_at = [&](std::size_t at) {
       const Direction* direction = direction_at(at);
-      return direction == nullptr || packets[at].info().is_request() ? direction : direction->partner;
+      return direction == nullptr || events_[at].packet->info().is_request() ? direction : direction->partner;
     };
     if (const Direction* direction = direction_at(index + 3 * kLookAhead)) {
-      prefetch(packets[index + 3 * kLookAhead].upper().data(), 1);
+      prefetch(events_[index + 3 * kLookAhead].packet->upper().data(), 1);
       prefetch(direction, 2);
       direction->lane.prefetch_requester();
     }
     if (const Direction* requester = requester_at(index + 2 * kLookAhead)) requester->lane.prefetch_state();
     if (const Direction* requester = requester_at(index + kLookAhead))
-      requester->lane.prefetch_requests(!packets[index + kLookAhead].info().is_request());
+      requester->lane.prefetch_requests(!events_[index + kLookAhead].packet->info().is_request());
   }
 
-  void add(const wire::Packet& packet, Place place) {
-    latest_ = nullptr;
-    if (place.half == kNoHalf) return add_loose(packet);
-    Direction& direction = direction_of(place.half);
+  void add(const Event& event) {
+    const wire::Packet& packet = *event.packet;
+    Direction& direction = direction_of(event.half);
     if (direction.partner == nullptr && direction.half->partner != nullptr) [[unlikely]]
-      join(direction, direction_of(direction.half->partner->id));
+      join(std::min(event.half, direction.half->partner->id));
     const wire::OpcodeInfo& info = packet.info();
     const Direction* requester = info.is_request() ? &direction : direction.partner;
     latest_ = requester != nullptr ? &requester->lane : nullptr;
     // A whole copy of a damaged packet is the one that counts.
-    if ((place.marks & flow::kDuplicate) != 0 && direction.damaged_psn != packet.psn) {
+    if ((event.marks & flow::kDuplicate) != 0 && direction.damaged_psn != packet.psn) {
       if (info.is_request() && packet.ip_id == 0 && !direction.half->is_mirrored()) direction.lane.on_possible_resend();
       return;
     }
@@ -124,15 +126,15 @@ class Checker::Replay final : public flow::Observer {
       return;
     }
     if (direction.watches_pace && info.payload) watch_pace(direction, packet);
+    const Reading reading{fitness, info.has(wire::kAtomicAckEth) ? wire::rare_fields(packet).original_value : 0};
+    if (direction.partner == nullptr && direction.half->journal_is_whole()) [[unlikely]]
+      remember(direction, event, reading);
     if (fitness == Fitness::kUseless) return;
-    const std::uint64_t original = info.has(wire::kAtomicAckEth) ? wire::rare_fields(packet).original_value : 0;
-    if ((place.marks & flow::kMayStartAnew) != 0) [[unlikely]] {
+    if ((event.marks & flow::kMayStartAnew) != 0) [[unlikely]] {
       direction.lane.on_possible_restart();
       if (direction.partner != nullptr) direction.partner->lane.on_possible_restart();
     }
-    if (direction.is_journaled) [[unlikely]]
-      keep(direction, {packet, original, fitness});
-    follow(direction, packet, original, fitness);
+    follow(direction, packet, reading);
     if (!direction.is_among_resenders && direction.lane.has_resent()) [[unlikely]] {
       direction.is_among_resenders = true;
       resenders_[direction.half->key] = &direction;
@@ -140,12 +142,8 @@ class Checker::Replay final : public flow::Observer {
   }
 
   Findings finish(std::uint64_t dropped) {
-    // Some pairings rest on the capture ending here.
-    for (const flow::Connection& connection : tracker_.connections().all) {
-      if (connection.halves[0] == nullptr || connection.halves[1] == nullptr) continue;
-      Direction& first = direction_of(connection.halves[0]->id);
-      if (first.partner == nullptr) join(first, direction_of(connection.halves[1]->id));
-    }
+    tracker_.finish();
+    while (!pairs_.empty()) join(pairs_.begin()->first);
     for (const std::unique_ptr<Direction>& direction : directions_) {
       if (direction) finish(*direction);
     }
@@ -170,15 +168,12 @@ class Checker::Replay final : public flow::Observer {
   const flow::Tracker& tracker() const { return tracker_; }
 
  private:
-  void annotate(const wire::Segment& segment, const flow::Annotation& annotation) override {
-    // A late pairing annotates copies of earlier packets again.
-    if (batch_.empty()) return;
-    const std::size_t index =
-        (reinterpret_cast<std::uintptr_t>(&segment) - reinterpret_cast<std::uintptr_t>(batch_.data())) /
-        sizeof(wire::Packet);
-    if (index < batch_.size()) places_[index] = {annotation.half, annotation.marks};
+  // The tracker takes a whole batch before any of it is checked, so both only take note.
+  void on_packet(const wire::Packet& packet, const flow::Annotation& annotation) override {
+    events_.push_back({&packet, annotation.half, annotation.marks});
   }
-  void revise(FrameNumber /*frame*/, std::uint16_t /*set*/, std::uint16_t /*clear*/) override {}
+  void on_pair(flow::Pair&& pair) override { pairs_[pair.first] = std::move(pair); }
+  bool wants_pairs() const override { return true; }
 
   // The user vouches for a capture at a port, so what the device or the network explains is not held against it.
   flow::Quality quality(std::uint64_t dropped) const {
@@ -236,47 +231,43 @@ class Checker::Replay final : public flow::Observer {
     return *direction;
   }
 
-  void end_journal(Direction& direction) {
-    journaled_ -= direction.journal.size();
-    direction.journal = std::vector<Entry>();
-    direction.is_journaled = false;
+  static void remember(Direction& direction, const Event& event, Reading reading) {
+    if ((event.marks & flow::kDuplicate) == 0) {
+      if (reading != Reading{}) direction.readings[event.packet->frame] = reading;
+    } else if (reading.fitness != Fitness::kDamaged && !direction.readings.empty()) {
+      // Copies are not replayed, so the damaged original has to hold this one's place.
+      Fitness& original = direction.readings.rbegin()->second.fitness;
+      if (original == Fitness::kDamaged) original = Fitness::kFlawed;
+    }
   }
 
-  void keep(Direction& direction, const Entry& entry) {
-    if (direction.journal.size() == kLongestJournal || journaled_ == kJournalBudget) return end_journal(direction);
-    direction.journal.push_back(entry);
-    ++journaled_;
-  }
-
-  void join(Direction& one, Direction& other) {
+  // Follows both directions together, from their start.
+  void join(flow::HalfId first) {
+    const flow::Pair pair = std::move(pairs_.extract(first).mapped());
+    Direction& one = direction_of(pair.first);
+    Direction& other = direction_of(pair.second);
     one.partner = &other;
     other.partner = &one;
+    if (one.half->service == wire::Service::kUd) return;  // A datagram names both its ends, and gets no answer.
     for (Direction* each : {&one, &other}) each->lane = lane_for(*each->half, each->partner->half);
-    // Half a journal would look like a dead direction.
-    std::span<const Entry> of_one = other.is_journaled ? one.journal : std::span<const Entry>();
-    std::span<const Entry> of_other = one.is_journaled ? other.journal : std::span<const Entry>();
-    while (!of_one.empty() || !of_other.empty()) {
-      const bool from_one =
-          of_other.empty() || (!of_one.empty() && of_one[0].segment.frame < of_other[0].segment.frame);
-      std::span<const Entry>& rest = from_one ? of_one : of_other;
-      follow(from_one ? one : other, rest[0].segment, rest[0].original_value, rest[0].fitness);
-      rest = rest.subspan(1);
+    for (const auto& [half, segment] : pair.replay) {
+      if (segment.frame > checked_through_) break;
+      Direction& sender = direction_of(half);
+      const auto unusual = sender.readings.extract(segment.frame);
+      follow(sender, segment, unusual ? unusual.mapped() : Reading{});
     }
-    end_journal(one);
-    end_journal(other);
   }
 
-  static void follow(Direction& direction, const wire::Segment& segment, std::uint64_t original_value,
-                     Fitness fitness) {
-    const bool flawed = fitness != Fitness::kSound;
+  static void follow(Direction& direction, const wire::Segment& segment, Reading reading) {
+    const bool flawed = reading.fitness == Fitness::kFlawed;
+    const bool is_readable = flawed || reading.fitness == Fitness::kSound;
     if (!segment.info().is_request()) {
-      if (direction.partner == nullptr) return;
-      if (fitness == Fitness::kDamaged) return;
-      direction.partner->lane.on_response(segment, original_value, flawed);
-    } else if (fitness == Fitness::kDamaged) {
-      direction.lane.on_damaged_request(segment);
-    } else {
+      if (is_readable && direction.partner != nullptr)
+        direction.partner->lane.on_response(segment, reading.original_value, flawed);
+    } else if (is_readable) {
       direction.lane.on_request(segment, flawed);
+    } else if (reading.fitness == Fitness::kDamaged) {
+      direction.lane.on_damaged_request(segment);
     }
   }
 
@@ -341,22 +332,21 @@ class Checker::Replay final : public flow::Observer {
   std::map<std::pair<wire::Address, wire::Endpoint>, HeaderCheck> loose_;
   std::unordered_map<flow::HalfKey, const Direction*, flow::HalfKey::Hash> resenders_;  // The latest of each key.
   std::map<wire::Address, bool> has_good_icrcs_;                                        // By sending host.
-  std::size_t journaled_ = 0;
-  std::span<const wire::Packet> batch_;
-  std::vector<Place> places_;
+  std::vector<Event> events_;                                                           // Of the batch.
+  std::map<flow::HalfId, flow::Pair> pairs_;  // Not yet joined, by their first half.
+  FrameNumber checked_through_ = 0;           // The last frame of the batch before.
   const LaneCheck* latest_ = nullptr;
-
   bool unverified_icrcs_ = false;
 };
 
 Checker::Checker(CheckOptions options, std::function<void(const Violation&)> on_violation)
-    : replay_(std::make_unique<Replay>(std::move(options), std::move(on_violation))) {}
+    : run_(std::make_unique<Run>(std::move(options), std::move(on_violation))) {}
 Checker::~Checker() = default;
 
-void Checker::add(std::span<const wire::Packet> packets) { replay_->add(packets); }
-std::optional<ModelState> Checker::state() const { return replay_->state(); }
-Findings Checker::finish(std::uint64_t dropped) { return replay_->finish(dropped); }
-std::vector<ModelState> Checker::states() const { return replay_->states(); }
-const flow::Tracker& Checker::tracker() const { return replay_->tracker(); }
+void Checker::add(std::span<const wire::Packet> packets) { run_->add(packets); }
+std::optional<ModelState> Checker::state() const { return run_->state(); }
+Findings Checker::finish(std::uint64_t dropped) { return run_->finish(dropped); }
+std::vector<ModelState> Checker::states() const { return run_->states(); }
+const flow::Tracker& Checker::tracker() const { return run_->tracker(); }
 
 }  // namespace rocescope::check

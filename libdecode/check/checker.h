@@ -42,8 +42,8 @@ class Checker {
   const flow::Tracker& tracker() const;
 
  private:
-  class Replay;
-  std::unique_ptr<Replay> replay_;
+  class Run;
+  std::unique_ptr<Run> run_;
 };
 
 }  // namespace rocescope::check

@@ -50,7 +50,7 @@ Violation LaneCheck::blame(Rule rule, Side side, const wire::Segment& packet, st
 // One at a port is that by the user's word.
 Needs LaneCheck::to_compare(const wire::Segment& packet, Nanoseconds earlier) const {
   if (std::abs(packet.time - earlier) <= kSlack || requester_.at_tap || responder_.at_tap) return kNothing;
-  return kFaithful | (now_.may_be_anew ? kNoRestart : kNothing);
+  return kFaithful | (now_.caveats.may_be_anew ? kNoRestart : kNothing);
 }
 
 void LaneCheck::suspect(Violation violation, Position position, const wire::Segment& packet, Needs needs) {
@@ -78,13 +78,9 @@ void LaneCheck::confirm(Rule rule) {
 
 void LaneCheck::hand_over(Suspicion& held, Needs also) {
   ledger_->account_for(static_cast<std::uint64_t>(held.unsent));
-  now_.sent_stray_data = now_.sent_stray_data || (held.unsent > 0 && held.info->operation != Operation::kAck);
+  now_.faults.sent_stray_data =
+      now_.faults.sent_stray_data || (held.unsent > 0 && held.info->operation != Operation::kAck);
   ledger_->report(std::move(held.violation), held.needs | also);
-}
-
-Position LaneCheck::span_of(const Request& request) const {
-  if (request.info().operation != Operation::kRead) return 1;
-  return wire::packets_for(request.dma_length, now_.mtu != 0 ? now_.mtu : wire::kLargestMtu);
 }
 
 bool LaneCheck::span_is_known(const Request& request) const {
@@ -151,20 +147,20 @@ ModelState LaneCheck::state() const {
                    .retry_cnt = requester_.settings.retry_cnt,
                    .rnr_retry = requester_.settings.rnr_retry,
                    .last_frame = now_.last_frame,
-                   .flag = now_.fatal_flag,
+                   .flag = now_.fatal.flag,
                    .fatal_frame = now_.fatal.frame,
-                   .resent_after_fatal = now_.resent_after_fatal,
+                   .resent_after_fatal = now_.fatal.drew_resend,
                    .saw_rnr_nak = now_.rnr.frame != 0};
-  if (now_.answered) state.epsn = nic::psn_at(now_.acked);
+  if (now_.answered()) state.epsn = nic::psn_at(now_.acked);
   if (now_.mtu != 0) state.mtu = now_.mtu;
-  if (now_.rnr.position >= now_.acked) state.rnr_retries = now_.rnr_naks - (now_.rnr_pending ? 1 : 0);
+  if (now_.rnr.position >= now_.acked) state.rnr_retries = now_.rnr.count - (now_.rnr.is_pending ? 1 : 0);
   state.retries = now_.rewinds_since_progress - std::min(now_.rewinds_since_progress, state.rnr_retries);
   state.outstanding_messages = static_cast<std::uint32_t>(
-      std::count_if(now_.requests.begin() + static_cast<std::ptrdiff_t>(now_.retired), now_.requests.end(),
+      std::count_if(now_.requests.begin() + static_cast<std::ptrdiff_t>(now_.completed), now_.requests.end(),
                     [](const Request& request) { return request.info().starts_message(); }));
   if (now_.fatal.frame != 0) {
     state.qp_state = wire::QpState::kErr;
-    state.fatal_status = wire::status_of_nak(now_.fatal_syndrome);
+    state.fatal_status = wire::status_of_nak(now_.fatal.syndrome);
   }
   return state;
 }
@@ -202,12 +198,12 @@ void LaneCheck::settle_at_end(bool sender_has_good_icrcs) {
 void LaneCheck::note_deafness() const {
   constexpr std::uint32_t kRounds = 2;
   if (now_.fatal.frame != 0) return;
-  if (responder_.at_tap && now_.unanswered_rewinds >= kRounds && !now_.heard_since_rewind) {
+  if (responder_.at_tap && now_.rewind.unanswered >= kRounds && !now_.heard_since_rewind) {
     ledger_->note("requests_unanswered", now_.rewind.frame,
                   "Requests reached the responder's port round after round, and it sent no answer. That is right only "
                   "if its QP does not exist, is not in RTR or RTS, or has another peer or P_Key.");
   }
-  if (requester_.at_tap && now_.needless_rewinds >= kRounds) {
+  if (requester_.at_tap && now_.rewind.needless >= kRounds) {
     ledger_->note("responses_ignored", now_.rewind.frame,
                   "Every request's answer reached the requester's port, yet it resent them round after round. It "
                   "dropped or ignored those answers.");
@@ -224,7 +220,7 @@ void LaneCheck::list_missing_inputs() const {
   lacks(lacked_length_, "the snap length cuts off headers",
         {kWriteLength, kReadResponseLength, kMsn, kAccessNotRefused});
   if (now_.requests.empty() || !now_.requests.back().info().is_reliable()) return;
-  lacks(!now_.answered, "a connection shows no responses",
+  lacks(!now_.answered(), "a connection shows no responses",
         {kAckPsn, kMsn, kNakPsn, kNakRepeated, kWrongNak, kResponseOpcode, kReadResponseLength, kAtomicReplay,
          kResendStart});
   lacks(!settings.timeout, "a QP's timeout is unknown (--context)", {kTimeoutEarly});

@@ -10,7 +10,8 @@
 
 namespace rocescope::check {
 
-using nic::Position;
+using flow::kFar;
+using flow::Position;
 
 // The context's memory regions, for quick lookup.
 struct Regions {
@@ -33,7 +34,7 @@ class LaneCheck {
   // Without IPv4 identifications, a prompt resend looks like the network's copy.
   void on_possible_resend();
   // The tracker cannot tell yet whether what follows is a new connection's.
-  void on_possible_restart() { now_.may_be_anew = true; }
+  void on_possible_restart() { now_.caveats.may_be_anew = true; }
   // The tracker took this lane for a new connection, after `earlier` between the same QPs resent something.
   void succeed(const LaneCheck& earlier);
   // `sender_has_good_icrcs` tells a damaged packet from rewritten headers.
@@ -41,12 +42,12 @@ class LaneCheck {
 
   const Party& requester() const { return requester_; }
   const Party& responder() const { return responder_; }
-  bool has_requests() const { return now_.started; }
-  bool saw_start() const { return now_.saw_start; }
-  bool went_before_start() const { return now_.went_before_start; }
-  bool sent_stray_data() const { return now_.sent_stray_data; }
+  bool has_requests() const { return now_.stage != Stage::kUnused; }
+  bool saw_start() const { return now_.start != Start::kUnseen; }
+  bool went_before_start() const { return now_.start == Start::kUndercut; }
+  bool sent_stray_data() const { return now_.faults.sent_stray_data; }
   bool has_resent() const { return now_.rewinds > 0; }
-  bool was_never_accepted() const { return !now_.answered && now_.rewinds > 0; }
+  bool was_never_accepted() const { return !now_.answered() && now_.rewinds > 0; }
   ModelState state() const;
   // In two steps, since the first fetches what the second reads.
   void prefetch_state() const {
@@ -56,7 +57,7 @@ class LaneCheck {
     prefetch_requester();
   }
   void prefetch_requests(bool response) const {
-    const auto index = static_cast<std::ptrdiff_t>(response ? now_.retired : now_.requests.size()) - 1;
+    const auto index = static_cast<std::ptrdiff_t>(response ? now_.completed : now_.requests.size()) - 1;
     prefetch(now_.requests.data(), 3, index * std::ptrdiff_t{sizeof(Request)});
   }
   void prefetch_requester() const {
@@ -68,7 +69,6 @@ class LaneCheck {
   // Less than this may be a capture's own reordering, or a device's reaction time.
   static constexpr Nanoseconds kSlack = kMillisecond;
   static constexpr std::size_t kHotLines = 7;  // Of an Incarnation, up to `first`.
-  static constexpr Position kFar = 1 << 20;
   static constexpr Position kNowhere = INT64_MIN;
 
   struct Request {
@@ -111,17 +111,60 @@ class LaneCheck {
     Nanoseconds time = 0;
     std::uint16_t ip_id = 0;
 
-    static Seen of(const wire::Segment& packet, Position position) {
-      return {position, packet.frame, packet.time, packet.ip_id};
-    }
+    void see(const wire::Segment& packet, Position at) { *this = {at, packet.frame, packet.time, packet.ip_id}; }
   };
+  // The oldest gap that is still open: its first PSN, and the packet after it.
+  struct OpenGap : Seen {
+    bool is_only_trouble = false;  // When it opened, the responder was waiting for nothing else.
+  };
+  struct FatalNak : Seen {
+    std::uint8_t syndrome = 0;
+    std::optional<wire::ResponderFlag> flag;
+    bool drew_resend = false;
+  };
+  struct SequenceNak : Seen {
+    bool was_obeyed = false;
+    std::uint32_t count = 0;  // For this PSN.
+    std::uint64_t rewinds_before = 0;
+  };
+  struct RnrNak : Seen {
+    std::uint8_t syndrome = 0;
+    bool is_pending = false;  // No resend has followed it.
+    bool with_sequence_nak = false;
+    std::uint32_t count = 0;  // For this PSN.
+  };
+  // The latest time that the requester went back.
+  struct Rewind : Seen {
+    Nanoseconds interval = 0;
+    Nanoseconds silent_since = 0;  // The transmission before the first of the silent ones.
+    std::uint32_t silent = 0;      // In a row to one PSN, with no response between them.
+    std::uint32_t unanswered = 0;  // In a row.
+    std::uint32_t needless = 0;    // Long after everything was acknowledged.
+    std::uint32_t naks_since = 0;
+  };
+  // Why the capture may prove less than it seems to.
+  struct Caveats {
+    bool lost_track = false;         // An old request that it no longer knows may be a new connection's.
+    bool may_be_anew = false;        // Until an MSN goes on where it was.
+    bool is_skewed = false;          // A response was captured before its request.
+    bool may_lack_response = false;  // An answer passed over a READ's or an atomic's.
+  };
+  // What a device did that would otherwise be held against the capture, or against its peer.
+  struct Faults {
+    bool reused_psn = false;
+    bool sent_stray_data = false;  // The responder answered a READ or an atomic that was not sent.
+    bool msn_was_too_low = false;
+  };
+  enum class Stage : std::uint8_t { kUnused, kRequested, kAnswered };
+  enum class Start : std::uint8_t { kUnseen, kSeen, kUndercut };  // The last: a request's PSN lay before it.
+  enum class Timer : std::uint8_t { kNeverFired, kFixed, kMayAdapt };
 
   // Everything that ends when the QPs are reset. What each packet touches comes first.
   struct Incarnation {
-    bool started = false;
-    bool answered = false;
+    Stage stage = Stage::kUnused;
+    Start start = Start::kUnseen;
+    Timer timer = Timer::kNeverFired;
     bool heard_since_rewind = false;
-    bool saw_start = false;
     std::optional<wire::Operation> open;
     std::optional<std::uint32_t> write_remaining;
     std::uint32_t mtu = 0;
@@ -135,10 +178,10 @@ class LaneCheck {
     Position maybe_sent = kNowhere;  // Requests before it may have been sent, though the capture has not had them.
     Nanoseconds quickest_answer = INT64_MAX;
     nic::Fifo<Request> requests;        // By position: the unacknowledged, and the last few before them.
-    std::size_t retired = 0;            // How many of them are acknowledged.
+    std::size_t completed = 0;          // How many of them are acknowledged.
     std::vector<Suspicion> suspicions;  // At most one for each rule.
-    Seen fatal;
-    Seen gap;  // The oldest that is still open: its first PSN, and the packet after it.
+    FatalNak fatal;
+    OpenGap gap;
     Seen last_request;
     Seen last_progress;
     MsnCheck msn;
@@ -147,43 +190,20 @@ class LaneCheck {
     FrameNumber last_frame = 0;
     std::uint32_t rewinds_since_progress = 0;
     std::uint32_t rnr_resends = 0;  // That certainly followed an RNR NAK.
-    bool lost_track = false;        // An old request that it no longer knows may be a new connection's.
-    bool may_be_anew = false;       // Until an MSN goes on where it was.
+    Caveats caveats;
+    Faults faults;
 
     Position first = 0;
     Position last_gap_end = kNowhere;
-    bool gap_is_only_trouble = false;  // When it opened, the responder was waiting for nothing else.
-    bool had_gap = false;
-    bool is_skewed = false;  // A response was captured before its request.
-    bool had_timeout = false;
-    Seen rewind;
-    bool timer_may_adapt = false;
-    Nanoseconds rewind_interval = 0;
-    std::uint32_t silent_rewinds = 0;  // In a row to one PSN, with no response between them.
-    Nanoseconds silent_since = 0;      // The transmission before the first of them.
-    Seen nak;                          // The latest sequence NAK.
-    std::uint32_t naks_for_it = 0;
-    bool nak_was_obeyed = false;
+    Rewind rewind;
+    SequenceNak nak;
+    RnrNak rnr;
     std::uint32_t late_resends = 0;  // That began after the PSN that a NAK asked for.
     FrameNumber late_resend_frame = 0;
-    std::uint32_t unanswered_rewinds = 0;  // In a row.
-    std::uint32_t needless_rewinds = 0;    // Long after everything was acknowledged.
-    bool may_lack_response = false;        // An answer passed over a READ's or an atomic's.
-    bool reused_psn = false;
-    bool went_before_start = false;  // A request's PSN lay before the connection's first.
-    bool sent_stray_data = false;    // The responder answered a READ or an atomic that was not sent.
-    bool msn_was_too_low = false;
-    std::uint64_t rewinds_at_nak = 0;
-    std::uint32_t naks_since_rewind = 0;
-    Seen rnr;
-    std::uint8_t rnr_syndrome = 0;
-    std::uint32_t rnr_naks = 0;
-    bool rnr_pending = false;
-    bool rnr_with_sequence_nak = false;
-    std::uint8_t fatal_syndrome = 0;
-    std::optional<wire::ResponderFlag> fatal_flag;
-    bool resent_after_fatal = false;
     std::vector<std::pair<Position, std::uint64_t>> atomic_results;
+
+    bool answered() const { return stage == Stage::kAnswered; }
+    bool had_gap() const { return last_gap_end != kNowhere; }
   };
 
   // lane_check.cpp
@@ -198,7 +218,7 @@ class LaneCheck {
   void dismiss(Rule rule);
   void confirm(Rule rule);
   void hand_over(Suspicion& held, Needs also);
-  Position span_of(const Request& request) const;
+  Position span_of(const Request& request) const { return flow::span_at(request, now_.mtu); }
   bool span_is_known(const Request& request) const;
   Request* covering(Position position);
   void learn_mtu(std::uint32_t mtu);
@@ -210,6 +230,7 @@ class LaneCheck {
   void begin(const wire::Segment& packet);
   bool check_payload(const wire::Segment& packet);
   void take_new(const wire::Segment& packet, Position position, bool flawed);
+  void remember(const wire::Segment& packet, Position position, bool flawed, bool in_order);
   void lose_count();
   void take_gap(const wire::Segment& packet);
   bool check_sequence(const wire::Segment& packet, Position position);
@@ -222,6 +243,7 @@ class LaneCheck {
   void take_old(const wire::Segment& packet, Position position, bool flawed);
   void fill_gap(const wire::Segment& packet, Position position, bool flawed);
   bool continues_read(const wire::Segment& packet, Position position, Request& read);
+  bool may_be_reconnected(const wire::Segment& packet, Position position, const Request& earlier) const;
   void take_reuse(const wire::Segment& packet, Position position, Request& earlier, bool flawed);
   void take_rewind(const wire::Segment& packet, Position position, const Request* earlier);
   void check_resend_start(const wire::Segment& packet, Position position);
@@ -241,6 +263,8 @@ class LaneCheck {
   bool may_answer_missed_request(const wire::Segment& packet) const;
   void check_atomic_result(const wire::Segment& packet, Position position, std::uint64_t original_value);
   void take_sequence_nak(const wire::Segment& packet, Position position);
+  bool check_nak_psn(const wire::Segment& packet, Position position);
+  void check_nak_reason(const wire::Segment& packet, Position position);
   void take_refusal(const wire::Segment& packet, Position position, const Request* request);
   void excuse_refused_lengths();
   void acknowledge(const wire::Segment& packet, Position end);

@@ -10,7 +10,7 @@ namespace rocescope::check {
 using wire::Operation;
 
 void LaneCheck::begin(const wire::Segment& packet) {
-  now_.started = true;
+  now_.stage = Stage::kRequested;
   now_.first = now_.next = now_.cursor = now_.acked = packet.psn.value();
   if (const auto earlier = std::exchange(earlier_next_, std::nullopt)) {
     const Position reached = flow::unwrap(*earlier, now_.first);
@@ -23,13 +23,13 @@ void LaneCheck::begin(const wire::Segment& packet) {
   if (requester_.settings.sq_psn != packet.psn.value() ||
       responder_.settings.rq_psn.value_or(packet.psn.value()) != packet.psn.value())
     return;
-  now_.saw_start = true;
+  now_.start = Start::kSeen;
   now_.open = Operation::kUnknown;
   now_.msn.start_at_zero();
 }
 
 void LaneCheck::on_request(const wire::Segment& packet, bool flawed) {
-  if (!now_.started) [[unlikely]]
+  if (!has_requests()) [[unlikely]]
     begin(packet);
   now_.last_frame = packet.frame;
   lacked_length_ = lacked_length_ || !packet.extensions_captured;
@@ -44,11 +44,11 @@ void LaneCheck::on_request(const wire::Segment& packet, bool flawed) {
   } else if (position < now_.next - kFar) {
     restart();
   }
-  now_.last_request = Seen::of(packet, position);
+  now_.last_request.see(packet, position);
 }
 
 void LaneCheck::on_damaged_request(const wire::Segment& packet) {
-  if (!now_.started || now_.fatal.frame != 0 || flow::unwrap(packet.psn, now_.next) != now_.next) return;
+  if (!has_requests() || now_.fatal.frame != 0 || flow::unwrap(packet.psn, now_.next) != now_.next) return;
   // Nothing else is acknowledged. The damaged packet's own opcode may be wrong.
   if (now_.requests.empty() || !now_.requests.back().info().is_reliable()) return;
   // It may be a resend whose whole original the capture missed.
@@ -60,14 +60,13 @@ void LaneCheck::on_damaged_request(const wire::Segment& packet) {
 
 bool LaneCheck::check_payload(const wire::Segment& packet) {
   const wire::OpcodeInfo& info = packet.info();
-  const bool is_full = !info.ends_message();
-  if (now_.mtu == 0 && is_full && wire::is_mtu(packet.payload_length)) learn_mtu(packet.payload_length);
-  const nic::PayloadRange range = nic::payload_range(info, now_.mtu != 0 ? now_.mtu : wire::kLargestMtu);
+  if (now_.mtu == 0 && flow::shows_mtu(packet)) learn_mtu(packet.payload_length);
+  const nic::PayloadRange range = nic::payload_range(info, flow::or_largest(now_.mtu));
   if (range.holds(packet.payload_length)) [[likely]]
     return true;
   std::string expected =
       range.least == range.most ? fmt::format("{}", range.most) : fmt::format("{} to {}", range.least, range.most);
-  if (is_full && now_.mtu == 0) expected = "256, 512, 1024, 2048 or 4096";
+  if (!info.ends_message() && now_.mtu == 0) expected = "256, 512, 1024, 2048 or 4096";
   ledger_->report(blame(Rule::kPayloadLength, Side::kRequester, packet,
                         fmt::format("{} bytes in {}", expected, wire::opcode_name(packet.opcode)),
                         counted(packet.payload_length, "byte")));
@@ -101,11 +100,10 @@ void LaneCheck::take_gap(const wire::Segment& packet) {
   dismiss(Rule::kNakPsn);
   dismiss(Rule::kMsn);
   if (!now_.requests.empty() && !span_is_known(now_.requests.back())) return;
-  now_.had_gap = true;
   if (now_.gap.frame == 0) {
-    now_.gap = Seen::of(packet, now_.next);
-    now_.gap_is_only_trouble =
-        now_.answered && now_.acked > std::max({now_.last_gap_end, now_.nak.position, now_.rnr.position});
+    now_.gap.see(packet, now_.next);
+    now_.gap.is_only_trouble =
+        now_.answered() && now_.acked > std::max({now_.last_gap_end, now_.nak.position, now_.rnr.position});
   }
   now_.last_gap_end = flow::unwrap(packet.psn, now_.next);
 }
@@ -149,7 +147,7 @@ bool LaneCheck::check_sequence(const wire::Segment& packet, Position position) {
 void LaneCheck::settle_by_request(const wire::Segment& packet, Position position) {
   if (const Suspicion* damaged = suspicion(Rule::kIcrc); damaged != nullptr && damaged->position == position)
     dismiss(Rule::kIcrc);
-  if (now_.is_skewed) dismiss(Rule::kMsn);
+  if (now_.caveats.is_skewed) dismiss(Rule::kMsn);
   confirm(Rule::kMsn);
   confirm(Rule::kNakPsn);
   const Suspicion* ack = suspicion(Rule::kAckPsn);
@@ -162,7 +160,7 @@ void LaneCheck::settle_by_request(const wire::Segment& packet, Position position
   if (must_be_counted && ack->info->has(wire::kAeth) && now_.msn.is_too_low(ack->msn, now_.count)) {
     confirm(Rule::kAckPsn);
   } else if (last >= ack->position) {
-    now_.is_skewed = true;
+    now_.caveats.is_skewed = true;
     dismiss(Rule::kAckPsn);
   }
 }
@@ -204,12 +202,16 @@ void LaneCheck::take_new(const wire::Segment& packet, Position position, bool fl
     now_.msn.forget();
   if (knows_rights_ && info.has(wire::kIeth))
     ledger_->on_invalidation(responder_.end.host, packet.immediate, packet.frame);
+  remember(packet, position, flawed, in_order);
+}
 
+void LaneCheck::remember(const wire::Segment& packet, Position position, bool flawed, bool in_order) {
+  const wire::OpcodeInfo& info = packet.info();
   const bool continues_allowed = in_order && !flawed && info.operation == Operation::kWrite && !info.starts_message() &&
                                  !now_.requests.empty() && now_.requests.back().access_is_allowed;
   if (now_.requests.size() >= (info.is_reliable() ? capacity_ : 1)) {
     now_.reads_outstanding -= now_.requests.front().counted ? 1 : 0;
-    now_.retired -= now_.retired > 0 ? 1 : 0;
+    now_.completed -= now_.completed > 0 ? 1 : 0;
     now_.requests.pop_front();
   }
   Request& request = now_.requests.emplace_back(record(packet, position, flawed));

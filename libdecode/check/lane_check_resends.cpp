@@ -8,7 +8,10 @@ namespace {
 
 using wire::Operation;
 
+// A capture may miss the first packet of one resend, but hardly of several.
 constexpr std::uint32_t kLateResendsOfProof = 3;
+// One resend may be a copy, or follow a NAK that the capture missed.
+constexpr std::uint32_t kResendsOfATimer = 2;
 // Adaptive timers start at a few milliseconds, so a QP's timeout up to this hides whether one is at work.
 constexpr Nanoseconds kLongestFirstTimeout = 20 * kMillisecond;
 
@@ -51,11 +54,9 @@ void LaneCheck::take_old(const wire::Segment& packet, Position position, bool fl
     dismiss(Rule::kAckPsn);
   }
   on_possible_resend();
-  if (const Suspicion* msn = suspicion(Rule::kMsn); msn != nullptr && !now_.msn_was_too_low) dismiss(Rule::kMsn);
+  if (const Suspicion* msn = suspicion(Rule::kMsn); msn != nullptr && !now_.faults.msn_was_too_low) dismiss(Rule::kMsn);
   if (position < now_.cursor) take_rewind(packet, position, earlier);
-  now_.cursor = position + (packet.info().operation == Operation::kRead
-                                ? wire::packets_for(packet.dma_length, now_.mtu != 0 ? now_.mtu : wire::kLargestMtu)
-                                : 1);
+  now_.cursor = position + flow::span_at(packet, now_.mtu);
   if (earlier == nullptr) return fill_gap(packet, position, flawed);
   earlier->frame = packet.frame;
   earlier->time = packet.time;
@@ -66,16 +67,17 @@ void LaneCheck::take_old(const wire::Segment& packet, Position position, bool fl
 
 void LaneCheck::fill_gap(const wire::Segment& packet, Position position, bool flawed) {
   if (position < now_.acked) {
-    now_.lost_track = true;
-    now_.went_before_start = now_.went_before_start || (now_.saw_start && position < now_.first);
+    now_.caveats.lost_track = true;
+    if (saw_start() && position < now_.first) now_.start = Start::kUndercut;
     now_.msn.forget();
     return;
   }
   if (position == now_.gap.position) {
     // A NAK that the capture missed would have brought the packet long before any timer.
-    const bool was_silent = now_.gap_is_only_trouble && std::max(now_.nak.frame, now_.rnr.frame) < now_.gap.frame &&
-                            now_.naks_since_rewind == 0 && now_.fatal.frame == 0;
-    if (responder_.at_tap && was_silent && now_.answered && !responder_.profile->out_of_order_placement.allows(true) &&
+    const bool was_silent = now_.gap.is_only_trouble && std::max(now_.nak.frame, now_.rnr.frame) < now_.gap.frame &&
+                            now_.rewind.naks_since == 0 && now_.fatal.frame == 0;
+    if (responder_.at_tap && was_silent && now_.answered() &&
+        !responder_.profile->out_of_order_placement.allows(true) &&
         packet.time - now_.gap.time > std::max(kSlack, shortest_timeout())) {
       wire::Segment ahead{.frame = now_.gap.frame, .psn = packet.psn};
       suspect(blame(Rule::kNakMissing, Side::kResponder, ahead, fmt::format("NAK 0x60 for PSN {}", packet.psn.value()),
@@ -114,16 +116,18 @@ bool LaneCheck::continues_read(const wire::Segment& packet, Position position, R
   return true;
 }
 
+// QPs that failed or finished may be connected again with the same PSNs.
+bool LaneCheck::may_be_reconnected(const wire::Segment& packet, Position position, const Request& earlier) const {
+  if (now_.rewind.silent > 0 || now_.caveats.lost_track) return true;
+  if (now_.fatal.frame != 0 && (position <= earlier.position || packet.time - now_.fatal.time > kSlack)) return true;
+  // Without their responses, the capture cannot show that they finished.
+  const bool is_unobserved = !now_.answered() && !requester_.at_tap;
+  return packet.time - earlier.time > kSlack && (is_unobserved || (position == now_.first && now_.acked == now_.next));
+}
+
 void LaneCheck::take_reuse(const wire::Segment& packet, Position position, Request& earlier, bool flawed) {
   const bool inside_read = position > earlier.position;
-  // QPs that failed or finished may be connected again with the same PSNs.
-  // Without their responses, the capture cannot show that they finished.
-  const bool is_unobserved = !now_.answered && !requester_.at_tap && packet.time - earlier.time > kSlack;
-  const bool may_be_reconnected =
-      is_unobserved || (now_.fatal.frame != 0 && (!inside_read || packet.time - now_.fatal.time > kSlack)) ||
-      now_.silent_rewinds > 0 || now_.lost_track ||
-      (position == now_.first && now_.acked == now_.next && packet.time - earlier.time > kSlack);
-  if (may_be_reconnected) {
+  if (may_be_reconnected(packet, position, earlier)) {
     restart();
     begin(packet);
     return take_new(packet, now_.next, flawed);
@@ -147,7 +151,7 @@ void LaneCheck::take_reuse(const wire::Segment& packet, Position position, Reque
   }
   earlier.whole = false;
   earlier.must_be_refused = false;
-  now_.reused_psn = true;
+  now_.faults.reused_psn = true;
   dismiss(Rule::kAckPsn);
   lose_count();
   if (&earlier != &now_.requests.back()) return;
@@ -175,18 +179,18 @@ void LaneCheck::take_rewind(const wire::Segment& packet, Position position, cons
       position == now_.rewind.position && packet.time - now_.rewind.time < wire::ack_timeout(1);
   if (repeats_at_once && !now_.heard_since_rewind) return;
   if (now_.fatal.frame == 0) {
-    if (now_.nak.position == now_.acked && !now_.rnr_pending) check_resend_start(packet, position);
-    if (now_.rnr_pending && position == now_.rnr.position && earlier != nullptr) check_rnr_resend(packet, *earlier);
+    if (now_.nak.position == now_.acked && !now_.rnr.is_pending) check_resend_start(packet, position);
+    if (now_.rnr.is_pending && position == now_.rnr.position && earlier != nullptr) check_rnr_resend(packet, *earlier);
     check_timeout(packet, position, earlier);
   }
-  now_.unanswered_rewinds = now_.heard_since_rewind ? 1 : now_.unanswered_rewinds + 1;
-  if (now_.acked == now_.next && !now_.may_lack_response && packet.time - now_.last_progress.time > kSlack)
-    ++now_.needless_rewinds;
+  now_.rewind.unanswered = now_.heard_since_rewind ? 1 : now_.rewind.unanswered + 1;
+  if (now_.acked == now_.next && !now_.caveats.may_lack_response && packet.time - now_.last_progress.time > kSlack)
+    ++now_.rewind.needless;
   ++now_.rewinds;
   ++now_.rewinds_since_progress;
-  now_.rewind = Seen::of(packet, position);
-  now_.heard_since_rewind = now_.rnr_pending = now_.rnr_with_sequence_nak = false;
-  now_.naks_since_rewind = 0;
+  now_.rewind.see(packet, position);
+  now_.heard_since_rewind = now_.rnr.is_pending = now_.rnr.with_sequence_nak = false;
+  now_.rewind.naks_since = 0;
 }
 
 void LaneCheck::check_resend_start(const wire::Segment& packet, Position position) {
@@ -194,8 +198,8 @@ void LaneCheck::check_resend_start(const wire::Segment& packet, Position positio
   const Request* missing = covering(wanted);
   // Where packets go missing before the tap, so may the first of a resend; and the network may copy any.
   // Once it has gone back as asked, one ACK that the capture missed explains any number of later starts.
-  const bool tap_may_lack_some = !requester_.at_tap && (now_.epoch > 1 || responder_.at_tap || now_.nak_was_obeyed);
-  now_.nak_was_obeyed = now_.nak_was_obeyed || position == wanted;
+  const bool tap_may_lack_some = !requester_.at_tap && (now_.epoch > 1 || responder_.at_tap || now_.nak.was_obeyed);
+  now_.nak.was_obeyed = now_.nak.was_obeyed || position == wanted;
   if (position == wanted || missing == nullptr || (position > wanted && tap_may_lack_some)) return;
   if (!was_sent_after(now_.last_request, packet, requester_)) return;
   Violation violation =
@@ -210,46 +214,44 @@ void LaneCheck::check_resend_start(const wire::Segment& packet, Position positio
   }
   // A lost READ response, or the start of the NAK's own message, is a reason to go further back.
   // Away from the requester, so is an earlier NAK: in a run of resends, its answer may pass the tap after this one.
-  const bool is_alone =
-      !now_.had_timeout && !now_.had_gap && (now_.rewinds == 0 || packet.time - now_.rewind.time > kSlack);
-  const bool is_prompt = now_.naks_since_rewind == 1 &&
+  const bool is_alone = now_.timer == Timer::kNeverFired && !now_.had_gap() &&
+                        (now_.rewinds == 0 || packet.time - now_.rewind.time > kSlack);
+  const bool is_prompt = now_.rewind.naks_since == 1 &&
                          packet.time - missing->time < std::max(kSlack, shortest_timeout()) &&
                          (requester_.at_tap || (is_alone && packet.time - now_.nak.time < kSlack));
   const bool restarts_message = packet.info().place == wire::kFirst && !missing->info().starts_message();
   // The capture may have missed the READ that the resend began with.
-  const bool may_ask_again = packet.info().needs_response() || (!requester_.at_tap && now_.may_lack_response);
+  const bool may_ask_again = packet.info().needs_response() || (!requester_.at_tap && now_.caveats.may_lack_response);
   if (is_prompt && !may_ask_again && !restarts_message) ledger_->report(std::move(violation), kFaithful);
 }
 
-// A capture may miss the first packet of one resend, but hardly of several.
 void LaneCheck::settle_late_resends() {
   if (now_.late_resends >= (requester_.at_tap ? 1 : kLateResendsOfProof)) confirm(Rule::kResendStart);
 }
 
 void LaneCheck::check_timeout(const wire::Segment& packet, Position position, const Request* earlier) {
   const bool continues = position == now_.rewind.position && !now_.heard_since_rewind;
-  if (!continues) now_.silent_rewinds = 0;
-  if (earlier == nullptr || now_.naks_since_rewind > 0 || now_.rnr_pending) return;
-  now_.had_timeout = true;
+  if (!continues) now_.rewind.silent = 0;
+  if (earlier == nullptr || now_.rewind.naks_since > 0 || now_.rnr.is_pending) return;
   const Nanoseconds interval = packet.time - earlier->time;
-  const Nanoseconds previous = std::exchange(now_.rewind_interval, interval);
+  const Nanoseconds previous = std::exchange(now_.rewind.interval, interval);
   const site::Profile& profile = *requester_.profile;
   const bool adaptive = profile.adaptive_retransmission.allows(true);
   const Nanoseconds shortest = shortest_timeout();
   // Only steady intervals of the QP's own timeout rule out an adaptive timer.
   const bool is_steady = shortest > 0 && interval >= std::max(shortest, kLongestFirstTimeout) &&
-                         (now_.silent_rewinds == 0 || interval < previous * 3 / 2);
-  now_.timer_may_adapt =
-      now_.timer_may_adapt || (adaptive && !is_steady) || !profile.adaptive_retransmission.allows(false);
-  if (now_.silent_rewinds++ == 0) now_.silent_since = earlier->time;
-  // With one direction only, NAKs may have prompted them all; and one resend may be a copy, or follow a missed NAK.
-  if ((!now_.answered && !requester_.at_tap) || now_.silent_rewinds < 2) return;
+                         (now_.rewind.silent == 0 || interval < previous * 3 / 2);
+  const bool may_adapt = (adaptive && !is_steady) || !profile.adaptive_retransmission.allows(false);
+  now_.timer = std::max(now_.timer, may_adapt ? Timer::kMayAdapt : Timer::kFixed);
+  if (now_.rewind.silent++ == 0) now_.rewind.silent_since = earlier->time;
+  // With one direction only, NAKs may have prompted them all.
+  if ((!now_.answered() && !requester_.at_tap) || now_.rewind.silent < kResendsOfATimer) return;
 
   const site::QpSettings& settings = requester_.settings;
   // A NAK that the capture missed prompts one resend, within a round trip; an RNR NAK may prompt many.
-  const bool may_be_prompted =
-      ((interval < kSlack || packet.info().needs_receive()) && (now_.silent_rewinds < 3 || previous >= shortest)) ||
-      position == now_.rnr.position;
+  const bool may_be_prompted = ((interval < kSlack || packet.info().needs_receive()) &&
+                                (now_.rewind.silent <= kResendsOfATimer || previous >= shortest)) ||
+                               position == now_.rnr.position;
   if (!adaptive && interval < shortest && !may_be_prompted) {
     const auto code = static_cast<std::uint8_t>(*settings.timeout);
     ledger_->report(
@@ -270,26 +272,26 @@ void LaneCheck::check_retry_limit(const wire::Segment& packet) {
         blame(Rule::kRetryLimit, Side::kRequester, packet, "IBV_WC_RETRY_EXC_ERR after " + budget, std::move(actual)),
         kFaithful);
   };
-  if (const Nanoseconds total = nic::configured_total_timeout(profile); total != 0 && now_.timer_may_adapt) {
-    const Nanoseconds spent = packet.time - now_.silent_since;
+  if (const Nanoseconds total = nic::configured_total_timeout(profile); total != 0 && now_.timer == Timer::kMayAdapt) {
+    const Nanoseconds spent = packet.time - now_.rewind.silent_since;
     if (nic::earliest_expiry(spent, profile) > total + kSlack)
       report(duration_text(total) + " (total_timeout_ms)", "a resend after " + duration_text(spent));
     return;
   }
   const auto& count = requester_.settings.retry_cnt;
   const auto limit = count ? nic::resend_limit(*count, profile.retry_7_is_unlimited.allows(true)) : std::nullopt;
-  if (!limit || now_.silent_rewinds <= *limit) return;
-  if (now_.timer_may_adapt)
+  if (!limit || now_.rewind.silent <= *limit) return;
+  if (now_.timer == Timer::kMayAdapt)
     return ledger_->lacks(Rule::kRetryLimit, "a timer may be adaptive, and the profile gives no total_timeout_ms");
-  report(counted(*limit, "resend") + " (retry_cnt)", fmt::format("resend number {}", now_.silent_rewinds));
+  report(counted(*limit, "resend") + " (retry_cnt)", fmt::format("resend number {}", now_.rewind.silent));
 }
 
 void LaneCheck::check_rnr_resend(const wire::Segment& packet, const Request& earlier) {
   // The NAK may have been lost after the tap, unless the resend is too soon for the ACK timer.
   const Nanoseconds timer = requester_.settings.timeout ? shortest_timeout() : kSlack;
-  const bool arrived = requester_.at_tap || (!now_.rnr_with_sequence_nak && packet.time - earlier.time < timer);
-  if (!arrived || now_.rnr.frame < earlier.frame || now_.rnr_naks > earlier.transmissions) return;
-  const Nanoseconds wait = wire::rnr_wait(now_.rnr_syndrome);
+  const bool arrived = requester_.at_tap || (!now_.rnr.with_sequence_nak && packet.time - earlier.time < timer);
+  if (!arrived || now_.rnr.frame < earlier.frame || now_.rnr.count > earlier.transmissions) return;
+  const Nanoseconds wait = wire::rnr_wait(now_.rnr.syndrome);
   const Nanoseconds waited = packet.time - now_.rnr.time;
   if (waited < nic::earliest_expiry(wait, *requester_.profile)) {
     // Anywhere else it may be the network's copy, or a resend that crossed the NAK.
@@ -311,7 +313,7 @@ void LaneCheck::check_rnr_resend(const wire::Segment& packet, const Request& ear
 }
 
 void LaneCheck::check_request_after_fatal(const wire::Segment& packet, Position position) {
-  now_.resent_after_fatal = now_.resent_after_fatal || position < now_.next;
+  now_.fatal.drew_resend = now_.fatal.drew_resend || position < now_.next;
   if (!requester_.at_tap || packet.time - now_.fatal.time <= kSlack || position < now_.acked || position > now_.next)
     return;
   suspect(blame(Rule::kTrafficAfterFatalNak, Side::kRequester, packet,

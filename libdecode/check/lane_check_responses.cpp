@@ -8,10 +8,12 @@ namespace {
 
 using wire::Operation;
 
-constexpr std::size_t kRetiredKept = 2;
+constexpr std::size_t kCompletedKept = 2;
 constexpr std::size_t kAtomicResultsKept = 32;
 // Requests that were on their way when the NAK left arrive within this time; no QP is reconnected so soon.
 constexpr Nanoseconds kStillInFlight = 20 * kMicrosecond;
+// A busy responder may take so long to acknowledge a packet.
+constexpr Nanoseconds kLongestAnswer = 4 * kMillisecond;
 
 std::string response_text(const wire::Segment& packet) {
   return packet.info().operation == Operation::kAck ? wire::syndrome_text(packet.syndrome)
@@ -24,21 +26,21 @@ void LaneCheck::on_response(const wire::Segment& packet, std::uint64_t original_
   const wire::OpcodeInfo& info = packet.info();
   lacked_length_ = lacked_length_ || !packet.extensions_captured;
   now_.heard_since_rewind = true;
-  if (!now_.started || !packet.extensions_captured) return;
+  if (!has_requests() || !packet.extensions_captured) return;
   now_.last_frame = packet.frame;
   const Position position = flow::unwrap(packet.psn, now_.next);
-  if (now_.may_be_anew) [[unlikely]]
+  if (now_.caveats.may_be_anew) [[unlikely]]
     rule_out_restart(packet);
   if (now_.fatal.frame != 0) [[unlikely]]
     return take_response_after_fatal(packet, position);
-  if (now_.mtu == 0 && !info.ends_message() && wire::is_mtu(packet.payload_length)) learn_mtu(packet.payload_length);
+  if (now_.mtu == 0 && flow::shows_mtu(packet)) learn_mtu(packet.payload_length);
   const bool is_nak = info.operation == Operation::kAck && !wire::is_ack(packet.syndrome);
   if (position >= now_.next + (is_nak ? 1 : 0) || position < now_.acked - kFar) [[unlikely]]
     return take_response_ahead(packet, position);
   // Before the first request that the capture has, nothing is known.
   if (position < now_.first) return;
 
-  now_.answered = true;
+  now_.stage = Stage::kAnswered;
   const Request* request = covering(position);
   if (info.has(wire::kAeth)) {
     now_.last_msn = packet.msn;
@@ -53,22 +55,21 @@ void LaneCheck::on_response(const wire::Segment& packet, std::uint64_t original_
   now_.rnr_resends = 0;
   if (info.operation != Operation::kAck && !flawed) {
     if (request != nullptr && request->whole) check_data(packet, position, *request);
-    if (info.operation == Operation::kAtomicAck && !now_.lost_track)
+    if (info.operation == Operation::kAtomicAck && !now_.caveats.lost_track)
       check_atomic_result(packet, position, original_value);
   }
   if (position < now_.acked) return;
   now_.rewinds_since_progress = 0;
   if (request != nullptr) now_.quickest_answer = std::min(now_.quickest_answer, packet.time - request->time);
   if (now_.reads_outstanding > 0 && (position > now_.acked || info.operation == Operation::kAck))
-    now_.may_lack_response = true;
+    now_.caveats.may_lack_response = true;
   acknowledge(packet, position + 1);
 }
 
 // A new connection's MSN starts again.
 void LaneCheck::rule_out_restart(const wire::Segment& packet) {
-  if (!packet.info().has(wire::kAeth) || !now_.last_msn) return;
-  if (wire::Psn(*now_.last_msn).distance_to(wire::Psn(packet.msn)) < 0) return;
-  now_.may_be_anew = false;
+  if (!packet.info().has(wire::kAeth) || !now_.last_msn || flow::msn_goes_back(*now_.last_msn, packet.msn)) return;
+  now_.caveats.may_be_anew = false;
   for (Suspicion& each : now_.suspicions) each.needs &= ~kNoRestart;
 }
 
@@ -83,7 +84,7 @@ void LaneCheck::take_response_after_fatal(const wire::Segment& packet, Position 
     return;
   }
   const bool may_be_earlier = is_nak || request->info().needs_response() || position < now_.acked;
-  const bool repeats_it = is_nak && packet.syndrome == now_.fatal_syndrome && position == now_.fatal.position;
+  const bool repeats_it = is_nak && packet.syndrome == now_.fatal.syndrome && position == now_.fatal.position;
   if (position < now_.fatal.position || repeats_it ||
       (may_be_earlier && !was_sent_after(now_.fatal, packet, responder_)))
     return;
@@ -98,9 +99,9 @@ void LaneCheck::take_response_ahead(const wire::Segment& packet, Position positi
   const bool is_far = std::abs(position - now_.next) > kFar;
   if (has_aeth ? !wire::is_ack(packet.syndrome) : is_far) return;
   if (!is_far && position < now_.maybe_sent) return;
-  if (is_far ? !now_.answered || now_.lost_track : !span_is_known(now_.requests.back())) return;
+  if (is_far ? !now_.answered() || now_.caveats.lost_track : !span_is_known(now_.requests.back())) return;
   // Only the responder's own port shows which READs and atomics it got, and how long they were.
-  const bool knows_requests = responder_.at_tap && now_.answered && !now_.reused_psn &&
+  const bool knows_requests = responder_.at_tap && now_.answered() && !now_.faults.reused_psn &&
                               suspicion(Rule::kIcrc) == nullptr &&
                               responder_.settings.mtu.value_or(now_.mtu) == now_.mtu;
   if (!is_far && packet.info().operation != Operation::kAck && !knows_requests) {
@@ -130,21 +131,21 @@ void LaneCheck::check_msn(const wire::Segment& packet, const Request& request, b
     --least.all;
     least.writes -= request.info().operation == Operation::kWrite ? 1 : 0;
   }
-  if (now_.epoch == 1 && packet.msn <= now_.count.all) now_.saw_start = true;
+  if (now_.epoch == 1 && packet.msn <= now_.count.all) now_.start = std::max(now_.start, Start::kSeen);
   const auto fitting = now_.msn.observe(packet.msn, least, now_.count);
-  if (!fitting || now_.lost_track) [[likely]]
+  if (!fitting || now_.caveats.lost_track) [[likely]]
     return;
   const std::string expected = fitting->least == fitting->most
                                    ? fmt::format("MSN {}", fitting->least.value())
                                    : fmt::format("an MSN from {} to {}", fitting->least.value(), fitting->most.value());
-  now_.msn_was_too_low = fitting->least.distance_to(wire::Psn(packet.msn)) < 0;
+  now_.faults.msn_was_too_low = fitting->least.distance_to(wire::Psn(packet.msn)) < 0;
   // It may count requests that the capture missed, which the next request will show.
   suspect(blame(Rule::kMsn, Side::kResponder, packet, fmt::format("{} for PSN {}", expected, packet.psn.value()),
                 fmt::format("{}", packet.msn)),
           request.position, packet,
-          to_compare(packet, now_.last_msn_time) | (now_.msn_was_too_low ? kOrdered : kFaithful));
+          to_compare(packet, now_.last_msn_time) | (now_.faults.msn_was_too_low ? kOrdered : kFaithful));
   // A QP that timed out may have been reset.
-  if (now_.silent_rewinds > 1) dismiss(Rule::kMsn);
+  if (now_.rewind.silent > 1) dismiss(Rule::kMsn);
 }
 
 void LaneCheck::check_data(const wire::Segment& packet, Position position, const Request& request) {
@@ -158,7 +159,7 @@ void LaneCheck::check_data(const wire::Segment& packet, Position position, const
   const auto report = [&](Rule rule, const std::string& expected, std::string actual) {
     ledger_->report(violation(rule, expected, std::move(actual)), to_compare(packet, request.time));
   };
-  if (now_.lost_track) return;
+  if (now_.caveats.lost_track) return;
   if (!request.info().needs_response()) return report(Rule::kResponseOpcode, "an ACK", response_text(packet));
   if (request.info().is_atomic() != (info.operation == Operation::kAtomicAck))
     return report(Rule::kResponseOpcode, request.info().is_atomic() ? "ATOMIC_ACKNOWLEDGE" : "a READ response",
@@ -171,9 +172,10 @@ void LaneCheck::check_data(const wire::Segment& packet, Position position, const
                   counted(packet.payload_length, "byte"));
   if (now_.mtu == 0 && (info.place != wire::kOnly || position != request.position)) return;
   const auto index = static_cast<std::uint64_t>(position - request.position);
-  const nic::Slice slice = nic::slice_of(length, now_.mtu != 0 ? now_.mtu : wire::kLargestMtu, index);
+  const nic::Slice slice = nic::slice_of(length, flow::or_largest(now_.mtu), index);
   // The request may itself be a resumed one, and a resumed one may have escaped the capture.
-  const bool either_start = index == 0 ? !request.in_order : request.resumed || position != now_.acked || now_.had_gap;
+  const bool either_start =
+      index == 0 ? !request.in_order : request.resumed || position != now_.acked || now_.had_gap();
   if (((info.place ^ slice.place) & (either_start ? wire::kLast : wire::kOnly)) != 0) {
     constexpr std::array<std::string_view, 4> kPlaces{"MIDDLE", "FIRST", "LAST", "ONLY"};
     const std::string expected = fmt::format("READ_RESPONSE_{}", kPlaces[slice.place]);
@@ -208,7 +210,8 @@ void LaneCheck::check_atomic_result(const wire::Segment& packet, Position positi
       to_compare(packet, now_.last_progress.time));
 }
 
-void LaneCheck::take_sequence_nak(const wire::Segment& packet, Position position) {
+// False if the NAK names another PSN than the responder can have expected.
+bool LaneCheck::check_nak_psn(const wire::Segment& packet, Position position) {
   const auto wrong_psn = [&](Position epsn, std::string_view because) {
     // Its MSN was compared at the wrong PSN.
     now_.msn.forget();
@@ -217,32 +220,31 @@ void LaneCheck::take_sequence_nak(const wire::Segment& packet, Position position
                  fmt::format("the ePSN, {}: {}", nic::psn_at(epsn).value(), because),
                  fmt::format("NAK 0x60 for PSN {}", packet.psn.value()));
   };
-  dismiss(Rule::kIcrc);
-  ++now_.naks_since_rewind;
-  now_.rnr_with_sequence_nak = now_.rnr_with_sequence_nak || position == now_.rnr.position;
   if (position < now_.acked) {
-    if (!now_.lost_track && was_sent_after(now_.last_progress, packet, responder_))
+    if (!now_.caveats.lost_track && was_sent_after(now_.last_progress, packet, responder_))
       ledger_->report(
           wrong_psn(now_.acked, fmt::format("frame {} acknowledged all before it", now_.last_progress.frame)),
           kOrdered | to_compare(packet, now_.last_progress.time));
     now_.gap = {};
-    return;
+    return false;
   }
   // Otherwise the capture would have missed both the gap's packets and the one that drew the NAK.
-  const bool names_arrival = now_.gap.frame > now_.rewind.frame && now_.gap_is_only_trouble &&
+  const bool names_arrival = now_.gap.frame > now_.rewind.frame && now_.gap.is_only_trouble &&
                              position > now_.gap.position && covering(position) != nullptr &&
                              covering(position)->frame == now_.gap.frame &&
                              (responder_.at_tap || position + 1 == now_.next);
-  if (names_arrival) {
-    suspect(wrong_psn(now_.gap.position, "the first missing PSN, not the one that arrived"), position, packet,
-            kFaithful);
-    // The rest of an open message was right behind. If it comes only as a resend, the capture missed it.
-    if (responder_.at_tap || covering(position)->info().ends_message()) confirm(Rule::kNakPsn);
-    // If the gap is acknowledged and never filled, the capture missed those packets after all.
-    now_.gap_is_only_trouble = false;
-    if (responder_.at_tap) now_.gap = {};
-    return;
-  }
+  if (!names_arrival) return true;
+  suspect(wrong_psn(now_.gap.position, "the first missing PSN, not the one that arrived"), position, packet, kFaithful);
+  // The rest of an open message was right behind. If it comes only as a resend, the capture missed it.
+  if (responder_.at_tap || covering(position)->info().ends_message()) confirm(Rule::kNakPsn);
+  // If the gap is acknowledged and never filled, the capture missed those packets after all.
+  now_.gap.is_only_trouble = false;
+  if (responder_.at_tap) now_.gap = {};
+  return false;
+}
+
+// Whether the packet that it asks for was never sent, or did arrive.
+void LaneCheck::check_nak_reason(const wire::Segment& packet, Position position) {
   if (position == now_.gap.position && requester_.at_tap) {
     const wire::Segment after{.frame = now_.gap.frame, .psn = packet.psn};
     ledger_->report(blame(Rule::kPsnSkipped, Side::kRequester, after, fmt::format("PSN {}", packet.psn.value()),
@@ -252,18 +254,26 @@ void LaneCheck::take_sequence_nak(const wire::Segment& packet, Position position
   // The device may have dropped the packet inside. But then it cannot acknowledge it without a resend.
   const Request* named = covering(position);
   if (responder_.at_tap && named != nullptr && named->position == position && named->whole && named->in_order &&
-      named->transmissions == 1 && named->frame > now_.rewind.frame && now_.acked > now_.first && !now_.had_gap) {
+      named->transmissions == 1 && named->frame > now_.rewind.frame && now_.acked > now_.first && !now_.had_gap()) {
     suspect(blame(Rule::kWrongNak, Side::kResponder, packet,
                   fmt::format("no NAK: PSN {} arrived in order in frame {}, and is acknowledged without a resend",
                               packet.psn.value(), named->frame),
                   response_text(packet)),
             position, packet, kFaithful);
   }
+}
+
+void LaneCheck::take_sequence_nak(const wire::Segment& packet, Position position) {
+  dismiss(Rule::kIcrc);
+  ++now_.rewind.naks_since;
+  now_.rnr.with_sequence_nak = now_.rnr.with_sequence_nak || position == now_.rnr.position;
+  if (!check_nak_psn(packet, position)) return;
+  check_nak_reason(packet, position);
   if (position != now_.nak.position) {
-    now_.naks_for_it = 1;
-    now_.rewinds_at_nak = now_.rewinds - now_.rewinds_since_progress;
+    now_.nak.count = 1;
+    now_.nak.rewinds_before = now_.rewinds - now_.rewinds_since_progress;
   } else if (was_sent_after(now_.nak, packet, responder_) &&
-             ++now_.naks_for_it > 1 + now_.rewinds - now_.rewinds_at_nak && position != now_.rnr.position) {
+             ++now_.nak.count > 1 + now_.rewinds - now_.nak.rewinds_before && position != now_.rnr.position) {
     // Some devices NAK again for each round of resends.
     ledger_->report(blame(Rule::kNakRepeated, Side::kResponder, packet,
                           fmt::format("silence until PSN {} arrives, after the NAK in frame {}", packet.psn.value(),
@@ -271,8 +281,8 @@ void LaneCheck::take_sequence_nak(const wire::Segment& packet, Position position
                           "another NAK 0x60"),
                     kFaithful);
   }
-  now_.nak = Seen::of(packet, position);
-  now_.nak_was_obeyed = false;
+  now_.nak.see(packet, position);
+  now_.nak.was_obeyed = false;
   acknowledge(packet, position);
 }
 
@@ -289,8 +299,8 @@ void LaneCheck::excuse_refused_lengths() {
 }
 
 void LaneCheck::take_refusal(const wire::Segment& packet, Position position, const Request* request) {
-  const bool judged = request != nullptr && request->whole && request->position == position && !now_.lost_track &&
-                      request->info().service != wire::Service::kXrc;
+  const bool judged = request != nullptr && request->whole && request->position == position &&
+                      !now_.caveats.lost_track && request->info().service != wire::Service::kXrc;
   const nic::Answers answers = judged ? answers_for(*request, responder_.at_tap) : nic::Answers{};
   const bool reported_already =
       packet.syndrome == wire::kNakInvalidRdRequest && !responder_.profile->read_limit_nak.allows(packet.syndrome);
@@ -305,15 +315,15 @@ void LaneCheck::take_refusal(const wire::Segment& packet, Position position, con
   const auto rkey = request != nullptr && request->rkey != 0 ? std::optional(request->rkey) : std::nullopt;
   acknowledge(packet, position);
   if (wire::is_rnr_nak(packet.syndrome)) {
-    if (position != now_.rnr.position) now_.rnr_naks = now_.rnr_resends = 0;
-    ++now_.rnr_naks;
-    if (!std::exchange(now_.rnr_pending, true) || position != now_.rnr.position) now_.rnr = Seen::of(packet, position);
-    now_.rnr_syndrome = packet.syndrome;
+    if (position != now_.rnr.position) now_.rnr.count = now_.rnr_resends = 0;
+    ++now_.rnr.count;
+    if (!std::exchange(now_.rnr.is_pending, true) || position != now_.rnr.position) now_.rnr.see(packet, position);
+    now_.rnr.syndrome = packet.syndrome;
     return;
   }
-  now_.fatal = Seen::of(packet, position);
-  now_.fatal_syndrome = packet.syndrome;
-  if (answers.usual == packet.syndrome) now_.fatal_flag = answers.flag;
+  now_.fatal.see(packet, position);
+  now_.fatal.syndrome = packet.syndrome;
+  if (answers.usual == packet.syndrome) now_.fatal.flag = answers.flag;
   ledger_->on_refusal(responder_.end, rkey);
   excuse_refused_lengths();
 }
@@ -323,7 +333,7 @@ void LaneCheck::settle_by_progress(const wire::Segment& packet, Position end) {
 
   // After so long, the answer may be to a resend that the capture missed.
   if (is_passed(Rule::kIcrc) && suspicion(Rule::kIcrc)->position >= now_.acked &&
-      packet.time - suspicion(Rule::kIcrc)->time > std::max(4 * kSlack, shortest_timeout()))
+      packet.time - suspicion(Rule::kIcrc)->time > std::max(kLongestAnswer, shortest_timeout()))
     dismiss(Rule::kIcrc);
   // The responder was there all along, and took the request.
   for (const Rule rule : {Rule::kWriteLength, Rule::kPsnReused, Rule::kNakMissing, Rule::kWrongNak}) {
@@ -337,7 +347,7 @@ void LaneCheck::settle_read_depth(const wire::Segment& packet, Position end) {
   if (deep == nullptr || (packet.info().operation == Operation::kAck && end <= deep->position)) return;
   // Only a response that comes after the request shows that the capture did not just miss it. Even that may be a
   // copy of a missed one, unless the request left before any could have come.
-  if (end <= deep->position && packet.time > deep->time && !now_.is_skewed) {
+  if (end <= deep->position && packet.time > deep->time && !now_.caveats.is_skewed) {
     if (requester_.at_tap || is_less_than_round_trip(deep->wait)) return confirm(Rule::kReadDepth);
     ledger_->report_if_repeated(std::move(deep->violation));
   }
@@ -373,17 +383,17 @@ void LaneCheck::acknowledge(const wire::Segment& packet, Position end) {
     settle_late_resends();
   }
   now_.acked = end;
-  now_.last_progress = Seen::of(packet, end);
-  now_.lost_track = false;
+  now_.last_progress.see(packet, end);
+  now_.caveats.lost_track = false;
   auto& requests = now_.requests;
-  for (; now_.retired < requests.size() && requests[now_.retired].position < end; ++now_.retired) {
-    Request& request = requests[now_.retired];
+  for (; now_.completed < requests.size() && requests[now_.completed].position < end; ++now_.completed) {
+    Request& request = requests[now_.completed];
     if (std::exchange(request.must_be_refused, false)) [[unlikely]]
       report_unrefused(packet, request);
     if (request.position + span_of(request) > end) break;
     now_.reads_outstanding -= std::exchange(request.counted, false) ? 1 : 0;
   }
-  for (; now_.retired > kRetiredKept; --now_.retired) requests.pop_front();
+  for (; now_.completed > kCompletedKept; --now_.completed) requests.pop_front();
 }
 
 }  // namespace rocescope::check

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "libdecode/flow/position.h"
 #include "libdecode/wire/packet.h"
@@ -40,15 +41,27 @@ struct Annotation {
   Nanoseconds round_trip = -1;  // From that frame to this one; negative if unknown.
 };
 
+// Two halves that were followed apart turn out to be one connection.
+struct Pair {
+  HalfId first = 0;  // The older one.
+  HalfId second = 0;
+  // All their packets so far but copies, in the file's order. Empty if there were too many to keep.
+  std::vector<std::pair<HalfId, wire::Segment>> replay;
+};
+
 // Receives per-packet results. The tracker itself keeps none.
 class Observer {
  public:
   virtual ~Observer() = default;
-  // Once for each packet of a connection, in order; and again, replacing the first, if a late pairing
-  // changes what the packet meant.
-  virtual void annotate(const wire::Segment& segment, const Annotation& annotation) = 0;
+  // Once for each packet of a connection, in order. `packet` is the very one that the tracker was given.
+  virtual void on_packet(const wire::Packet& packet, const Annotation& annotation) { annotate(packet, annotation); }
+  // Replaces what an earlier packet meant, after a late pairing or with the packets in their true order.
+  virtual void annotate(const wire::Segment& /*segment*/, const Annotation& /*annotation*/) {}
   // A later frame changed the marks of an earlier one.
-  virtual void revise(FrameNumber frame, std::uint16_t set, std::uint16_t clear) = 0;
+  virtual void revise(FrameNumber /*frame*/, std::uint16_t /*set*/, std::uint16_t /*clear*/) {}
+  // For an observer that follows both directions together. It costs a journal for each half that has no partner.
+  virtual bool wants_pairs() const { return false; }
+  virtual void on_pair(Pair&& /*pair*/) {}
 };
 
 }  // namespace rocescope::flow

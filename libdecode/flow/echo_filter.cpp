@@ -248,7 +248,7 @@ bool EchoFilter::matches_recent(Half& half, const Lane* lane, const wire::Packet
   const std::size_t nth = original.copies;
   if (nth < kMostCaptureCopies) ++quality_.copied[nth];
   if (nth <= kMostCaptureCopies) ++original.copies;
-  HalfExtras& extras = half.more();
+  HalfExtras& extras = half.ensure_extras();
   extras.quality = &quality_;
   count_echo(extras.echoes[std::min(nth, kMostCaptureCopies)], lane, packet, search.frame_of(original),
              search.age_of(original));

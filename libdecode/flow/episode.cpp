@@ -22,31 +22,32 @@ FrameNumber Episode::first_frame() const {
 
 Trouble Episode::trouble() const {
   if (fatal_syndrome != 0) return Trouble::kRefusal;
-  if (psn_reused || stray_frame != 0) return Trouble::kPsnDisagreement;
+  if (packet.psn_reused || stray_frame != 0) return Trouble::kPsnDisagreement;
   if (rnr_naks > 0 && timeouts <= rnr_resends) return Trouble::kRnrWait;
   if (timeouts > 0) return Trouble::kTimeout;
-  if (response_lost) return Trouble::kImpliedNak;
-  return selective ? Trouble::kSelectiveRepeat : Trouble::kGoBackN;
+  if (responder.response_lost) return Trouble::kImpliedNak;
+  return resent.selective ? Trouble::kSelectiveRepeat : Trouble::kGoBackN;
 }
 
 void Episode::add_timeout(Nanoseconds wait) {
   // A timer's jitter stays within a quarter, and an adaptive one doubles.
-  const bool is_steady = std::abs(wait - latest_wait) <= latest_wait / 4;
-  steady_waits = is_steady ? steady_waits + 1 : 1;
-  waits_shrank = waits_shrank || (!is_steady && wait < latest_wait);
-  longest_wait = std::max(longest_wait, wait);
-  shortest_wait = timeouts++ == 0 ? wait : std::min(shortest_wait, wait);
-  latest_wait = wait;
+  const bool is_steady = std::abs(wait - waits.latest) <= waits.latest / 4;
+  waits.steady = is_steady ? waits.steady + 1 : 1;
+  waits.shrank = waits.shrank || (!is_steady && wait < waits.latest);
+  waits.longest = std::max(waits.longest, wait);
+  waits.shortest = timeouts++ == 0 ? wait : std::min(waits.shortest, wait);
+  waits.latest = wait;
 }
 
 bool Episode::every_copy_was_answered() const {
-  if (timeouts == 0 || first_nak || response_lost || ignored_answers > 0 || !original_seen || final_answers < 2)
+  if (timeouts == 0 || first_nak || responder.response_lost || ignored_answers > 0 || !packet.original_seen ||
+      final_answers < 2)
     return false;
   // Answers are counted against resent packets, so the capture must have them all.
-  if (skipped_some || rewound_to != stuck || resent_to < horizon) return false;
+  if (resent.skipped_some || rewound_to != stuck || resent_to < horizon) return false;
   // Some responders answer every duplicate, whether it asks or not.
-  return answers > resent_packets ||
-         (resent_asking > 0 && answers != resent_packets && answers == resent_asking + resent_asking / resends);
+  return answers > resent.packets ||
+         (resent.asking > 0 && answers != resent.packets && answers == resent.asking + resent.asking / resends);
 }
 
 void EpisodeLog::Totals::add(const Episode& episode) {

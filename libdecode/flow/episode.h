@@ -26,6 +26,38 @@ std::string_view name_of(Trouble trouble);
 
 // One spell of trouble: everything that happened while one PSN would not get through.
 struct Episode {
+  enum class State : std::uint8_t {
+    kStuck,       // No answer since the latest resend.
+    kAnswered,    // The answer passed the tap, but the requester may not have got it.
+    kLeftBehind,  // No answer was seen, yet the requester has demonstrably gone past it.
+    kOvercome,    // It was answered, and the requester has gone past it.
+  };
+  // The packet with the stuck PSN.
+  struct Packet {
+    std::uint16_t length = 0;      // From its IP header on; 0 if unknown.
+    bool original_seen = false;    // Its first transmission passed the tap.
+    bool awaits_response = false;  // It is a READ or an atomic.
+    bool psn_reused = false;       // The requester used a PSN of a READ again for something else.
+  };
+  struct Responder {
+    bool response_lost = false;     // It executed the request, and its response did not pass the tap.
+    bool answer_damaged = false;    // Its latest answer had a bad ICRC.
+    bool nothing_executed = false;  // Its MSN was still 0.
+  };
+  // Before the resends that a timeout prompted.
+  struct Waits {
+    Nanoseconds longest = 0, shortest = 0, latest = 0;
+    std::uint32_t steady = 0;  // The latest ones, as far as they took equally long.
+    bool shrank = false;       // One was much shorter than the one before.
+  };
+  struct Resent {
+    std::uint64_t packets = 0, bytes = 0;
+    std::uint32_t asking = 0;   // The packets that ask for an answer.
+    bool skipped_some = false;  // A resend left out PSNs in its middle, or the capture did.
+    bool selective = false;     // A resend skipped PSNs that had arrived: not go-back-N.
+    bool sent_more = false;     // New PSNs followed the latest resend.
+  };
+
   Position stuck = 0;
   Position rewound_to = 0;         // Where the latest resend began.
   Position resent_to = 0;          // One past the highest PSN that was resent.
@@ -34,9 +66,7 @@ struct Episode {
 
   Nanoseconds began = 0;
   Nanoseconds ended = 0;
-  Nanoseconds longest_wait = 0;  // Before a resend that a timeout prompted.
-  Nanoseconds shortest_wait = 0;
-  Nanoseconds latest_wait = 0;
+  Waits waits;
   Nanoseconds longest_ignored = 0;  // From an answer to the resend that followed it.
   Stamp first_answer;
   Stamp first_nak, last_nak;  // Of any kind.
@@ -49,8 +79,7 @@ struct Episode {
   FrameNumber stray_frame = 0;      // An ACK of a PSN that was never sent.
   wire::Psn stray_psn;
 
-  std::uint64_t resent_packets = 0;
-  std::uint64_t resent_bytes = 0;
+  Resent resent;
   std::uint32_t resends = 0;      // Times that the requester went back.
   std::uint32_t timeouts = 0;     // Resends that came too late for anything but the timer to have prompted them.
   std::uint32_t rnr_resends = 0;  // Resends that an RNR wait prompted.
@@ -62,29 +91,21 @@ struct Episode {
   std::uint32_t attempts_with = 0;       // Transmissions in which `stuck` passed the tap.
   std::uint32_t attempts_without = 0;    // Transmissions in which only later PSNs did.
   std::uint32_t later_responses = 0;     // Responses beyond `stuck` after the first resend.
-  std::uint32_t steady_waits = 0;        // The latest timeouts, as far as they took equally long.
-  std::uint32_t resent_asking = 0;       // Resent packets that ask for an answer.
   std::uint32_t answers = 0;             // Since the first resend, to the PSNs that were resent.
   std::uint32_t final_answers = 0;       // Those to the last of them.
 
-  std::uint16_t stuck_length = 0;  // Of the stuck packet, from its IP header on; 0 if unknown.
+  Packet packet;
+  Responder responder;
+  State state = State::kStuck;
   std::uint8_t rnr_syndrome = 0;
   std::uint8_t fatal_syndrome = 0;
-  bool original_seen = false;     // The first transmission of `stuck` passed the tap.
-  bool awaits_response = false;   // `stuck` belongs to a READ or atomic.
-  bool response_lost = false;     // The responder executed it, and its response did not pass the tap.
-  bool answer_damaged = false;    // The latest answer had a bad ICRC.
-  bool psn_reused = false;        // The requester used a PSN of a READ again for something else.
-  bool nothing_executed = false;  // The responder's MSN was still 0.
-  bool after_progress = false;    // The lane had been answered before it.
-  bool answered = false;          // Since the latest resend.
-  bool moved_on = false;          // The requester has demonstrably gone past it.
-  bool sent_more = false;         // New PSNs followed the latest resend.
-  bool skipped_some = false;      // A resend left out PSNs in its middle, or the capture did.
-  bool waits_shrank = false;      // A timeout came much sooner than the one before.
-  bool selective = false;         // A resend skipped PSNs that had arrived: not go-back-N.
+  bool after_progress = false;  // The lane had been answered before it.
 
-  bool is_over() const { return answered || moved_on; }
+  bool is_over() const { return state != State::kStuck; }
+  bool answered() const { return state == State::kAnswered || state == State::kOvercome; }
+  bool moved_on() const { return state == State::kLeftBehind || state == State::kOvercome; }
+  void take_answer() { state = moved_on() ? State::kOvercome : State::kAnswered; }
+  void move_on() { state = answered() ? State::kOvercome : State::kLeftBehind; }
   void add_timeout(Nanoseconds wait);
   // The responder answered the original too, and not only the resends: it had them all.
   bool every_copy_was_answered() const;

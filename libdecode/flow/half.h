@@ -12,6 +12,7 @@
 #include "libdecode/flow/lane.h"
 #include "libdecode/flow/paired_by.h"
 #include "libdecode/site/context.h"
+#include "libdecode/wire/source_port.h"
 
 namespace rocescope::flow {
 
@@ -118,15 +119,35 @@ struct alignas(64) Half : Pooled<Half> {
   std::unique_ptr<Hindsight> hindsight;  // Of `requests`, while it has a partner.
   std::unique_ptr<HalfExtras> extras;
 
-  HalfExtras& more() {
+  HalfExtras& ensure_extras() {
     if (!extras) extras = std::make_unique<HalfExtras>();
     return *extras;
   }
-  Lane& request_lane() {
+  Lane& ensure_requests() {
     if (!requests) requests = std::make_unique<Lane>();
     return *requests;
   }
+  bool has_left() const { return partner != nullptr || retired; }  // It no longer waits for a partner.
+  bool may_partner(const Half& other) const {
+    return &other != this && !other.has_left() && other.key.source == key.destination && other.service == service;
+  }
+  bool port_is_hash_with(const Half& other) const {
+    return wire::source_port_for(key.dest_qp, other.key.dest_qp) == port;
+  }
   bool sends_requests() const { return requests && requests->has_requests(); }
+  // The lanes as they stood before the journal began; null if they had had no packet.
+  const Lane* requests_before_journal() const { return journal ? journal->requests.operator->() : requests.get(); }
+  const Lane* responses_before_journal() const {
+    return journal ? journal->responses.operator->() : lone_responses.get();
+  }
+  std::span<const wire::Segment> journaled() const { return journal ? journal->segments : std::span<wire::Segment>(); }
+  bool journal_is_whole() const {
+    return requests_before_journal() == nullptr && responses_before_journal() == nullptr;
+  }
+  // Names the connection among restarts; the same for both of its halves.
+  std::size_t identity() const {
+    return std::min(HalfKey::Hash()(key), partner != nullptr ? HalfKey::Hash()(partner->key) : SIZE_MAX);
+  }
   bool is_reliable() const { return service == wire::Service::kRc || service == wire::Service::kXrc; }
   std::uint8_t dscp() const { return traffic_class >> 2; }
   // The copies that are the rule here, as behind a mirror port that takes both ingress and egress.

@@ -12,11 +12,7 @@ void follow(Lane& lane, std::span<const wire::Segment> segments, const Hindsight
     const bool is_request = segment.info().is_request();
     Lane::Step step = Lane::Step::of(segment, is_request ? parties.requester : parties.responder, parties.observer,
                                      *parties.quality, parties.timeout);
-    if (is_request) {
-      lane.on_request(step);
-    } else {
-      lane.on_response(step);
-    }
+    lane.follow(step, is_request);
     if (parties.observer != nullptr) parties.observer->annotate(segment, step.annotation);
   }
 }

@@ -17,6 +17,8 @@
 
 namespace rocescope::flow {
 
+inline constexpr int kLatestTimerPeriods = 4;  // The specification lets a timer take so long.
+
 // Follows one PSN space: the requests that one QP sends, and the responses to them. It works with either
 // of the two alone. The code is split by input: lane_requests, lane_responses, lane_resends and lane_restarts.
 class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-escape): moves do not throw.
@@ -123,6 +125,7 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
     return true;
   }
   void on_response(Step& step);
+  void follow(Step& step, bool is_request) { is_request ? on_request(step) : on_response(step); }
   void on_datagram(Step& step);
 
   Origin origin_of_request(const wire::Segment& segment, bool port_changed, std::uint8_t timeout) const {
@@ -189,10 +192,10 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   }
 
  private:
-  // No requester has this many PSNs outstanding, and no capture gap worth bridging is this long.
-  static constexpr Position kFar = 1 << 20;
+  // A response this far from every request cannot be the work of a lossy capture.
+  static constexpr Position kImplausible = 1 << 16;
   static constexpr Position kDataRemembered = 64;
-  static constexpr Nanoseconds kLeastPatience = kMillisecond;
+  static constexpr Nanoseconds kLeastPatience = kMillisecond;  // A host may take so long to react to a packet.
 
   struct LastRead {
     Position first = 0;
@@ -208,7 +211,7 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   enum class Owed : std::uint8_t { kNothing, kSequenceNak, kRnrNak };
 
   // A resend that may be a new connection's start instead, and how things stood before it.
-  struct Doubt {
+  struct PossibleRestart {
     Silence silence;
     EpisodeLog episodes;
     Incidents incidents;
@@ -220,7 +223,7 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
     FrameNumber last_prompt_frame = 0;
     FrameNumber last_resent_frame = 0;
     FrameNumber last_stray_frame = 0;
-    Boxed<Doubt> doubt;
+    Boxed<PossibleRestart> restart;
     wire::Psn last_stray_psn;
     Owed owed = Owed::kNothing;
     bool resending = false;
@@ -233,7 +236,6 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
     Position late_to = 0;
     FrameNumber late_frame = 0;
     Position lowest = INT64_MAX;  // Of the requests before the first one seen.
-
     Incidents incidents;
   };
   // What it has only once it carried a READ or an atomic.
@@ -246,9 +248,13 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   static const Reads kNoReads;
 
   const Troubles& troubles() const { return troubles_ ? *troubles_ : kNoTroubles; }
-  Troubles& troubled() { return troubles_ ? *troubles_ : troubles_.emplace(); }
+  Troubles& ensure_troubles() { return troubles_ ? *troubles_ : troubles_.emplace(); }
   const Reads& reads() const { return reads_ ? *reads_ : kNoReads; }
-  Reads& reading() { return reads_ ? *reads_ : reads_.emplace(); }
+  Reads& ensure_reads() { return reads_ ? *reads_ : reads_.emplace(); }
+  bool has_answered(Position position) const {
+    return position < acked_ && position >= first_answered_ && was_answered();
+  }
+  bool was_refused() const { return latest_episode() != nullptr && latest_episode()->fatal_syndrome != 0; }
   Episode* latest_episode() { return troubles_ ? troubles_->episodes.latest() : nullptr; }
   const Episode* latest_episode() const { return troubles_ ? troubles_->episodes.latest() : nullptr; }
 
@@ -272,13 +278,12 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   void take_new_request(Step& step, Position position) {
     advance(step.segment, position);
     if (!is_middle(step.segment)) take_message_edge(step, position);
-
     step.annotation.message = traffic_.messages;
   }
   void take_message_edge(Step& step, Position position);
   Message& start_message(const Step& step, Position position, Message& message);
   void end_message(const wire::Segment& segment, Position position, Message& message);
-  Position span_of(const wire::Segment& segment) const;
+  Position span_of(const wire::Segment& segment) const { return span_at(segment, mtu()); }
   void take_first_sighting(Step& step, Position position);
   void settle_answered(Step& step);
   void note_damage(Position position, FrameNumber frame);
@@ -294,16 +299,17 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   bool reuses_read_psn(const wire::Segment& segment, Position position) const;
   void rewind(Step& step, Position position);
   Episode* continued_episode(const Step& step, Position position);
+  Episode* repeated_episode(Position stuck, bool answer_passed);
+  Nanoseconds quiet_since(Position position) const;
   Episode& episode_for_rewind(const Step& step, Position position);
   void count_late_run_as_resent(const Step& step, Episode& episode);
-  void judge_prompt(Step& step, Episode& episode);
+  bool judge_prompt(Step& step, Episode& episode, Nanoseconds since_attempt);
+  bool judge_reaction_to_nak(const Step& step, Episode& episode) const;
   void take_resent(Step& step, Position position);
   void note_new_request(const wire::Segment& segment, Episode& episode) const;
   Episode& open_episode(Position stuck, Nanoseconds began);
   Nanoseconds patience() const;
-  Nanoseconds quickest_answer() const {
-    return std::min(last_latency_, ack_latency_.count() > 0 ? ack_latency_.percentile(0.1) : INT64_MAX);
-  }
+  Nanoseconds unprompted_patience() const;
   Nanoseconds patience(const Step& step) const;
 
   // lane_responses.cpp
@@ -313,13 +319,14 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   void take_old_answer(Step& step, Position position);
   void take_nak(Step& step, Position position);
   void confirm(Step& step, Position silent_end, Position end);
+  bool take_responses(Step& step, Message& read, Position from, Position silent_end);
   void note_progress(const wire::Segment& segment, Position end, bool carries_data) {
     data_seen_ = (end - acked_ < kDataRemembered ? data_seen_ << (end - acked_) : 0) | (carries_data ? 1 : 0);
     acked_ = end;
     facts_.last_progress = {segment.frame, segment.time};
   }
   void accept(const Message& message);
-  void retire(Step& step, const Message& message);
+  void complete(Step& step, const Message& message);
   void count_answer(const wire::Segment& segment, Position position);
   void settle_damage_and_gaps(const Step& step, Position from);
   void note_answer(const wire::Segment& segment, Position position, Episode& episode);
@@ -327,6 +334,9 @@ class alignas(64) Lane : public Pooled<Lane> {  // NOLINT(bugprone-exception-esc
   // lane_restarts.cpp
   static std::uint64_t fingerprint(const wire::Segment& segment);
   bool differs_from_original(const wire::Segment& segment, Position position, Nanoseconds pause) const;
+  bool is_overtaken_original(const wire::Segment& segment, Position position) const;
+  bool is_beyond_any_resend(Position position, Nanoseconds pause, bool port_changed) const;
+  Origin origin_by_pace(Nanoseconds pause, std::uint8_t timeout) const;
   bool gave_up(Nanoseconds pause) const;
   bool may_start_anew(Position position, Nanoseconds pause) const;
   Origin origin_of_jump(Position position, Nanoseconds pause, bool port_changed) const;

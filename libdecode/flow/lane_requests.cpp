@@ -21,7 +21,7 @@ Position Lane::take_unexpected_request(Step& step) {
   const Position position = position_of(step.segment.psn);
   if (place_request(step, position)) take_new_request(step, position);
   const Episode* episode = latest_episode();
-  calm_ = slack_ == 0 && !troubles().resending && (episode == nullptr || episode->moved_on || episode->answered);
+  calm_ = slack_ == 0 && !troubles().resending && (episode == nullptr || episode->is_over());
   return position;
 }
 
@@ -55,13 +55,13 @@ bool Lane::place_request(Step& step, Position position) {
   if (troubles_) troubles_->resending = false;
   if (position > next_) {
     const wire::Segment& segment = step.segment;
-    troubled().request_gaps.add({.from = next_,
-                                 .to = position,
-                                 .frame = segment.frame,
-                                 .time = segment.time,
-                                 .id_before = last_ip_id_,
-                                 .id_after = segment.ip_id,
-                                 .mid_message = !segment.info().starts_message()});
+    ensure_troubles().request_gaps.add({.from = next_,
+                                        .to = position,
+                                        .frame = segment.frame,
+                                        .time = segment.time,
+                                        .id_before = last_ip_id_,
+                                        .id_after = segment.ip_id,
+                                        .mid_message = !segment.info().starts_message()});
     step.annotation.marks |= position <= acked_ ? kGap | kMissedByCapture : kGap;
     if (message_open_ && !messages_.empty()) messages_.back().last = next_ - 1;
     message_open_ = false;
@@ -72,7 +72,7 @@ bool Lane::place_request(Step& step, Position position) {
 // The latest READ was sent before the MTU was known. The PSN that follows it shows how many it took.
 void Lane::settle_read_span(Position position) {
   if (mtu() == 0 && position < next_) return;
-  LastRead& read = reading().last;
+  LastRead& read = ensure_reads().last;
   Position end = next_;
   for (std::uint32_t candidate = wire::kLargestMtu; candidate >= wire::kSmallestMtu; candidate /= 2) {
     const Position candidate_end = read.first + wire::packets_for(read.length, candidate);
@@ -84,24 +84,17 @@ void Lane::settle_read_span(Position position) {
   }
   next_ = read.end = end;
   slack_ = 0;
-  if (mtu() == 0) reading().guessed = read;
+  if (mtu() == 0) ensure_reads().guessed = read;
 
   if (!messages_.empty() && messages_.back().first == read.first) messages_.back().last = end - 1;
-}
-
-Position Lane::span_of(const wire::Segment& segment) const {
-  if (segment.info().operation != Operation::kRead) return 1;
-  return wire::packets_for(segment.dma_length, mtu() != 0 ? mtu() : wire::kLargestMtu);
 }
 
 // A new request that starts or ends a message, or asks for an ACK.
 [[gnu::flatten]] void Lane::take_message_edge(Step& step, Position position) {
   const wire::Segment& segment = step.segment;
   const wire::OpcodeInfo& info = segment.info();
-  if (!info.ends_message()) {
-    facts_.acks_inside_messages = facts_.acks_inside_messages || segment.ack_request;
-    if (wire::is_mtu(segment.payload_length)) facts_.request_mtu = segment.payload_length;
-  }
+  if (!info.ends_message() && segment.ack_request) facts_.acks_inside_messages = true;
+  if (shows_mtu(segment)) facts_.request_mtu = segment.payload_length;
   if (info.starts_message() || !message_open_ || messages_.empty()) {
     while (messages_.size() >= step.message_limit) {
       if (messages_.front().info().needs_response()) --reads_outstanding_;
@@ -117,7 +110,7 @@ Position Lane::span_of(const wire::Segment& segment) const {
   end_message(segment, position, message);
   if (info.operation == Operation::kRead) {
     next_ = message.last + 1;
-    reading().last = {position, next_, segment.address, segment.dma_length};
+    ensure_reads().last = {position, next_, segment.address, segment.dma_length};
     step.annotation.span = static_cast<std::uint32_t>(next_ - position);
     if (!segment.extensions_captured) {
       slack_ = kFar;
@@ -174,7 +167,7 @@ void Lane::end_message(const wire::Segment& segment, Position position, Message&
 }
 
 void Lane::note_damage(Position position, FrameNumber frame) {
-  if (troubled().damaged.size() < kMostDamaged) troubles_->damaged.push_back({position, frame});
+  if (ensure_troubles().damaged.size() < kMostDamaged) troubles_->damaged.push_back({position, frame});
   Episode* episode = latest_episode();
   if (episode != nullptr && episode->stuck == position && episode->damaged_frame == 0) episode->damaged_frame = frame;
 }

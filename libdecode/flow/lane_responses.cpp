@@ -10,9 +10,6 @@ namespace {
 
 using wire::Operation;
 
-// An ACK this far from every request, with nothing executed, cannot be the work of a lossy capture.
-constexpr Position kImplausible = 1 << 16;
-
 bool carries_data(const wire::Segment& segment) { return segment.info().operation != Operation::kAck; }
 
 }  // namespace
@@ -31,7 +28,7 @@ void Lane::on_response(Step& step) {
   step.annotation.expected = acked_ - first_;
   // Without its AETH, an acknowledgement may as well be a NAK.
   if (!segment.extensions_captured && !carries_data(segment)) [[unlikely]] {
-    troubled().last_prompt_frame = segment.frame;
+    ensure_troubles().last_prompt_frame = segment.frame;
     take_answer(step, position - 1);
   } else if (!wire::is_ack(segment.syndrome)) [[unlikely]] {
     take_nak(step, position);
@@ -55,19 +52,19 @@ void Lane::take_stray(Step& step) {
   const wire::Segment& segment = step.segment;
   step.annotation.marks |= kStray;
   const bool nothing_executed = segment.msn == 0 && !was_answered() && !carries_data(segment);
-  const bool repeated = troubled().last_stray_frame != 0 && troubles_->last_stray_psn == segment.psn;
+  const bool repeated = ensure_troubles().last_stray_frame != 0 && troubles_->last_stray_psn == segment.psn;
   if (!repeated) troubles_->last_stray_frame = segment.frame;
   troubles_->last_stray_psn = segment.psn;
 
   Episode* episode = latest_episode();
-  if (episode == nullptr || episode->answered || episode->moved_on) {
+  if (episode == nullptr || episode->is_over()) {
     const bool implausible = std::abs(position_of(segment.psn) - next_) > kImplausible;
     if (!nothing_executed || !(repeated || implausible)) return;
     episode = &open_episode(acked_, facts_.first_request.time);
   }
   episode->stray_frame = troubles_->last_stray_frame;
   episode->stray_psn = segment.psn;
-  episode->nothing_executed = nothing_executed;
+  episode->responder.nothing_executed = nothing_executed;
   episode->ended = std::max(episode->ended, segment.time);
 }
 
@@ -77,7 +74,7 @@ void Lane::take_stray(Step& step) {
   const bool data = carries_data(segment);
   if (data) {
     facts_.largest_response = std::max(facts_.largest_response, segment.payload_length);
-    if (!info.ends_message() && wire::is_mtu(segment.payload_length)) facts_.response_mtu = segment.payload_length;
+    if (shows_mtu(segment)) facts_.response_mtu = segment.payload_length;
   }
   if (position < acked_) [[unlikely]] {
     take_old_answer(step, position);
@@ -86,14 +83,14 @@ void Lane::take_stray(Step& step) {
     if (info.has(wire::kAeth)) highest_msn_ = segment.msn;
     if (troubles_) {
       troubles_->last_stray_frame = 0;
-      troubles_->doubt.reset();
+      troubles_->restart.reset();
     }
     confirm(step, data ? position : position + 1, position + 1);
   }
   Episode* episode = latest_episode();
-  if (episode == nullptr || (episode->moved_on && position >= episode->horizon)) return;
+  if (episode == nullptr || (episode->moved_on() && position >= episode->horizon)) return;
   if (info.ends_message()) count_answer(segment, position);
-  if (!episode->moved_on) note_answer(segment, position, *episode);
+  if (!episode->moved_on()) note_answer(segment, position, *episode);
 }
 
 // On a long way, the answers to one episode's resends still come when the next has begun.
@@ -113,7 +110,7 @@ void Lane::count_answer(const wire::Segment& segment, Position position) {
   const bool asked_again =
       episode != nullptr && position < episode->horizon && (episode->resends > 0 || !has_requests());
   if (!carries_data(segment)) {
-    if (!asked_again && position == acked_ - 1 && was_answered()) ++troubled().incidents.repeated_acks;
+    if (!asked_again && position == acked_ - 1 && was_answered()) ++ensure_troubles().incidents.repeated_acks;
     return;
   }
   if (const Gap* gap = response_gaps().find(position)) {
@@ -126,9 +123,35 @@ void Lane::count_answer(const wire::Segment& segment, Position position) {
   const Position age = acked_ - 1 - position;
   if (!asked_again && (age >= kDataRemembered || (data_seen_ >> age & 1) == 0)) return;
   step.annotation.marks |= kRetransmission;
-  if (asked_again || troubled().incidents.replayed_responses++ > 0) return;
+  if (asked_again || ensure_troubles().incidents.replayed_responses++ > 0) return;
   troubles_->incidents.first_replay = segment.frame;
   troubles_->incidents.first_replay_wait = segment.time - facts_.last_progress.time;
+}
+
+// Notes which of a READ's or an atomic's responses are missing. False if more may follow than its span says.
+bool Lane::take_responses(Step& step, Message& read, Position from, Position silent_end) {
+  const wire::Segment& segment = step.segment;
+  const bool is_newest = messages_.size() == 1;
+  if (is_newest && slack_ != 0 && read.has_key && mtu() != 0) settle_read_span(next_);
+  const Position missing_from = std::max(from, read.first);
+  const Position missing_to = std::min(silent_end, read.last + 1);
+  if (missing_from < missing_to) [[unlikely]] {
+    ensure_troubles().response_gaps.add({missing_from, missing_to, segment.frame, segment.time});
+    read.responses_missing = true;
+    troubles_->last_prompt_frame = segment.frame;
+    step.annotation.marks |= kGap | kMissedByCapture;
+  }
+  if (silent_end == acked_ || silent_end < read.first || (!is_newest && silent_end >= messages_.all()[1].first))
+    return true;
+  // The span of a READ sent before the MTU was known is a guess, which its responses correct.
+  const bool is_guessed = is_newest && slack_ != 0;
+  if (!segment.info().ends_message()) return !is_guessed;
+  read.last = is_guessed ? silent_end : std::min(read.last, silent_end);
+  if (is_guessed) {
+    next_ = ensure_reads().last.end = acked_;
+    slack_ = 0;
+  }
+  return true;
 }
 
 // The responder has executed everything before `end`, and sent no data for what lies before `silent_end`.
@@ -139,37 +162,13 @@ void Lane::confirm(Step& step, Position silent_end, Position end) {
   note_progress(segment, end, silent_end < end);
 
   if (!has_requests() && silent_end < end && silent_end > from)
-    troubled().response_gaps.add({from, silent_end, 0, segment.time});
+    ensure_troubles().response_gaps.add({from, silent_end, 0, segment.time});
 
   while (!messages_.empty() && messages_.front().first < end) {
     Message& message = messages_.front();
-    const bool is_newest = messages_.size() == 1;
-    if (message.info().needs_response()) {
-      if (is_newest && slack_ != 0 && message.has_key && mtu() != 0) settle_read_span(next_);
-      const Position missing_from = std::max(from, message.first);
-      const Position missing_to = std::min(silent_end, message.last + 1);
-      if (missing_from < missing_to) [[unlikely]] {
-        troubled().response_gaps.add({missing_from, missing_to, segment.frame, segment.time});
-        message.responses_missing = true;
-        troubles_->last_prompt_frame = segment.frame;
-        step.annotation.marks |= kGap | kMissedByCapture;
-      }
-      // The span of a READ sent before the MTU was known is a guess, which its responses correct.
-      if (silent_end < end && silent_end >= message.first && (is_newest || silent_end < messages_.all()[1].first)) {
-        if (segment.info().ends_message()) {
-          if (is_newest && slack_ != 0) {
-            next_ = reading().last.end = end;
-            message.last = silent_end;
-            slack_ = 0;
-          }
-          message.last = std::min(message.last, silent_end);
-        } else if (is_newest && slack_ != 0) {
-          break;
-        }
-      }
-    }
-    if (message.last >= end || (is_newest && message_open_)) break;
-    retire(step, message);
+    if (message.info().needs_response() && !take_responses(step, message, from, silent_end)) break;
+    if (message.last >= end || (messages_.size() == 1 && message_open_)) break;
+    complete(step, message);
     messages_.pop_front();
   }
   if (troubles_ && (!troubles_->damaged.empty() || (step.observer != nullptr && !request_gaps().empty())))
@@ -191,7 +190,7 @@ void Lane::accept(const Message& message) {
   }
 }
 
-void Lane::retire(Step& step, const Message& message) {
+void Lane::complete(Step& step, const Message& message) {
   const wire::Segment& segment = step.segment;
   accept(message);
   if (!message.complete || message.responses_missing || !wire::is_ack(segment.syndrome)) return;
@@ -202,10 +201,10 @@ void Lane::retire(Step& step, const Message& message) {
   const Nanoseconds latency = segment.time - message.time;
   if (resent || latency < 0) return;
   if (message.last != acked_ - 1) {
-    if (message.wants_answer && last_latency_ > 0 && latency > patience()) ++troubled().incidents.overdue_acks;
+    if (message.wants_answer && last_latency_ > 0 && latency > patience()) ++ensure_troubles().incidents.overdue_acks;
     return;
   }
-  (message.info().needs_response() ? reading().latency : ack_latency_).add(latency);
+  (message.info().needs_response() ? ensure_reads().latency : ack_latency_).add(latency);
   step.annotation.round_trip = last_latency_ = latency;
 }
 
@@ -222,37 +221,37 @@ void Lane::retire(Step& step, const Message& message) {
 void Lane::note_answer(const wire::Segment& segment, Position position, Episode& episode) {
   if (episode.fatal_syndrome != 0) return;
   // A responder that drops what follows a gap cannot acknowledge more than was resent.
-  if ((episode.sequence_naks > 0 || incidents().out_of_order > episode.resent_packets) && episode.resends > 0 &&
-      !episode.answered && position >= episode.resent_to && episode.resent_to < episode.horizon &&
-      episode.rewound_to == episode.stuck && !episode.awaits_response)
-    episode.selective = true;
-  if (acked_ > episode.horizon && (episode.answered || has_requests())) {
+  if ((episode.sequence_naks > 0 || incidents().out_of_order > episode.resent.packets) && episode.resends > 0 &&
+      !episode.answered() && position >= episode.resent_to && episode.resent_to < episode.horizon &&
+      episode.rewound_to == episode.stuck && !episode.packet.awaits_response)
+    episode.resent.selective = true;
+  if (acked_ > episode.horizon && (episode.answered() || has_requests())) {
     // PSNs first sent after the trouble are getting through.
-    if (!episode.answered && episode.resends == 0) episode.ended = segment.time;
-    episode.answered = episode.moved_on = true;
+    if (!episode.answered() && episode.resends == 0) episode.ended = segment.time;
+    episode.state = Episode::State::kOvercome;
     return;
   }
-  if (episode.answered || episode.psn_reused || position < episode.stuck) return;
+  if (episode.answered() || episode.packet.psn_reused || position < episode.stuck) return;
   // A later ACK does not complete a READ.
-  if (episode.awaits_response && (!carries_data(segment) || position != episode.stuck)) {
+  if (episode.packet.awaits_response && (!carries_data(segment) || position != episode.stuck)) {
     if (episode.resends > 0) ++episode.later_responses;
     return;
   }
-  episode.answered = true;
+  episode.take_answer();
   episode.answer_frame = segment.frame;
-  episode.answer_damaged = segment.icrc == wire::Icrc::kBad;
+  episode.responder.answer_damaged = segment.icrc == wire::Icrc::kBad;
   episode.unanswered_resends = 0;
   // Go-back-N costs the time until the resend has caught up; when the next ACK comes is up to the traffic.
   const bool came_late = episode.timeouts > 0 &&
-                         segment.time - episode.last_resend.time > std::max(patience(), episode.latest_wait / 2) &&
+                         segment.time - episode.last_resend.time > std::max(patience(), episode.waits.latest / 2) &&
                          position < episode.resent_to;
-  if (episode.resends == 0 || episode.awaits_response || came_late)
+  if (episode.resends == 0 || episode.packet.awaits_response || came_late)
     episode.ended = std::max(episode.ended, segment.time);
 }
 
 void Lane::take_nak(Step& step, Position position) {
   const wire::Segment& segment = step.segment;
-  Incidents& counted = troubled().incidents;
+  Incidents& counted = ensure_troubles().incidents;
   if (wire::is_reserved(segment.syndrome)) {
     if (counted.reserved_syndromes++ == 0) {
       counted.first_reserved = segment.frame;
@@ -268,20 +267,19 @@ void Lane::take_nak(Step& step, Position position) {
 
   if (position > acked_ && position < sent_bound() + kFar) confirm(step, position, position);
   Episode* episode = latest_episode();
-  if (episode != nullptr && episode->fatal_syndrome != 0 && has_requests())
-    return;  // What follows a refusal is its echo.
-  if (episode != nullptr && !episode->moved_on && position > episode->stuck)
+  if (was_refused() && has_requests()) return;  // What follows a refusal is its echo.
+  if (episode != nullptr && !episode->moved_on() && position > episode->stuck)
     note_answer(segment, position - 1, *episode);
-  if (episode == nullptr || episode->stuck != position || episode->moved_on)
+  if (episode == nullptr || episode->stuck != position || episode->moved_on())
     episode = &open_episode(position, segment.time);
 
   episode->last_nak = {segment.frame, segment.time};
   if (!episode->first_nak) episode->first_nak = episode->last_nak;
   episode->ended = std::max(episode->ended, segment.time);
   episode->horizon = std::max(sent_bound(), position + 1);
-  episode->answered = !fatal && position < acked_ && position >= first_answered_ && was_answered();
-  episode->answer_damaged = segment.icrc == wire::Icrc::kBad;
-  episode->nothing_executed = segment.msn == 0 && !was_answered();
+  episode->state = !fatal && has_answered(position) ? Episode::State::kAnswered : Episode::State::kStuck;
+  episode->responder.answer_damaged = segment.icrc == wire::Icrc::kBad;
+  episode->responder.nothing_executed = segment.msn == 0 && !was_answered();
   episode->unanswered_resends = 0;
   calm_ = false;
   if (fatal) {
@@ -322,7 +320,7 @@ void Lane::absorb(const Lane& responses) {
 
   const Position confirmed = position_of(psn_at(responses.acked_));
   if (responses.troubles_) {
-    Incidents& ours = troubled().incidents;
+    Incidents& ours = ensure_troubles().incidents;
     const Incidents& theirs = responses.incidents();
     ours.naks += theirs.naks;
     ours.rnr_naks += theirs.rnr_naks;
@@ -335,7 +333,6 @@ void Lane::absorb(const Lane& responses) {
   // Which of those messages got every response is no longer known.
   acked_ = confirmed;
   data_seen_ = 0;
-
   first_answered_ = first_;
   facts_.last_progress = responses.facts_.last_progress;
   if (troubles_) troubles_->damaged.clear();
@@ -344,7 +341,7 @@ void Lane::absorb(const Lane& responses) {
     messages_.pop_front();
   }
   Episode* episode = latest_episode();
-  if (episode != nullptr && episode->fatal_syndrome == 0 && episode->stuck < acked_) episode->answered = true;
+  if (episode != nullptr && episode->fatal_syndrome == 0 && episode->stuck < acked_) episode->take_answer();
 }
 
 }  // namespace rocescope::flow

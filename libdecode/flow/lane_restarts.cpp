@@ -20,16 +20,19 @@ constexpr Nanoseconds kReconnectPause = 100 * kMillisecond;
 constexpr Nanoseconds kRestartPause = 10 * kSecond;
 // No requester goes back this far behind what was acknowledged.
 constexpr Position kDeepestRewind = 1 << 15;
-// A response this far ahead of every request is not a lossy capture's doing.
-constexpr Position kImplausible = 1 << 16;
+// No queue holds a packet back behind so many others.
+constexpr Position kDeepestOvertaking = 4 * kFar;
 // A timer fires at most this many times, so no silence between two of its resends is longer.
 constexpr int kMostTimerPeriods = 8;
+// To within one part in so many, a wait is hardly a power of two by chance.
+constexpr int kTimerPrecision = 20;
 
 // Whether this is the wait of the stated ACK timeout or, if none is stated, very nearly that of any.
 bool is_timeout(Nanoseconds wait, std::uint8_t stated) {
-  if (stated != 0) return wait >= wire::ack_timeout(stated) / 2 && wait / 4 <= wire::ack_timeout(stated);
+  if (stated != 0)
+    return wait >= wire::ack_timeout(stated) / 2 && wait / kLatestTimerPeriods <= wire::ack_timeout(stated);
   const Nanoseconds nearest = wire::ack_timeout(wire::timeout_code_for(wait));
-  return std::abs(wait - nearest) <= nearest / 20;
+  return std::abs(wait - nearest) <= nearest / kTimerPrecision;
 }
 
 }  // namespace
@@ -60,45 +63,51 @@ bool Lane::differs_from_original(const wire::Segment& segment, Position position
 }
 
 Lane::Origin Lane::origin_of_jump(Position position, Nanoseconds pause, bool port_changed) const {
-  const Episode* episode = latest_episode();
-  const bool refused = episode != nullptr && episode->fatal_syndrome != 0;
-  if (refused && pause >= kReconnectPause) return kNew;
-  const bool paused = port_changed || refused || pause >= kReconnectPause;
+  if (was_refused() && pause >= kReconnectPause) return kNew;
+  const bool paused = port_changed || was_refused() || pause >= kReconnectPause;
   return position - sent_bound() > (paused ? kSuspectJump : kFar) ? kNew : kSame;
 }
 
 // It had resent at a timer's pace with no success, and then fell silent for longer than that timer could wait.
 bool Lane::gave_up(Nanoseconds pause) const {
   const Episode* episode = latest_episode();
-  return episode != nullptr && episode->resends > 1 && !episode->moved_on &&
-         (!episode->answered || episode->ignored_answers > 1) &&
-         pause > std::max(kQuickestRestart, kMostTimerPeriods * capped(episode->longest_wait));
+  return episode != nullptr && episode->resends > 1 && !episode->moved_on() &&
+         (!episode->answered() || episode->ignored_answers > 1) &&
+         pause > std::max(kQuickestRestart, kMostTimerPeriods * capped(episode->waits.longest));
+}
+
+bool Lane::is_overtaken_original(const wire::Segment& segment, Position position) const {
+  return is_first_sighting(position) && is_recent(position, segment.time, kLatestArrival) &&
+         position > next_ - kDeepestOvertaking &&
+         (position > first_ - kSuspectJump || segment.time - last_request_time_ < kQuickestReconnect);
+}
+
+bool Lane::is_beyond_any_resend(Position position, Nanoseconds pause, bool port_changed) const {
+  if (position < next_ - kDeepestOvertaking || position < acked_ - kDeepestRewind || gave_up(pause)) return true;
+  if (position < first_ - kSuspectJump && (port_changed || was_refused() || pause >= kReconnectPause)) return true;
+  return port_changed && position < acked_ && pause >= kQuickestReconnect;
+}
+
+// What follows a possible restart tells more: a resend goes on at once, and a program at its own pace.
+Lane::Origin Lane::origin_by_pace(Nanoseconds pause, std::uint8_t timeout) const {
+  const Nanoseconds silence = troubles().restart->silence.length();
+  if (pause < patience() || pause >= silence / 4) return kSame;
+  if (silence >= (was_answered() ? kQuickestRestart : kRestartPause)) return kNew;
+  return is_timeout(silence, timeout) ? kSame : kPerhapsNew;
 }
 
 Lane::Origin Lane::origin_of_old_request(const wire::Segment& segment, Position position, bool port_changed,
                                          std::uint8_t timeout) const {
   const Nanoseconds pause = segment.time - last_request_time_;
   const Episode* episode = latest_episode();
-  if (is_first_sighting(position) && is_recent(position, segment.time, kLatestArrival) && position > next_ - 4 * kFar &&
-      (position >= first_ || pause < kQuickestReconnect || position > first_ - kSuspectJump))
-    return kSame;
+  if (is_overtaken_original(segment, position)) return kSame;
   if (differs_from_original(segment, position, pause)) return kNew;
-  if (episode != nullptr && !episode->answered && position == episode->stuck && position != first_) return kSame;
-  if (position < next_ - 4 * kFar || position < acked_ - kDeepestRewind || gave_up(pause)) return kNew;
-  const bool refused = episode != nullptr && episode->fatal_syndrome != 0;
-  if (position < first_ - kSuspectJump && (port_changed || refused || pause >= kReconnectPause)) return kNew;
-  if (port_changed && position < acked_ && pause >= kQuickestReconnect) return kNew;
-  if (const auto& doubt = troubles().doubt; doubt && position >= troubles().cursor) {
-    // A resend goes on at once, and a program at its own pace.
-    const Nanoseconds silence = doubt->silence.length();
-    const bool is_paced = pause >= patience() && pause < silence / 4;
-    if (is_paced && silence >= (was_answered() ? kQuickestRestart : kRestartPause)) return kNew;
-    return is_paced && !is_timeout(silence, timeout) ? kPerhapsNew : kSame;
-  }
+  if (episode != nullptr && !episode->answered() && position == episode->stuck && position != first_) return kSame;
+  if (is_beyond_any_resend(position, pause, port_changed)) return kNew;
+  if (troubles().restart && position >= troubles().cursor) return origin_by_pace(pause, timeout);
   if (!may_start_anew(position, pause) || is_timeout(pause, timeout)) return kSame;
-  const bool is_resending = episode != nullptr && !episode->moved_on && episode->ignored_answers > 0;
-  if (is_resending && pause < 2 * capped(episode->longest_wait)) return kSame;
-
+  const bool is_resending = episode != nullptr && !episode->moved_on() && episode->ignored_answers > 0;
+  if (is_resending && pause < 2 * capped(episode->waits.longest)) return kSame;
   return pause >= kRestartPause && was_answered() ? kLikelyNew : kPerhapsNew;
 }
 
@@ -109,8 +118,7 @@ bool Lane::may_start_anew(Position position, Nanoseconds pause) const {
   const bool is_asked_for =
       troubles().owed != Owed::kNothing || (pause < patience() && response_gaps().find(position) != nullptr);
   if (pause < (is_asked_for ? kQuickestRestart : kQuickestReconnect)) return false;
-  const Episode* episode = latest_episode();
-  if (episode != nullptr && episode->fatal_syndrome != 0) return true;
+  if (was_refused()) return true;
   return was_answered() ? position < acked_ : pause >= kQuickestRestart;
 }
 
@@ -133,36 +141,35 @@ bool Lane::response_is_foreign(const wire::Segment& segment, bool port_changed) 
   if (silence < kQuickestReconnect) return false;
   if (port_changed && (position < acked_ - 1 || position > sent_bound() + kImplausible)) return true;
   if (!wire::is_ack(segment.syndrome) || !segment.extensions_captured) return false;
-  const bool in_doubt = troubles().doubt.has_value();
+  const bool may_be_anew = troubles().restart.has_value();
   // A QP that refused a request is silent until it is reset.
-  if (episode != nullptr && episode->fatal_syndrome != 0) return in_doubt || silence >= kQuickestRestart;
+  if (was_refused()) return may_be_anew || silence >= kQuickestRestart;
   // An MSN only goes back with a reset, or on a response that comes late.
-  if (!segment.info().has(wire::kAeth) || wire::Psn(highest_msn_).distance_to(wire::Psn(segment.msn)) >= 0)
-    return false;
+  if (!segment.info().has(wire::kAeth) || !msn_goes_back(highest_msn_, segment.msn)) return false;
   // Some responders repeat a READ response with its old MSN.
   if (segment.info().operation != wire::Operation::kAck) {
-    const bool asked_again = episode != nullptr && !episode->moved_on && episode->resends > 1;
-    return !asked_again && (position < first_ ? in_doubt : silence >= kRestartPause / 2 && !is_timeout(silence, 0));
+    const bool asked_again = episode != nullptr && !episode->moved_on() && episode->resends > 1;
+    return !asked_again && (position < first_ ? may_be_anew : silence >= kRestartPause / 2 && !is_timeout(silence, 0));
   }
-  return in_doubt || (position < acked_ && silence >= kLatestArrival) || silence >= kQuickestRestart;
+  return may_be_anew || (position < acked_ && silence >= kLatestArrival) || silence >= kQuickestRestart;
 }
 
 bool Lane::may_have_restarted(std::uint8_t timeout) const {
-  return troubles().doubt && !is_timeout(troubles_->doubt->silence.length(), timeout);
+  return troubles().restart && !is_timeout(troubles_->restart->silence.length(), timeout);
 }
 
 void Lane::forget_restart(Silence silence) {
   const Nanoseconds earliest = std::max(silence.from, silence.to - std::max(silence.length() / 2, kReconnectPause));
-  if (!troubles().doubt || troubles_->doubt->silence.to < earliest) return;
-  troubles_->episodes = std::move(troubles_->doubt->episodes);
-  troubles_->incidents = troubles_->doubt->incidents;
-  troubles_->doubt.reset();
+  if (!troubles().restart || troubles_->restart->silence.to < earliest) return;
+  troubles_->episodes = std::move(troubles_->restart->episodes);
+  troubles_->incidents = troubles_->restart->incidents;
+  troubles_->restart.reset();
 }
 
 Silence Lane::silence_before(Nanoseconds time) const {
   const Silence latest{std::max(last_request_time_, facts_.last_progress.time), time};
-  const auto& doubt = troubles().doubt;
-  return doubt && doubt->silence.length() > latest.length() ? doubt->silence : latest;
+  const auto& restart = troubles().restart;
+  return restart && restart->silence.length() > latest.length() ? restart->silence : latest;
 }
 
 }  // namespace rocescope::flow

@@ -8,7 +8,6 @@
 
 #include "libdecode/flow/pairing.h"
 #include "libdecode/wire/aeth.h"
-#include "libdecode/wire/source_port.h"
 
 namespace rocescope::flow {
 namespace {
@@ -18,10 +17,14 @@ constexpr std::size_t kMostBallots = 8;
 constexpr Position kLongestVotingGap = 8;
 constexpr std::size_t kMostCandidates = 64;
 constexpr std::size_t kMostVoters = 1024;  // More halves than this at one PSN tell nothing apart.
-constexpr int kLeastEarlyEvidence = 3;
+constexpr int kLeastEarlyEvidence = 3;     // Fewer responses may fit another lane by chance.
+constexpr int kClearLead = 2;              // One missed frame can tip a contest by one.
+// A lossy capture may set many responses against the only candidate, but few against one that has rivals.
+constexpr int kAgainstPerSupportAlone = 3;
+constexpr int kSupportPerAgainst = 8;
 constexpr int kNeighbourhoodBits = 12;
 constexpr int kMostPasses = 4;
-constexpr Nanoseconds kSlowestReaction = 10 * kMillisecond;
+constexpr Nanoseconds kSlowestReaction = 10 * kMillisecond;  // To a NAK, even in software.
 
 // How one half's responses agree with another's requests.
 struct Fit {
@@ -81,7 +84,6 @@ Fit fit_of(const wire::Segment& response, const Lane& lane, bool repeated) {
     if (const auto reaction = fit_of_nak(response, lane, position)) return *reaction;
   }
   const Message* message = lane.unanswered().find(position);
-
   if (lane.request_gaps().find(position) != nullptr || message == nullptr) return kPossible;
   if (message->first_frame > response.frame) return kAgainst;
 
@@ -155,7 +157,7 @@ class Round {
  public:
   Round(const HostPair& hosts, bool last_chance) : hosts_(hosts), last_chance_(last_chance) {
     for (Half* half : hosts.unpaired) {
-      if (half->partner != nullptr || half->retired) continue;
+      if (half->has_left()) continue;
       Responses responses = telling_responses(*half);
       if (!responses.empty()) {
         responder_of_[half] = responders_.size();
@@ -193,9 +195,6 @@ class Round {
   static std::uint32_t key_of(const wire::Address& from, const wire::Address& to, std::uint32_t value) {
     return (from < to ? 1U << 24 : 0U) | value;
   }
-  static bool opposite(const Half& a, const Half& b) {
-    return &a != &b && a.key.source == b.key.destination && a.service == b.service;
-  }
 
   void index(Half& half) {
     const Lane& lane = *half.requests;
@@ -227,15 +226,14 @@ class Round {
     const PortGroup* group = hosts_.telling_port(half.port);
     if (group == nullptr) return found;
     for (Half* other : group->members) {
-      if (other->partner == nullptr && !other->retired && opposite(half, *other)) found.push_back(other);
+      if (half.may_partner(*other)) found.push_back(other);
     }
     return found;
   }
 
   bool port_is_a_hash(const Half& half) const {
-    return std::ranges::any_of(hosts_.telling_port(half.port)->members, [&](const Half* other) {
-      return wire::source_port_for(half.key.dest_qp, other->key.dest_qp) == half.port;
-    });
+    return std::ranges::any_of(hosts_.telling_port(half.port)->members,
+                               [&](const Half* other) { return half.port_is_hash_with(*other); });
   }
 
   // Among many halves at similar PSNs: those whose messages end where most of these responses point.
@@ -271,9 +269,7 @@ class Round {
     std::vector<Half*> found = on_same_port(half);
     if (!found.empty()) {
       std::vector<Half*> hashed = found;
-      std::erase_if(hashed, [&](const Half* other) {
-        return wire::source_port_for(half.key.dest_qp, other->key.dest_qp) != half.port;
-      });
+      std::erase_if(hashed, [&](const Half* other) { return !half.port_is_hash_with(*other); });
       responder.evidence = hashed.size() == 1 ? PairedBy::kPortHash : PairedBy::kPortAndPsn;
       // Where other ports are hashes, this half's own partner may be yet to come, or never captured.
       if (hashed.empty() && hosts_.uses_port_hash && (!last_chance_ || port_is_a_hash(half))) return {};
@@ -286,7 +282,7 @@ class Round {
     const auto near = nearby_.find(key_of(half.key.destination, half.key.source, area));
     if (near == nearby_.end()) return {};
     found = near->second.size() <= kMostCandidates ? near->second : most_voted(responder);
-    std::erase_if(found, [&](const Half* other) { return !opposite(half, *other) || !on_same_port(*other).empty(); });
+    std::erase_if(found, [&](const Half* other) { return !half.may_partner(*other) || !on_same_port(*other).empty(); });
     return found;
   }
 
@@ -338,8 +334,8 @@ class Round {
       return alone && last_chance_ && responder.evidence == PairedBy::kPortAndPsn ? 1 : 0;
     if (!last_chance_ && (best.explained < kLeastEarlyEvidence || best.against > 0) && hosts_.ports.size() < 2)
       return 0;
-    if (alone) return best.against <= 3 * support ? kUnrivalled : 0;
-    return best.against * 8 > support ? 0 : responder.candidates[1].fit.against - best.against;
+    if (alone) return best.against <= kAgainstPerSupportAlone * support ? kUnrivalled : 0;
+    return best.against * kSupportPerAgainst > support ? 0 : responder.candidates[1].fit.against - best.against;
   }
 
   bool decide() {
@@ -368,11 +364,11 @@ class Round {
     const std::size_t before = matches_.size();
     for (const Responder& responder : responders_) {
       const int lead = lead_of(responder);
-      if (lead < (last_chance_ ? 1 : 2)) continue;
+      if (lead < (last_chance_ ? 1 : kClearLead)) continue;
       Half* requester = responder.candidates.front().half;
       const Claims& claim = claims[requester];
-      // One missed frame can tip a contest by one, so a contested pairing needs two on both sides.
-      const bool clear = !claim.rival_score || (lead >= 2 && claim.best_score >= *claim.rival_score + 2);
+      const bool clear =
+          !claim.rival_score || (lead >= kClearLead && claim.best_score >= *claim.rival_score + kClearLead);
       if (claim.best == &responder && clear) add({responder.half, requester, responder.evidence});
     }
     return matches_.size() > before;
@@ -383,15 +379,14 @@ class Round {
     if (hosts_.halves != 2 || !matches_.empty() || hosts_.unpaired.size() != 2) return;
     for (const Responder& responder : responders_) {
       Half* other = hosts_.unpaired[hosts_.unpaired[0] == responder.half ? 1 : 0];
-      if (!opposite(*responder.half, *other) || !other->sends_requests()) continue;
+      if (!other->may_partner(*responder.half) || !other->sends_requests()) continue;
       // Otherwise they may be all that a sparse capture has of two connections.
       const wire::Segment& response = responder.responses.front().segment;
       const bool is_related = other->port == responder.half->port ||
                               (response.info().has(wire::kAeth) && response.msn == 0) ||
                               response.syndrome == wire::kNakSequence;
-      if (is_related && other->first.frame < responder.half->first.frame) {
+      if (is_related && other->first.frame < responder.half->first.frame)
         add({responder.half, other, PairedBy::kOnlyCandidate});
-      }
     }
   }
 

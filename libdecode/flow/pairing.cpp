@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "libdecode/wire/source_port.h"
-
 namespace rocescope::flow {
 namespace {
 
@@ -15,23 +13,16 @@ constexpr std::size_t kMostAllowance = 1024;
 
 constexpr std::size_t kLeastHindsight = 32;
 constexpr std::size_t kMostHindsight = 4096;
-constexpr std::uint32_t kSmallGroup = 8;
-constexpr std::uint32_t kLargestGroup = 64;
+constexpr std::uint32_t kSmallGroup = 8;     // So many halves may share a source port by chance.
+constexpr std::uint32_t kLargestGroup = 64;  // More on one port make it a constant, however many others there are.
 constexpr std::size_t kResponsesBeforeRound = 4;
 constexpr std::size_t kLongestBackoff = 8;
 constexpr std::size_t kLongestBackoffWithMatches = 3;
 constexpr std::size_t kNewestChecked = 64;
-constexpr Nanoseconds kLongSilence = 10 * kSecond;
-constexpr Position kSimilarPsn = 4096;
+constexpr Nanoseconds kLongSilence = 10 * kSecond;  // Longer than any usual ACK timeout.
+constexpr Position kSimilarPsn = 4096;              // A capture may miss so many requests in a row.
 
 std::size_t direction_of(const Half& half) { return half.key.source < half.key.destination ? 0 : 1; }
-
-bool has_left(const Half* half) { return half->partner != nullptr || half->retired; }
-
-bool could_partner(const Half& half, const Half& other) {
-  return &other != &half && other.partner == nullptr && !other.retired && other.key.source == half.key.destination &&
-         other.service == half.service;
-}
 
 bool holds(const Half& requester, const wire::Segment& response) {
   if (!requester.sends_requests()) return false;
@@ -39,31 +30,29 @@ bool holds(const Half& requester, const wire::Segment& response) {
   return position >= requester.requests->first() && position < requester.requests->sent_bound();
 }
 
-// A lane as it stood before its half's journal began.
-const Lane* before_journal(const Half& half, bool requests) {
-  if (!half.journal) return requests ? half.requests.get() : half.lone_responses.get();
-  const Boxed<Lane>& saved = requests ? half.journal->requests : half.journal->responses;
-  return saved ? &*saved : nullptr;
+// Visits the packets of two journals in the file's order.
+template <typename Visit>
+void merge_journals(const Half& a, const Half& b, Visit visit) {
+  std::span<const wire::Segment> of_a = a.journaled();
+  std::span<const wire::Segment> of_b = b.journaled();
+  while (!of_a.empty() || !of_b.empty()) {
+    const bool is_of_a = of_b.empty() || (!of_a.empty() && of_a.front().frame < of_b.front().frame);
+    std::span<const wire::Segment>& rest = is_of_a ? of_a : of_b;
+    visit(is_of_a ? a : b, rest.front());
+    rest = rest.subspan(1);
+  }
 }
 
 // The lane of one half's requests, from where the journals begin.
 Hindsight journaled_lane(const Half& requester, const Half& responder) {
-  const Lane* requests = before_journal(requester, true);
-  const Lane* responses = before_journal(responder, false);
+  const Lane* requests = requester.requests_before_journal();
+  const Lane* responses = responder.responses_before_journal();
   Boxed<Lane> start;
   if (responses != nullptr) (requests != nullptr ? start.emplace(*requests) : start.emplace()).absorb(*responses);
   Hindsight lane(start ? &*start : requests);
-  const auto segments_of = [](const Half& half) {
-    return half.journal ? std::span(half.journal->segments) : std::span<wire::Segment>();
-  };
-  std::span<const wire::Segment> sent = segments_of(requester);
-  std::span<const wire::Segment> returned = segments_of(responder);
-  while (!sent.empty() || !returned.empty()) {
-    const bool is_sent = returned.empty() || (!sent.empty() && sent.front().frame < returned.front().frame);
-    std::span<const wire::Segment>& rest = is_sent ? sent : returned;
-    if (rest.front().info().is_request() == is_sent) lane.add(rest.front());
-    rest = rest.subspan(1);
-  }
+  merge_journals(requester, responder, [&](const Half& sender, const wire::Segment& segment) {
+    if (segment.info().is_request() == (&sender == &requester)) lane.add(segment);
+  });
   return lane;
 }
 
@@ -95,10 +84,8 @@ void Pairing::add(Half& half) {
   HostPair& hosts = host_pairs_[std::minmax(half.key.source, half.key.destination)];
   half.hosts = &hosts;
   ++hosts.halves;
-  const std::size_t waiting = hosts.unpaired_by_direction[0] + hosts.unpaired_by_direction[1];
-  if (hosts.unpaired.size() > 2 * waiting + kSmallGroup) {
-    std::erase_if(hosts.unpaired, has_left);
-  }
+  if (hosts.unpaired.size() > 2 * hosts.waiting() + kSmallGroup)
+    std::erase_if(hosts.unpaired, std::mem_fn(&Half::has_left));
   hosts.unpaired.push_back(&half);
   count_unpaired(half, 1);
   if (half.port == 0) return;
@@ -132,7 +119,7 @@ void Pairing::forget(std::span<Half* const> retired) {
   }
   std::erase_if(host_pairs_, [](const auto& entry) { return entry.second.halves == 0; });
   for (auto& [addresses, hosts] : host_pairs_) {
-    std::erase_if(hosts.unpaired, has_left);
+    std::erase_if(hosts.unpaired, std::mem_fn(&Half::has_left));
     erase_if(hosts.ports, [](const auto& entry) { return entry.second.halves == 0; });
   }
 }
@@ -143,8 +130,7 @@ Half* Pairing::proven_by_port(Half& half, const wire::Segment* response) {
   if (group == nullptr) return nullptr;
   Half* hashed = nullptr;
   for (Half* other : group->members) {
-    if (wire::source_port_for(half.key.dest_qp, other->key.dest_qp) != half.port || !could_partner(half, *other))
-      continue;
+    if (!half.port_is_hash_with(*other) || !half.may_partner(*other)) continue;
     if (hashed != nullptr) return nullptr;
     hashed = other;
   }
@@ -154,7 +140,7 @@ Half* Pairing::proven_by_port(Half& half, const wire::Segment* response) {
   Half* holder = nullptr;
   int rivals = 0;
   for (Half* other : group->members) {
-    if (!could_partner(half, *other) || !other->sends_requests()) continue;
+    if (!half.may_partner(*other) || !other->sends_requests()) continue;
     const Lane& lane = *other->requests;
     if (holds(*other, *response)) holder = other;
     // The capture may have missed the very request that a half at a similar PSN sent.
@@ -165,17 +151,23 @@ Half* Pairing::proven_by_port(Half& half, const wire::Segment* response) {
   return ++unhashed_offers_ > kSmallGroup ? holder : nullptr;
 }
 
+// Whether the half is journaled for the observer's sake.
+bool Pairing::keeps_start(const Half& half) const {
+  return tells_pairs() && half.journal_is_whole() && half.journaled().size() < allowance_;
+}
+
 void Pairing::before_packet(Half& half, const wire::Segment& segment) {
   HostPair& hosts = *half.hosts;
+  const bool for_observer = keeps_start(half);
+  if (half.journal && !for_observer && !keeps_all_ && !hosts.journaling && tells_pairs()) half.journal.reset();
   if (segment.info().is_response()) {
     if (hosts.unpaired_by_direction[1 - direction_of(half)] == 0 && half.key.source != half.key.destination &&
         !hosts.journaling) {
-      if (keeps_all_ || half.journal) journal(half, segment);
+      if (keeps_all_ || half.journal || for_observer) journal(half, segment);
       return;
     }
     if (Half* partner = proven_by_port(half, &segment)) {
-      const bool hashed = wire::source_port_for(half.key.dest_qp, partner->key.dest_qp) == half.port;
-      join(half, *partner, hashed ? PairedBy::kPortHash : PairedBy::kPortAndPsn);
+      join(half, *partner, half.port_is_hash_with(*partner) ? PairedBy::kPortHash : PairedBy::kPortAndPsn);
       return;
     }
     if (!hosts.journaling) hosts.responses_until_round = kResponsesBeforeRound;
@@ -189,7 +181,7 @@ void Pairing::before_packet(Half& half, const wire::Segment& segment) {
   const bool may_be_compared =
       hosts.journaling && (half.on_contested_port || hosts.journals_every_port || !hosts.ports_are_symmetric());
   // A journal that has begun must have no holes.
-  if (may_be_compared || keeps_all_ ? half.is_reliable() : half.journal != nullptr) journal(half, segment);
+  if (half.journal || for_observer || ((may_be_compared || keeps_all_) && half.is_reliable())) journal(half, segment);
 }
 
 void Pairing::journal(Half& half, const wire::Segment& segment) const {
@@ -213,11 +205,10 @@ void Pairing::run_round(HostPair& hosts) {
   const std::vector<Match> matches = match_by_psn(hosts, false);
   for (const Match& match : matches) join(*match.responder, *match.requester, match.evidence);
   // A round costs in proportion to the halves that wait, and ties do not deserve many.
-  const std::size_t waiting = hosts.unpaired_by_direction[0] + hosts.unpaired_by_direction[1];
-  const bool paid = !matches.empty() && (waiting <= kLargestGroup || matches.size() * 2 >= waiting);
+  const bool paid = !matches.empty() && (hosts.waiting() <= kLargestGroup || matches.size() * 2 >= hosts.waiting());
   const std::size_t longest = matches.empty() ? kLongestBackoff : kLongestBackoffWithMatches;
   hosts.fruitless_rounds = paid ? 0 : std::min(hosts.fruitless_rounds + 1, longest);
-  hosts.responses_until_round = std::max(kResponsesBeforeRound, waiting) << hosts.fruitless_rounds;
+  hosts.responses_until_round = std::max(kResponsesBeforeRound, hosts.waiting()) << hosts.fruitless_rounds;
 }
 
 void Pairing::settle(Half& half, Nanoseconds now) {
@@ -231,13 +222,14 @@ void Pairing::settle(Half& half, Nanoseconds now) {
 }
 
 void Pairing::join(Half& a, Half& b, PairedBy evidence) {
+  tell_pair(a, b);
   for (auto [half, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
-    half->timeout = parties(*half, *other).timeout;
+    half->timeout = parties(*half, *other, nullptr).timeout;
     half->keeps_packets = keeps_all_ && half->is_reliable();
     if (half->keeps_packets) half->hindsight = std::make_unique<Hindsight>(journaled_lane(*half, *other));
   }
   if (a.lone_responses || b.lone_responses) {
-    JoinedLanes lanes = replay(a, b);
+    JoinedLanes lanes = replay(a, b, observer_);
     a.requests = std::move(lanes.of_first);
     b.requests = std::move(lanes.of_second);
   }
@@ -253,21 +245,30 @@ void Pairing::join(Half& a, Half& b, PairedBy evidence) {
   HostPair& hosts = *a.hosts;
   hosts.uses_port_hash = hosts.uses_port_hash || evidence == PairedBy::kPortHash;
   if (a.port != 0 && b.port != 0) ++(a.port == b.port ? hosts.symmetric_pairs : hosts.asymmetric_pairs);
-  if (hosts.unpaired_by_direction[0] + hosts.unpaired_by_direction[1] == 0)
-    hosts.journaling = hosts.journals_every_port = false;
+  if (hosts.waiting() == 0) hosts.journaling = hosts.journals_every_port = false;
 }
 
-Hindsight::Parties Pairing::parties(const Half& requester, const Half& responder) const {
+Hindsight::Parties Pairing::parties(const Half& requester, const Half& responder, Observer* observer) const {
   std::optional<std::uint32_t> timeout;
   if (context_ != nullptr) {
     const site::QueuePair* stated = context_->queue_pair({requester.key.source, responder.key.dest_qp});
     timeout = stated != nullptr && stated->settings.timeout ? stated->settings.timeout : context_->defaults.timeout;
   }
-  return {requester.id, responder.id, static_cast<std::uint8_t>(timeout.value_or(0)), observer_, &quality_};
+  return {requester.id, responder.id, static_cast<std::uint8_t>(timeout.value_or(0)), observer, &quality_};
 }
 
-JoinedLanes Pairing::replay(const Half& a, const Half& b) const {
-  return {journaled_lane(a, b).replay(parties(a, b)), journaled_lane(b, a).replay(parties(b, a))};
+void Pairing::tell_pair(const Half& a, const Half& b) const {
+  if (!tells_pairs()) return;
+  Pair pair{std::min(a.id, b.id), std::max(a.id, b.id)};
+  // One direction's packets alone would make the other look dead.
+  if (a.journal_is_whole() && b.journal_is_whole())
+    merge_journals(a, b,
+                   [&](const Half& half, const wire::Segment& segment) { pair.replay.emplace_back(half.id, segment); });
+  observer_->on_pair(std::move(pair));
+}
+
+JoinedLanes Pairing::replay(const Half& a, const Half& b, Observer* observer) const {
+  return {journaled_lane(a, b).replay(parties(a, b, observer)), journaled_lane(b, a).replay(parties(b, a, observer))};
 }
 
 void Pairing::keep_packet(Half& requester, const wire::Segment& segment, std::size_t halves) {
@@ -275,7 +276,7 @@ void Pairing::keep_packet(Half& requester, const wire::Segment& segment, std::si
   const std::size_t most = std::clamp(kBudget / halves, kLeastHindsight, kMostHindsight);
   if (requester.hindsight && requester.hindsight->size() >= most) {
     if (keeps_all_ || requester.hindsight->holds_trouble(*lane)) {
-      requester.hindsight->settle_older(parties(requester, *requester.partner), *requester.requests);
+      requester.hindsight->settle_older(parties(requester, *requester.partner, observer_), *requester.requests);
     } else {
       release_packets(requester);
     }
@@ -288,23 +289,23 @@ void Pairing::keep_packet(Half& requester, const wire::Segment& segment, std::si
   requester.hindsight->add(segment);
 }
 
-std::unique_ptr<Lane> Pairing::corrected_lane(const Half& requester) const {
+std::unique_ptr<Lane> Pairing::corrected_lane(const Half& requester, Observer* observer) const {
   if (!requester.hindsight || !requester.hindsight->changes_order(quality_)) return nullptr;
-  return requester.hindsight->replay(parties(requester, *requester.partner));
+  return requester.hindsight->replay(parties(requester, *requester.partner, observer));
 }
 
 void Pairing::release_packets(Half& half) {
-  if (const std::unique_ptr<Lane> lane = corrected_lane(half)) *half.requests = std::move(*lane);
+  if (const std::unique_ptr<Lane> lane = corrected_lane(half, observer_)) *half.requests = std::move(*lane);
   half.hindsight.reset();
   if (half.partner != nullptr && !half.partner->hindsight) half.keeps_packets = half.partner->keeps_packets = false;
-  if (half.retired || (half.hosts != nullptr && !half.hosts->journaling)) half.journal.reset();
+  if (half.retired || (half.hosts != nullptr && !half.hosts->journaling && !keeps_start(half))) half.journal.reset();
 }
 
 bool Pairing::answers_newer_half(const Half& half, const wire::Segment& response) {
   if (half.hosts == nullptr) return false;
   const auto newest = std::span(half.hosts->unpaired).last(std::min(half.hosts->unpaired.size(), kNewestChecked));
   return std::ranges::any_of(newest, [&](const Half* other) {
-    return could_partner(half, *other) && other->first.time >= half.last_time && holds(*other, response);
+    return half.may_partner(*other) && other->first.time >= half.last_time && holds(*other, response);
   });
 }
 

@@ -33,6 +33,7 @@ struct HostPair {
   bool journals_every_port = false;  // A response waits for a partner that its port does not narrow down.
   bool uses_port_hash = false;       // Then a port that is not the hash of two QPs speaks against pairing them.
 
+  std::size_t waiting() const { return unpaired_by_direction[0] + unpaired_by_direction[1]; }
   // Null if the port tells nothing: there is none, or so many halves share it that it must be a constant.
   const PortGroup* telling_port(std::uint16_t port) const;
   bool ports_are_symmetric() const { return symmetric_pairs > 0 && asymmetric_pairs == 0 && ports.size() > 1; }
@@ -60,7 +61,7 @@ class Pairing {
   // Before the lane of `requester`, which has a partner, follows the packet.
   void keep_packet(Half& requester, const wire::Segment& segment, std::size_t halves);
   // That lane after its packets in their true order; null if it has followed them so.
-  std::unique_ptr<Lane> corrected_lane(const Half& requester) const;
+  std::unique_ptr<Lane> corrected_lane(const Half& requester, Observer* observer) const;
 
   void add(Half& half);
   void retire(Half& half);
@@ -81,14 +82,17 @@ class Pairing {
 
   // The pairings that the evidence so far supports if no more comes. It changes nothing.
   std::vector<Match> last_chance_matches() const;
-  JoinedLanes replay(const Half& a, const Half& b) const;
+  JoinedLanes replay(const Half& a, const Half& b, Observer* observer) const;
+  void tell_pair(const Half& a, const Half& b) const;
 
  private:
   Half* proven_by_port(Half& half, const wire::Segment* response);
   void journal(Half& half, const wire::Segment& segment) const;
   void run_round(HostPair& hosts);
   void count_unpaired(const Half& half, int change);
-  Hindsight::Parties parties(const Half& requester, const Half& responder) const;
+  Hindsight::Parties parties(const Half& requester, const Half& responder, Observer* observer) const;
+  bool tells_pairs() const { return observer_ != nullptr && observer_->wants_pairs(); }
+  bool keeps_start(const Half& half) const;
 
   const site::Context* context_;
   Observer* observer_;

@@ -9,52 +9,15 @@
 namespace rocescope::flow {
 namespace {
 
-using wire::Service;
-
 // A response this far from every request is looked at as possibly another connection's.
 constexpr Position kResponseReach = 1 << 12;
-
 // Within so many packets, a capture that is out of order has shown it.
 constexpr std::uint64_t kYoungCapture = 1 << 14;
-
-// A connection's identity among restarts, from either of its halves.
-std::size_t identity_of(const Half& half) {
-  const auto hash = [](const Half* each) { return each != nullptr ? HalfKey::Hash()(each->key) : SIZE_MAX; };
-  return std::min(hash(&half), hash(half.partner));
-}
-
-void count_packets(const Half& half, Quality& quality) {
-  if (!half.is_reliable()) return;
-  quality.seen += half.packets - (half.extras ? half.extras->copy_count() : 0);
-  if (const Lane* lane = half.requests.get(); lane != nullptr && lane->has_requests()) {
-    quality.missed += lane->request_gaps().missed() + lane->response_gaps().missed() + lane->incidents().overdue_acks;
-    if (half.partner != nullptr && lane->refused_unseen()) ++quality.missed;
-  }
-}
+// A fine clock never gives one frame in so many the stamp of the one before.
+constexpr std::uint64_t kCoarseClock = 4;
 
 bool is_connected(const wire::OpcodeInfo& info) {
-  return (info.is_reliable() || info.service == Service::kUc) && info.operation != wire::Operation::kUnknown;
-}
-
-FrameNumber first_request_frame(const Lane* lane) {
-  return lane != nullptr && lane->has_requests() ? lane->facts().first_request.frame : UINT64_MAX;
-}
-
-// `lane` follows the requests of `half`, and `answered` its responses.
-Connection connection_of(const Half& half, const Half* partner, const Lane* lane, const Lane* answered,
-                         PairedBy evidence) {
-  Connection connection{.ends = {{{half.key.source, std::nullopt}, {half.key.destination, half.key.dest_qp}}},
-                        .halves = {&half, partner},
-                        .lanes = {lane, answered},
-                        .paired_by = evidence};
-  if (partner != nullptr) connection.ends[0].qpn = partner->key.dest_qp;
-  if (half.service == Service::kUd) connection.ends[0].qpn = half.key.source_qp;
-  if (lane == nullptr ? answered != nullptr : first_request_frame(answered) < first_request_frame(lane)) {
-    std::ranges::reverse(connection.ends);
-    std::ranges::reverse(connection.halves);
-    std::ranges::reverse(connection.lanes);
-  }
-  return connection;
+  return (info.is_reliable() || info.service == wire::Service::kUc) && info.operation != wire::Operation::kUnknown;
 }
 
 }  // namespace
@@ -147,47 +110,44 @@ inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_requ
     return;
   Lane::Step step = Lane::Step::of(packet, half.id, observer_, quality_, half.timeout);
   if (needs_care || (is_disordered_ && lane->foreshadows_trouble(packet, quality_))) [[unlikely]] {
-    follow_with_care(half, step, is_request);
+    follow_with_care(half, packet, step, is_request);
     return;
   }
-  if (is_request) {
-    lane->on_request(step);
-    if (step.is_out_of_turn()) [[unlikely]]
-      learn_order(*lane, step);
-  } else {
-    lane->on_response(step);
-  }
-  if (observer_ != nullptr) observer_->annotate(packet, step.annotation);
+  lane->follow(step, is_request);
+  if (step.is_out_of_turn() && is_request) [[unlikely]]
+    learn_order(*lane, step);
+  if (observer_ != nullptr) observer_->on_packet(packet, step.annotation);
 }
 
 [[gnu::noinline]] void Tracker::annotate_copy(const Half& half, const Lane* lane, const wire::Packet& packet) {
   Annotation annotation = Lane::Step::of(packet, half.id, observer_, quality_, 0).annotation;
   annotation.marks |= kDuplicate;
   if (lane != nullptr) annotation.expected = annotation.position = lane->position_of(packet.psn) - lane->first();
-  observer_->annotate(packet, annotation);
+  observer_->on_packet(packet, annotation);
 }
 
 // For a half without a partner, the first packet of a lane, and while packets are kept.
-[[gnu::noinline]] void Tracker::follow_with_care(Half& half, Lane::Step& step, bool is_request) {
+[[gnu::noinline]] void Tracker::follow_with_care(Half& half, const wire::Packet& packet, Lane::Step& step,
+                                                 bool is_request) {
   if (half.partner == nullptr) pairing_.before_packet(half, step.segment);
   if (half.partner == nullptr) step.message_limit = pairing_.allowance();
   if (half.partner != nullptr && (half.keeps_packets || is_disordered_) && half.is_reliable())
     pairing_.keep_packet(is_request ? half : *half.partner, step.segment, halves_.size());
   if (is_request) {
-    half.request_lane().on_request(step);
+    half.ensure_requests().on_request(step);
     if (step.is_out_of_turn()) learn_order(*half.requests, step);
     if (half.partner != nullptr) half.partner->responses = half.requests.get();
   } else {
     if (half.partner == nullptr && !half.lone_responses) half.lone_responses = std::make_unique<Lane>();
-    half.responses = half.partner != nullptr ? &half.partner->request_lane() : half.lone_responses.get();
+    half.responses = half.partner != nullptr ? &half.partner->ensure_requests() : half.lone_responses.get();
     half.responses->on_response(step);
   }
-  if (observer_ != nullptr) observer_->annotate(step.segment, step.annotation);
+  if (observer_ != nullptr) observer_->on_packet(packet, step.annotation);
   if (half.partner == nullptr) pairing_.after_packet(half, step.segment, step.annotation);
 }
 
 [[gnu::noinline]] void Tracker::note_oddities(Half& half, const wire::Packet& packet) {
-  HalfExtras& extras = half.more();
+  HalfExtras& extras = half.ensure_extras();
   if (packet.icrc == wire::Icrc::kBad && extras.bad_icrcs++ == 0) {
     extras.first_bad_icrc = packet.frame;
     extras.icrc_mistake = wire::icrc_mistake(packet);
@@ -208,7 +168,7 @@ inline void Tracker::follow(Half& half, const wire::Packet& packet, bool is_requ
   const std::uint64_t packets = std::accumulate(census_.by_kind.begin(), census_.by_kind.end(), std::uint64_t{0});
   common_tick_ = std::gcd(common_tick_, packet.time - census_.first_time);
   shared_stamps_ += packet.time == census_.last_time ? 1 : 0;
-  quality_.tick = shared_stamps_ * 4 > packets ? std::min(common_tick_, kLatestArrival) : 0;
+  quality_.tick = shared_stamps_ * kCoarseClock > packets ? std::min(common_tick_, kLatestArrival) : 0;
   if (packets < kYoungCapture) return;
   pairing_.stop_keeping_all();
   for (const std::unique_ptr<Half>& half : halves_) {
@@ -265,7 +225,7 @@ inline bool Tracker::starts_anew(Half& half, const wire::Packet& packet, bool is
                                              Nanoseconds now) const {
   if (origin == Lane::Origin::kNew) return true;
   const Silence silence{lane.last_request_time(), now};
-  return origin == Lane::Origin::kLikelyNew ? !restarts_.recur(identity_of(half), silence)
+  return origin == Lane::Origin::kLikelyNew ? !restarts_.recur(half.identity(), silence)
                                             : is_explained_by_restarts(half, lane, silence);
 }
 
@@ -273,14 +233,14 @@ inline bool Tracker::starts_anew(Half& half, const wire::Packet& packet, bool is
 bool Tracker::is_explained_by_restarts(const Half& half, const Lane& lane, Silence silence) const {
   const bool has_gaps = lane.request_gaps().missed() + lane.response_gaps().missed() > 0 ||
                         lane.acked() > lane.sent_bound() || restarts_have_gaps_;
-  return (silence.length() >= kQuickestRestart && restarts_.share(identity_of(half), silence)) ||
+  return (silence.length() >= kQuickestRestart && restarts_.share(half.identity(), silence)) ||
          (restarts_.are_common() && has_gaps);
 }
 
 [[gnu::noinline]] void Tracker::restart(Half& half, const wire::Packet& packet, bool is_request) {
   const Lane& lane = is_request ? *half.requests : *half.responses;
   const Silence silence = lane.silence_before(packet.time);
-  restarts_.add(identity_of(half), silence);
+  restarts_.add(half.identity(), silence);
   restarts_have_gaps_ = restarts_have_gaps_ || !lane.request_gaps().empty();
   retire(half);
   for (Half* each : {&half, half.partner}) {
@@ -317,7 +277,7 @@ Half* Tracker::open(const HalfKey& key) {
   half->hop_limit = packet.hop_limit;
   half->vlan = packet.vlan;
   half->highest_request = half->highest_response = packet.psn - 1;
-  if (half->partner != nullptr || half->service == Service::kUd) return half;
+  if (half->partner != nullptr || half->service == wire::Service::kUd) return half;
 
   const auto declared = declared_.find(key);
   const HalfKey reverse{key.destination, key.source, declared != declared_.end() ? declared->second.source_qp : 0};
@@ -331,7 +291,7 @@ Half* Tracker::open(const HalfKey& key) {
   for (Half* each : {half, partner}) {
     const auto stated = declared_.find(each->key);
     if (stated == declared_.end() || stated->second.by != PairedBy::kCm) continue;
-    each->more().agreed = stated->second.settings;
+    each->ensure_extras().agreed = stated->second.settings;
     declared_.erase(stated);
   }
   return half;
@@ -343,165 +303,6 @@ Half* Tracker::open(const HalfKey& key) {
     current_.erase(*each);
     pairing_.retire(*each);
   }
-}
-
-void Tracker::forget(std::span<const HalfId> halves, Nanoseconds since) {
-  std::vector<bool> goes(halves_.size());
-  for (const HalfId id : halves) goes[id] = true;
-  std::vector<Half*> going;
-  for (const std::unique_ptr<Half>& half : halves_) {
-    if (half->partner != nullptr ? goes[half->partner->id] : half->packets == 0) goes[half->id] = true;
-    if (goes[half->id]) going.push_back(half.get());
-  }
-  for (Half* half : going) retire(*half);
-  for (const Half* half : going) count_packets(*half, quality_);
-  pairing_.forget(going);
-  std::erase_if(halves_, [&](const std::unique_ptr<Half>& half) { return goes[half->id]; });
-  for (HalfId id = 0; const std::unique_ptr<Half>& half : halves_) half->id = id++;
-  forget_agreements(since);
-}
-
-void Tracker::forget_agreements(Nanoseconds before) {
-  erase_if(declared_,
-           [&](const auto& entry) { return entry.second.by == PairedBy::kCm && entry.second.time < before; });
-}
-
-[[gnu::noinline]] void Tracker::add_other(const wire::Packet& packet) {
-  if (packet.kind != wire::Kind::kRdma) {
-    using enum wire::Kind;
-    constexpr std::array kClues{kPause, kArp, kIcmp, kTcp, kUdp, kMrc, kSflow};
-    if (std::ranges::count(kClues, packet.kind) > 0) surroundings_.on_packet(packet, roce_port_);
-    return;
-  }
-  ++census_.by_network[static_cast<std::size_t>(packet.network)];
-  const wire::OpcodeInfo& info = packet.info();
-  if (info.operation == wire::Operation::kCnp) {
-    add_cnp(packet);
-  } else if (info.service != Service::kUd || info.operation == wire::Operation::kUnknown) {
-    ++census_.not_followed[packet.opcode];
-  } else if (packet.dest_qp <= wire::kManagementQpn) {
-    add_cm(packet);
-  } else {
-    add_datagram(packet);
-  }
-}
-
-// A datagram's PSN is never checked, so it is only counted.
-void Tracker::add_datagram(const wire::Packet& packet) {
-  HalfKey key = HalfKey::of(packet);
-  key.source_qp = wire::rare_fields(packet).source_qp;
-  // Its DETH is cut off or wrong, and the key would be that of a connected half.
-  if (key.source_qp == 0) return;
-  Half* half = find(key);
-  if (half == nullptr) {
-    half = begin(nullptr, key, packet);
-    if (half == nullptr) return;
-    Half* partner = find({key.destination, key.source, key.source_qp, key.dest_qp});
-    if (partner != nullptr && partner != half && partner->service == Service::kUd)
-      pairing_.join(*half, *partner, PairedBy::kDeth);
-  }
-  ++half->packets;
-  Lane::Step step = Lane::Step::of(packet, half->id, observer_, quality_, 0);
-  if (echoes_.is_echo(*half, nullptr, packet, true)) {
-    step.annotation.marks |= kDuplicate;
-  } else {
-    half->last_time = packet.time;
-    if (packet.icrc != wire::Icrc::kNotChecked) ++half->checked_icrcs;
-    if (step.annotation.marks != 0 || half->watching_rate) note_oddities(*half, packet);
-    half->request_lane().on_datagram(step);
-  }
-  if (observer_ != nullptr) observer_->annotate(packet, step.annotation);
-}
-
-// A CNP travels towards the QP that is to slow down, so it concerns what the other half sends.
-void Tracker::add_cnp(const wire::Packet& packet) {
-  ++census_.cnps;
-  Half* half = find(HalfKey::of(packet));
-  if (half == nullptr) half = open(HalfKey::of(packet));
-  if (half == nullptr) return;
-  Half& slowed = half->partner != nullptr ? *half->partner : *half;
-  slowed.more().congestion.on_cnp({packet.frame, packet.time});
-  slowed.watching_rate = half->partner != nullptr;
-  if (observer_ != nullptr) observer_->annotate(packet, {.half = half->id, .marks = kCnp});
-}
-
-void Tracker::add_cm(const wire::Packet& packet) {
-  ++census_.management;
-  const auto message = wire::decode_cm(packet);
-  if (!message) return;
-  if (message->disconnected_qpn) {
-    Half* half = find({packet.source, packet.destination, *message->disconnected_qpn});
-    if (half != nullptr && half->more().disconnect_frame == 0) half->more().disconnect_frame = packet.frame;
-  }
-  const auto agreement = cm_.on_message(packet, *message);
-  if (!agreement) return;
-  if (declared_.size() >= kMostHalves) forget_agreements(INT64_MAX);
-  for (const std::size_t sender : {0U, 1U}) {
-    const wire::Endpoint& from = agreement->ends[sender];
-    const wire::Endpoint& to = agreement->ends[1 - sender];
-    const HalfKey key{from.host, to.host, to.qpn.value_or(0)};
-    if (Half* old = find(key)) retire(*old);
-    declared_[key] = {from.qpn.value_or(0), PairedBy::kCm, agreement->settings[sender], packet.time};
-  }
-}
-
-Quality Tracker::quality(std::uint64_t dropped) const {
-  Quality quality = quality_;
-  for (const std::unique_ptr<Half>& half : halves_) count_packets(*half, quality);
-  quality.missed = std::max(quality.missed, dropped);
-  return quality;
-}
-
-// The first QPs to restart, and the first frames to be copied, had no others to go by.
-void Tracker::revise_by_whole_capture(Connections& connections) const {
-  for (Connection& connection : connections.all) {
-    const Half& half = connection.any_half();
-    for (const Lane*& lane : connection.lanes) {
-      if (lane == nullptr || lane->episodes().empty()) continue;
-      const Silence silence = lane->silence_before(lane->last_request_time());
-      const bool restarted = lane->may_have_restarted(half.timeout) && is_explained_by_restarts(half, *lane, silence);
-      const bool was_copied = quality_.is_mirrored && !half.ip_ids_vary;
-      if (!restarted && !was_copied) continue;
-      Lane& revised = *connections.provisional.emplace_back(JoinedLanes{std::make_unique<Lane>(*lane)}).of_first;
-      if (restarted) revised.forget_restart(silence);
-      if (was_copied) revised.forget_copies(2 * quality_.copy_lag + quality_.spread());
-      lane = &revised;
-    }
-  }
-}
-
-Connections Tracker::connections() const {
-  Connections result;
-  reserve_on_huge_pages(result.all, halves_.size() / 2);
-  const std::vector<Match> matches = pairing_.last_chance_matches();
-  boost::unordered_flat_map<const Half*, const Match*> matched;
-  for (const Match& match : matches) matched[match.responder] = matched[match.requester] = &match;
-
-  for (const std::unique_ptr<Half>& half : halves_) {
-    const auto match = matched.find(half.get());
-    const Half* partner = half->partner;
-    if (match != matched.end())
-      partner = match->second->responder == half.get() ? match->second->requester : match->second->responder;
-    if (partner != nullptr ? partner->id < half->id : half->packets == 0) continue;
-    if (match == matched.end()) {
-      const Lane* lane = half->requests.get();
-      const Lane* answered = partner != nullptr ? partner->requests.get() : half->lone_responses.get();
-      if (half->keeps_packets) {
-        const JoinedLanes& corrected = result.provisional.emplace_back(
-            JoinedLanes{pairing_.corrected_lane(*half), pairing_.corrected_lane(*partner)});
-        if (corrected.of_first) lane = corrected.of_first.get();
-        if (corrected.of_second) answered = corrected.of_second.get();
-      }
-      result.all.push_back(connection_of(*half, partner, lane, answered, half->paired_by));
-      continue;
-    }
-    const JoinedLanes& lanes = result.provisional.emplace_back(pairing_.replay(*half, *partner));
-    result.all.push_back(
-        connection_of(*half, partner, lanes.of_first.get(), lanes.of_second.get(), match->second->evidence));
-  }
-  revise_by_whole_capture(result);
-
-  return result;
 }
 
 }  // namespace rocescope::flow

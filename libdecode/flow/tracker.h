@@ -52,6 +52,7 @@ struct Census {
 };
 
 // Everything that happened at one tap. It takes packets in order, and can be asked at any moment.
+// The code is split by job: tracker (connected packets), tracker_unconnected and tracker_snapshot.
 class Tracker {
  public:
   static constexpr std::size_t kMostHalves = 1 << 22;
@@ -74,7 +75,11 @@ class Tracker {
   // The halves and CM exchanges that take memory.
   std::size_t held() const { return halves_.size() + declared_.size(); }
 
-  Connections connections() const;
+  // Tells the observer of the pairings and orders that rest on the capture ending here. Without one it does nothing.
+  void finish();
+
+  // As if the capture ended here. It has no side effects.
+  Connections connections() const { return connections(nullptr); }
   const Half& half(HalfId id) const { return *halves_[id]; }
   const Census& census() const { return census_; }
   // It takes a look at every lane. `dropped` is the capture tool's own count of lost packets.
@@ -100,7 +105,7 @@ class Tracker {
   void add_cnp(const wire::Packet& packet);
   void add_cm(const wire::Packet& packet);
   void follow(Half& half, const wire::Packet& packet, bool is_request);
-  void follow_with_care(Half& half, Lane::Step& step, bool is_request);
+  void follow_with_care(Half& half, const wire::Packet& packet, Lane::Step& step, bool is_request);
   void annotate_copy(const Half& half, const Lane* lane, const wire::Packet& packet);
   static void note_oddities(Half& half, const wire::Packet& packet);
 
@@ -109,6 +114,7 @@ class Tracker {
   Half* begin(Half* half, const HalfKey& key, const wire::Packet& packet);
   bool starts_anew(Half& half, const wire::Packet& packet, bool is_request);
   bool is_explained_by_restarts(const Half& half, const Lane& lane, Silence silence) const;
+  Connections connections(Observer* observer) const;
   void revise_by_whole_capture(Connections& connections) const;
   bool weigh_origin(const Half& half, const Lane& lane, Lane::Origin origin, Nanoseconds now) const;
   void restart(Half& half, const wire::Packet& packet, bool is_request);

@@ -47,6 +47,7 @@ CaptureReport analyze_stretch(std::unique_ptr<capture::FrameSource> source, cons
   } catch (const capture::ReadError& damage) {
     error = damage.what();
   }
+  tracker.finish();
   CaptureReport report = conclude(tracker, name, options, stream.close(), std::move(error), paths);
   if (paths != nullptr) paths->remember(tracker);
   return report;

@@ -60,6 +60,7 @@ class Feed final : public flow::Observer {
 
   capture::SourceNotes close() {
     tracking_ = {};
+    if (subscription_.observer != nullptr) tracker_.finish();
     return stream_ ? stream_->close() : capture::SourceNotes{};
   }
   // These two only after close().
@@ -68,14 +69,16 @@ class Feed final : public flow::Observer {
 
   void annotate(const wire::Segment& segment, const flow::Annotation& annotation) override {
     if (subscription_.observer != nullptr) subscription_.observer->annotate(segment, annotation);
-    if (segment.frame <= last_frame_ || (annotation.marks & flow::kCnp) != 0) return;
-    last_frame_ = segment.frame;
+  }
+  void on_packet(const wire::Packet& packet, const flow::Annotation& annotation) override {
+    if (subscription_.observer != nullptr) subscription_.observer->on_packet(packet, annotation);
+    if ((annotation.marks & flow::kCnp) != 0) return;
     const flow::Half& half = tracker_.half(annotation.half);
     const bool is_copy = (annotation.marks & flow::kDuplicate) != 0;
-    const bool is_anonymous = lacks_identification(segment, half);
+    const bool is_anonymous = lacks_identification(packet, half);
     if (is_copy && (!is_anonymous || half.is_mirrored())) return;
     taps::Matcher::Seen& seen = tracked_.emplace_back();
-    seen.segment = segment;
+    seen.segment = packet;
     seen.half = &half;
     seen.id = annotation.half;
     seen.is_copy = is_copy;
@@ -123,7 +126,6 @@ class Feed final : public flow::Observer {
   std::optional<capture::PacketStream> stream_;
   std::vector<taps::Matcher::Seen> tracked_;
   std::optional<std::string> error_;
-  FrameNumber last_frame_ = 0;
   std::launch policy_;
   std::future<bool> tracking_;  // Last, so that it is waited for before the rest is destroyed.
 };

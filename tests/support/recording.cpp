@@ -32,6 +32,7 @@ result::CaptureReport analyze(std::span<const wire::Packet> packets) {
 result::CaptureReport analyze(const Recording& recording, const site::Context* context, flow::Observer* observer) {
   flow::Tracker tracker(context, observer);
   for (wire::FrameNumber number = 0; const Recorded& recorded : recording) tracker.add(recorded.packet(++number));
+  tracker.finish();
   return diagnose::diagnose(tracker, context);
 }
 

@@ -46,7 +46,8 @@ std::optional<Nanoseconds> Case::retry_time() const {
 }
 
 bool Case::answers_are_damaged(const flow::Episode& episode) const {
-  return episode.answer_damaged && episode.resends > 0 && !setting.neighbours.icrcs_are_rewritten(responder.host);
+  return episode.responder.answer_damaged && episode.resends > 0 &&
+         !setting.neighbours.icrcs_are_rewritten(responder.host);
 }
 
 void Judgement::conclude(std::vector<Scenario> ranked, Confidence sureness, std::string because) {
@@ -79,16 +80,16 @@ std::string times_text(std::uint64_t count) {
 
 std::string resends_text(const flow::Episode& episode) {
   if (episode.resends == 1)
-    return episode.timeouts == 0 ? "once" : "once, after " + duration_text(episode.longest_wait);
+    return episode.timeouts == 0 ? "once" : "once, after " + duration_text(episode.waits.longest);
   if (episode.timeouts == 0) return times_text(episode.resends);
-  const bool even =
-      episode.timeouts == episode.resends && episode.longest_wait < episode.shortest_wait + episode.shortest_wait / 2;
+  const bool even = episode.timeouts == episode.resends &&
+                    episode.waits.longest < episode.waits.shortest + episode.waits.shortest / 2;
   if (Timer::of(episode).is_adaptive) {
     return fmt::format("{}, with waits that grew from {} to {}", times_text(episode.resends),
-                       duration_text(episode.shortest_wait), duration_text(episode.longest_wait));
+                       duration_text(episode.waits.shortest), duration_text(episode.waits.longest));
   }
-  if (even) return fmt::format("{}, {} apart", times_text(episode.resends), duration_text(episode.longest_wait));
-  return fmt::format("{}, up to {} apart", times_text(episode.resends), duration_text(episode.longest_wait));
+  if (even) return fmt::format("{}, {} apart", times_text(episode.resends), duration_text(episode.waits.longest));
+  return fmt::format("{}, up to {} apart", times_text(episode.resends), duration_text(episode.waits.longest));
 }
 
 std::vector<FrameNumber> tidy(std::vector<FrameNumber> frames) {

@@ -28,7 +28,7 @@ bool fell_silent(const Case& c, const Episode& episode) {
   const Nanoseconds quiet = c.setting.tracker.census().last_time - episode.last_resend.time;
   const auto stated = static_cast<std::uint8_t>(c.requester_settings.timeout.value_or(0));
   const Nanoseconds wait =
-      std::max(capped(episode.longest_wait), episode.timeouts == 0 ? wire::ack_timeout(stated) : 0);
+      std::max(capped(episode.waits.longest), episode.timeouts == 0 ? wire::ack_timeout(stated) : 0);
   return quiet > std::max(kWaitsOfSilence * wait, flow::kLatestArrival);
 }
 
@@ -49,7 +49,7 @@ std::string unspent_budget(const Case& c, const Episode& episode) {
   const Nanoseconds elapsed = episode.last_resend.time - episode.began;
   const Timer timer = Timer::of(episode);
   const auto stated = static_cast<std::uint8_t>(c.requester_settings.timeout.value_or(0));
-  const bool is_early = episode.timeouts > 0 && episode.longest_wait < wire::ack_timeout(stated) / 2;
+  const bool is_early = episode.timeouts > 0 && episode.waits.longest < wire::ack_timeout(stated) / 2;
   if (timer.is_adaptive || is_early) {
     // The NIC gives up one timeout before a counting one does.
     const bool time_is_up = time ? elapsed + 2 * wire::ack_timeout(stated) >= *time : timer.period.has_value();
@@ -66,7 +66,7 @@ std::string unspent_budget(const Case& c, const Episode& episode) {
   }
   if (!episode.first_nak && episode.timeouts > wire::kMostRetries && !fell_silent(c, episode))
     return "No retry_cnt allows so many resends, and it was still resending when the capture ended.";
-  const bool may_be_adaptive = episode.timeouts > 0 && episode.longest_wait < flow::kLatestArrival && stated == 0;
+  const bool may_be_adaptive = episode.timeouts > 0 && episode.waits.longest < flow::kLatestArrival && stated == 0;
   if (may_be_adaptive && spent != count.value_or(wire::kMostRetries) && !fell_silent(c, episode))
     return "The capture ends while it is still resending, and a timer this short may go on for far longer.";
   return {};
@@ -77,7 +77,7 @@ bool may_hide_rnr_naks(const Case& c, const Episode& episode) {
   if (episode.first_nak || (episode.message && !episode.message->needs_receive && episode.message->complete))
     return false;
   const bool lacks_answers = c.lane.traffic().responses == 0 && episode.rewound_to > c.lane.first();
-  return lacks_answers ? episode.longest_wait < flow::kLatestArrival
+  return lacks_answers ? episode.waits.longest < flow::kLatestArrival
                        : !c.setting.quality.proves_absence(episode.resends);
 }
 
@@ -87,7 +87,7 @@ Outcome after_resends(const Case& c, const Episode& episode) {
   if (c.retries_for_ever())
     return open_ended("This device takes retry_cnt 7 as unlimited, so the job hangs instead of failing.");
   if (std::string unspent = unspent_budget(c, episode); !unspent.empty()) return open_ended(std::move(unspent));
-  if (c.lane.traffic().responses == 0 && episode.sent_more && episode.timeouts == 0) return recovery_of(episode);
+  if (c.lane.traffic().responses == 0 && episode.resent.sent_more && episode.timeouts == 0) return recovery_of(episode);
   // One resend, or two that NAKs prompted, are routine; and the capture may end before their answer, or miss it.
   const bool persists = episode.resends >= (episode.timeouts > 0 ? 2 : 3) &&
                         (episode.unanswered_resends >= 2 || episode.ignored_answers == 0);
@@ -144,19 +144,19 @@ Outcome outcome_of(const Case& c, const Episode& episode) {
     if (episode.timeouts > 0) return failed(WcStatus::kRetryExcErr);
     return {State::kFailed, wire::status_of_nak(episode.fatal_syndrome), StatusBasis::kObserved};
   }
-  if (episode.moved_on) return recovery_of(episode);
+  if (episode.moved_on()) return recovery_of(episode);
   if (c.crossing != nullptr && recovered_after_this_tap(c, episode)) {
     return {State::kRecovered, WcStatus::kSuccess, StatusBasis::kInferred,
             "This tap stops there; the responder's shows that a later attempt got through."};
   }
   if (c.answers_are_damaged(episode))
     return episode.resends >= 2 ? failed(WcStatus::kRetryExcErr) : recovery_of(episode);
-  if (episode.answered) {
+  if (episode.answered()) {
     if (episode.ignored_answers < 2) return recovery_of(episode);
     return open_ended(
         "If the last answer was lost as well, the requester got IBV_WC_RETRY_EXC_ERR; this tap cannot show that.");
   }
-  if (episode.stray_frame != 0 && (episode.resends == 0 || episode.psn_reused)) {
+  if (episode.stray_frame != 0 && (episode.resends == 0 || episode.packet.psn_reused)) {
     return {State::kFailed, std::nullopt, StatusBasis::kInferred,
             "The responder did not execute it, whatever the requester reported."};
   }

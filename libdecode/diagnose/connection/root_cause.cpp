@@ -71,7 +71,7 @@ std::optional<std::string> size_pattern(const Case& c, const Episode& episode, c
                        judgement.lost_length, passed.longest);
   }
   if (judgement.fate != Fate::kUnknown) return std::nullopt;
-  if (episode.response_lost && episode.message) {
+  if (episode.responder.response_lost && episode.message) {
     const std::uint32_t longest = std::max(c.lane.facts().largest_response, c.backward().largest_delivered);
     const bool needs_longer = episode.message->length > kUsualEthernetMtu && c.lane.facts().response_mtu == 0 &&
                               c.lane.mtu() + kLongestHeaders > kUsualEthernetMtu * (c.lane.mtu() != 0 ? 1 : 0);
@@ -80,11 +80,11 @@ std::optional<std::string> size_pattern(const Case& c, const Episode& episode, c
   }
   const bool small_ones_pass =
       episode.sequence_naks > 0 || others_worked_meanwhile(c, episode) != 0 || c.lane.was_answered();
-  if (episode.stuck_length <= kUsualEthernetMtu || c.forward().largest_delivered > kUsualEthernetMtu ||
+  if (episode.packet.length <= kUsualEthernetMtu || c.forward().largest_delivered > kUsualEthernetMtu ||
       !small_ones_pass || episode.ignored_answers > 0)
     return std::nullopt;
   return fmt::format("This packet has {} bytes, and no payload above {} bytes was ever acknowledged on this path.",
-                     episode.stuck_length, c.forward().largest_delivered);
+                     episode.packet.length, c.forward().largest_delivered);
 }
 
 bool find_small_path_mtu(const Case& c, const Episode& episode, Judgement& judgement) {
@@ -149,7 +149,7 @@ bool find_unreachable(const Case& c, const Episode& episode, Judgement& judgemen
 }
 
 void find_vanished_qp(const Case& c, const Episode& episode, Judgement& judgement) {
-  if (episode.sequence_naks > 0 || episode.ignored_answers > 0 || episode.response_lost ||
+  if (episode.sequence_naks > 0 || episode.ignored_answers > 0 || episode.responder.response_lost ||
       judgement.candidates.front() == Scenario::kPsnHole)
     return;
   if (judgement.fate == Fate::kRequestLost || judgement.fate == Fate::kAnswerLost) return;
@@ -175,9 +175,7 @@ void find_root_cause(const Case& c, const Episode& episode, Judgement& judgement
       find_bad_icrc(c, episode, judgement))
     return;
   const bool refused = judgement.candidates.empty() || judgement.candidates.front() >= Scenario::kRnrOrNakLoss;
-  if (refused || episode.answered || episode.moved_on ||
-      episode.resends < (c.requester_settings.retry_cnt == 1U ? 1 : 2))
-    return;
+  if (refused || episode.is_over() || episode.resends < (c.requester_settings.retry_cnt == 1U ? 1 : 2)) return;
   // Each of these rests on what never came.
   if (!c.setting.quality.proves_absence(episode.resends)) return;
   if (!find_small_path_mtu(c, episode, judgement) && !find_unreachable(c, episode, judgement))

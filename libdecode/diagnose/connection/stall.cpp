@@ -35,7 +35,7 @@ void judge_start_psn(const Case& c, const Episode& episode, Judgement& judgement
                   behind ? episode.stray_psn.value() : psn_of(episode.stuck));
   judgement.frames.push_back(c.lane.facts().first_request.frame);
   // A resend from before the first request shows that the capture began too late to tell.
-  if (episode.nothing_executed && (episode.resends == 0 || episode.rewound_to >= c.lane.first())) {
+  if (episode.responder.nothing_executed && (episode.resends == 0 || episode.rewound_to >= c.lane.first())) {
     judgement.candidates = {kPsnHole};
     judgement.name_cause(Cause::kStartPsnMismatch, kLikely,
                          "Its MSN is still 0, so the two ends disagree about the first PSN.");
@@ -52,7 +52,7 @@ void judge_rnr(const Case& c, const Episode& episode, Judgement& judgement) {
       fmt::format("{} had no receive posted for {}: it sent {}, asking for a wait of {}.", c.responder.host.text(),
                   request_text(episode), counted(episode.rnr_naks, "RNR NAK"), duration_text(wait));
   judgement.conclude({kRnrOrNakLoss}, kCertain, "");
-  if (episode.message && episode.message->complete && !needs_receive(episode) && episode.original_seen) {
+  if (episode.message && episode.message->complete && !needs_receive(episode) && episode.packet.original_seen) {
     judgement.observation =
         fmt::format("{} answered {} with {}, asking for a wait of {}.", c.responder.host.text(), request_text(episode),
                     counted(episode.rnr_naks, "RNR NAK"), duration_text(wait));
@@ -76,7 +76,7 @@ void judge_response_gap(const Case& c, const Episode& episode, Judgement& judgem
       fmt::format("The responder executed {}, but its response is missing. The requester asked again {}.",
                   request_text(episode), resends_text(episode));
   judgement.conclude({kResponseLoss}, kLikely, "The response was lost between the responder and this tap.");
-  if (episode.answered || episode.moved_on) return;
+  if (episode.is_over()) return;
   const auto limit = c.responder_settings.max_dest_rd_atomic;
   const std::uint32_t depth = c.lane.facts().most_reads_outstanding;
   if (limit && depth > *limit) {
@@ -103,7 +103,7 @@ void judge_ignored_answers(const Case& c, const Episode& episode, Judgement& jud
                                    duration_text(quality.doubt())));
     return;
   }
-  if (episode.longest_wait < flow::kMergeWindow &&
+  if (episode.waits.longest < flow::kMergeWindow &&
       (quality.late_packets > 0 || !quality.is_ordered() || !quality.proves_absence(1))) {
     judgement.conclude({kResponseLoss, kRequestLoss}, kAmbiguous,
                        "It came so soon that it may answer a NAK which this capture lacks or misplaces.");
@@ -164,7 +164,7 @@ void judge_sequence_nak(const Case& c, const Episode& episode, Judgement& judgem
     judgement.conclude(
         {kPsnHole, kRequestLoss}, kAmbiguous,
         "Later PSNs arrived without it. Either it alone is lost on every attempt, or the path died after the NAK.");
-  } else if (episode.original_seen) {
+  } else if (episode.packet.original_seen) {
     judgement.conclude({kRequestLoss, kPsnHole}, kLikely,
                        "It had passed this tap, so it was lost further on or dropped by the responder's NIC.");
   } else if (episode.attempts_without > 0) {
@@ -175,7 +175,7 @@ void judge_sequence_nak(const Case& c, const Episode& episode, Judgement& judgem
   }
   // Soft-RoCE answers the packet behind a refused one with a sequence NAK.
   const bool may_be_refused = !episode.message || needs_receive(episode) || !episode.message->complete;
-  const bool is_unproven = episode.resends == 0 ? episode.original_seen || !c.setting.quality.is_complete()
+  const bool is_unproven = episode.resends == 0 ? episode.packet.original_seen || !c.setting.quality.is_complete()
                                                 : !c.setting.quality.proves_absence(episode.resends + 1);
   if (may_be_refused && !over && is_unproven && judgement.candidates.front() != kRnrOrNakLoss) {
     judgement.candidates.push_back(kRnrOrNakLoss);
@@ -193,7 +193,7 @@ void judge_sequence_nak(const Case& c, const Episode& episode, Judgement& judgem
 // The first unacknowledged PSN that never passes, if that is also true of one in the middle of every resend.
 const flow::Gap* lasting_hole(const Case& c, const Episode& episode) {
   const flow::Gaps& gaps = c.lane.request_gaps();
-  const bool lasts = !episode.is_over() && episode.resends >= 2 && episode.skipped_some &&
+  const bool lasts = !episode.is_over() && episode.resends >= 2 && episode.resent.skipped_some &&
                      c.setting.quality.is_complete() && gaps.first_within(episode.stuck, episode.resent_to) != nullptr;
   return lasts ? gaps.first_within(c.lane.acked(), episode.resent_to) : nullptr;
 }
@@ -206,7 +206,7 @@ void judge_silence(const Case& c, const Episode& episode, Judgement& judgement) 
     judgement.observation = fmt::format("Later packets passed this tap before {} did, and the requester went back {}.",
                                         request_text(episode), resends_text(episode));
     judgement.conclude(persistent ? std::vector{kPsnHole, kRequestLoss} : std::vector{kRequestLoss, kPsnHole},
-                       persistent || episode.longest_wait >= flow::kLatestArrival ? kLikely : kAmbiguous,
+                       persistent || episode.waits.longest >= flow::kLatestArrival ? kLikely : kAmbiguous,
                        "The capture holds no NAK for it.");
     return;
   }
@@ -221,12 +221,12 @@ void judge_silence(const Case& c, const Episode& episode, Judgement& judgement) 
     return;
   }
   const bool unseen =
-      c.lane.traffic().responses == 0 && (episode.moved_on || (episode.sent_more && episode.timeouts == 0));
+      c.lane.traffic().responses == 0 && (episode.moved_on() || (episode.resent.sent_more && episode.timeouts == 0));
   judgement.observation = fmt::format("The requester sent {} again {}{}.", request_text(episode), resends_text(episode),
-                                      episode.answered || unseen ? "" : ", and no answer came");
+                                      episode.answered() || unseen ? "" : ", and no answer came");
   judgement.conclude({kRequestLoss, kResponseLoss}, kAmbiguous,
                      "From this tap a lost request, a lost answer and a dead peer look the same.");
-  if (episode.timeouts == 0 && (episode.answered || episode.sent_more)) {
+  if (episode.timeouts == 0 && (episode.answered() || episode.resent.sent_more)) {
     judgement.reasoning =
         "It came too soon for the usual timeouts: either the timer is short or adaptive, or the capture missed the NAK "
         "that prompted it.";
@@ -245,16 +245,17 @@ Judgement judge_stall(const Case& c, const Episode& episode) {
       episode.hole_frame,         episode.first_nak.frame,   episode.last_nak.frame,
       episode.first_resend.frame, episode.last_resend.frame, episode.ignored_frame,
       episode.overtaken_frame,    episode.stray_frame,       episode.message ? episode.message->first_frame : 0};
-  const bool over = episode.answered || episode.moved_on;
+  const bool over = episode.is_over();
   const bool asks_for_unsent = episode.sequence_naks > 0 && c.lane.has_requests() && episode.stuck < c.lane.first() &&
-                               episode.attempts_with == 0 && (episode.resends > 0 || episode.nothing_executed);
-  if (episode.psn_reused && c.setting.quality.proves_absence(1)) {
+                               episode.attempts_with == 0 &&
+                               (episode.resends > 0 || episode.responder.nothing_executed);
+  if (episode.packet.psn_reused && c.setting.quality.proves_absence(1)) {
     judge_reused_psn(episode, judgement);
   } else if (!over && !c.lane.was_answered() && (episode.stray_frame != 0 || asks_for_unsent)) {
     judge_start_psn(c, episode, judgement);
   } else if (episode.rnr_naks > 0 && (over || episode.unanswered_resends < 2)) {
     judge_rnr(c, episode, judgement);
-  } else if (episode.response_lost) {
+  } else if (episode.responder.response_lost) {
     judge_response_gap(c, episode, judgement);
   } else if (episode.ignored_answers > 0 && (episode.sequence_naks == 0 || episode.ignored_answers >= 2)) {
     judge_ignored_answers(c, episode, judgement);

@@ -38,9 +38,9 @@ void add_episodes(const flow::EpisodeLog& log, ConnectionReport& report) {
   report.time_lost.go_back_n += lost(Trouble::kGoBackN) + lost(Trouble::kImpliedNak);
   report.time_lost.selective_repeats += lost(Trouble::kSelectiveRepeat);
   for (const flow::Episode& episode : log.kept()) {
-    report.episodes.push_back({episode.trouble(), episode.answered || episode.moved_on, flow::psn_at(episode.stuck),
-                               episode.first_frame(), episode.cost(), episode.resends, episode.resent_bytes,
-                               episode.began, episode.sequence_naks + episode.rnr_naks, episode.after_progress});
+    report.episodes.push_back({episode.trouble(), episode.is_over(), flow::psn_at(episode.stuck), episode.first_frame(),
+                               episode.cost(), episode.resends, episode.resent.bytes, episode.began,
+                               episode.sequence_naks + episode.rnr_naks, episode.after_progress});
     const std::optional<Nanoseconds> period = Timer::of(episode).period;
     if (!period) continue;
     const std::uint8_t code = wire::timeout_code_for(*period);

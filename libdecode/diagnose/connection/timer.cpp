@@ -20,16 +20,18 @@ bool fits_a_timeout(Nanoseconds wait) {
 
 Timer Timer::of(const flow::Episode& episode) {
   if (episode.timeouts == 0) return {};
-  const bool is_steady = episode.steady_waits >= kWaitsOfAPeriod;
-  const bool grew = !episode.waits_shrank && episode.longest_wait - episode.shortest_wait >= episode.shortest_wait / 2;
-  const bool still_grows = episode.timeouts >= kWaitsOfAPeriod && episode.steady_waits == 1;
-  if (grew && (episode.shortest_wait < kLongWait || still_grows)) {
-    const bool reached_ceiling = is_steady && episode.latest_wait >= kLongWait;
-    return {true, reached_ceiling ? std::optional(episode.latest_wait) : std::nullopt};
+  const bool is_steady = episode.waits.steady >= kWaitsOfAPeriod;
+  const bool grew =
+      !episode.waits.shrank && episode.waits.longest - episode.waits.shortest >= episode.waits.shortest / 2;
+  const bool still_grows = episode.timeouts >= kWaitsOfAPeriod && episode.waits.steady == 1;
+  if (grew && (episode.waits.shortest < kLongWait || still_grows)) {
+    const bool reached_ceiling = is_steady && episode.waits.latest >= kLongWait;
+    return {true, reached_ceiling ? std::optional(episode.waits.latest) : std::nullopt};
   }
   // The first wait is measured from a packet, the later ones from timer to timer.
-  if (episode.shortest_wait >= kLongWait) return {false, episode.shortest_wait};
-  return {false, is_steady && fits_a_timeout(episode.latest_wait) ? std::optional(episode.latest_wait) : std::nullopt};
+  if (episode.waits.shortest >= kLongWait) return {false, episode.waits.shortest};
+  return {false,
+          is_steady && fits_a_timeout(episode.waits.latest) ? std::optional(episode.waits.latest) : std::nullopt};
 }
 
 }  // namespace rocescope::diagnose

@@ -185,7 +185,8 @@ void add_lane_notes(const Case& c, std::vector<Finding>& notes) {
                                      facts.most_reads_outstanding, *limit),
                          std::string(info_of(Scenario::kReadDuplicate).fix)));
   }
-  const auto episode = std::ranges::find(lane.episodes().kept(), true, &flow::Episode::selective);
+  const auto episode =
+      std::ranges::find(lane.episodes().kept(), true, [](const flow::Episode& each) { return each.resent.selective; });
   if (episode != lane.episodes().kept().end() && c.setting.quality.proves_absence(1)) {
     notes.push_back(
         note(Cause::kSelectiveRepeat, {episode->first_resend.frame},

@@ -136,7 +136,7 @@ void Comparison::doubt_requests(const Losses& lost, Judgement& judgement) const 
                             times_text(lost.times), run.text(lost.hop));
   judgement.reasoning = sentences({judgement.reasoning, doubt});
   // With gaps at both taps and no answer at either, nothing that is present favours a direction.
-  const bool all_absence = !episode.first_nak && !episode.response_lost;
+  const bool all_absence = !episode.first_nak && !episode.responder.response_lost;
   if (all_absence && run.taps[crossing.tap].witness.drops_packets) {
     judgement.confidence = kAmbiguous;
     add_candidate(judgement, kRequestLoss);
@@ -160,7 +160,7 @@ void Comparison::blame_answers(const Losses& lost, const Losses& attempts, Judge
   const std::string because = fmt::format("The request arrived and was answered ({}); the answer was lost {}{}.",
                                           cite(run, lost.first->sighting, judgement), run.text(lost.hop),
                                           lost.times > 1 && episode.resends > 1 ? ", repeatedly" : "");
-  const bool may_be_forgotten = !over && episode.awaits_response;
+  const bool may_be_forgotten = !over && episode.packet.awaits_response;
   const bool draws_nothing = may_be_forgotten && far != nullptr && far->unanswered_resends >= 2;
   if (draws_nothing && run.shows_absence(far_tap(), far->unanswered_resends, far->unanswered_resends)) {
     judgement.conclude({kReadDuplicate, kResponseLoss}, kLikely,
@@ -247,7 +247,7 @@ bool Comparison::blame_reordering(Judgement& judgement) const {
 void Comparison::blame_ends(Judgement& judgement) const {
   const std::size_t last = far_tap();
   if (crossing.far == nullptr || crossing.tap == last || !run.covers(last, began) || episode.attempts_with == 0 ||
-      episode.ignored_answers > 0 || episode.response_lost || judgement.cause == Cause::kResentTooEarly)
+      episode.ignored_answers > 0 || episode.responder.response_lost || judgement.cause == Cause::kResentTooEarly)
     return;
   if (far == nullptr || far->attempts_with == 0 || far->ignored_answers > 0) return;
   const bool silent = episode.sequence_naks == 0;
@@ -373,10 +373,10 @@ bool recovered_after_this_tap(const Case& c, const Episode& episode) {
   const Nanoseconds stopped = clocks.common_time(crossing.tap, c.setting.tracker.census().last_time);
   const Episode* latest = far.episodes().latest();
   const bool still_stuck =
-      latest != nullptr && !latest->moved_on && (!latest->answered || latest->ignored_answers >= 2);
+      latest != nullptr && !latest->moved_on() && (!latest->answered() || latest->ignored_answers >= 2);
   return !still_stuck && far.position_of(flow::psn_at(episode.stuck)) < far.acked() &&
          crossing.run.is_linked(crossing.tap) &&
-         clocks.common_time(crossing.route.back(), far.last_request_time()) > stopped + episode.shortest_wait / 2;
+         clocks.common_time(crossing.route.back(), far.last_request_time()) > stopped + episode.waits.shortest / 2;
 }
 
 }  // namespace rocescope::diagnose

@@ -24,7 +24,7 @@ CrossedEpisode::CrossedEpisode(const Case& of, const flow::Episode& seen)
       crossing(*of.crossing),
       run(crossing.run),
       episode(seen),
-      over(seen.answered || seen.moved_on),
+      over(seen.is_over()),
       stuck(flow::psn_at(stuck_position(of, seen))),
       began(run.matcher.common_time(crossing.tap, seen.began)),
       last_resend(seen.last_resend ? run.matcher.common_time(crossing.tap, seen.last_resend.time) : began),
@@ -46,11 +46,11 @@ bool CrossedEpisode::is_outstanding(const taps::Absence& absence) const {
 
 bool CrossedEpisode::far_tap_stayed() const {
   // Its last frame may be that very resend, a little early by the common clock.
-  return run.covers(far_tap(), last_resend - episode.shortest_wait / 2);
+  return run.covers(far_tap(), last_resend - episode.waits.shortest / 2);
 }
 
 bool CrossedEpisode::others_arrived(const Losses& lost) const {
-  return crossing.requests->last_everywhere > lost.first->time + episode.shortest_wait / 2;
+  return crossing.requests->last_everywhere > lost.first->time + episode.waits.shortest / 2;
 }
 
 Losses CrossedEpisode::losses(bool requests, const Wanted& wanted) const {
@@ -74,7 +74,8 @@ Losses CrossedEpisode::losses(bool requests, const Wanted& wanted) const {
 
 Losses CrossedEpisode::absent_attempts(const Losses& answers) const {
   const auto drew = [&](const taps::Absence& attempt, const taps::Absence* answer) {
-    return answer != nullptr && answer->time >= attempt.time && answer->time - attempt.time < episode.shortest_wait / 2;
+    return answer != nullptr && answer->time >= attempt.time &&
+           answer->time - attempt.time < episode.waits.shortest / 2;
   };
   return lost_requests([&](const taps::Absence& absence) {
     return absence.holds(stuck) && !drew(absence, answers.first) && !drew(absence, answers.last);
@@ -84,11 +85,12 @@ Losses CrossedEpisode::absent_attempts(const Losses& answers) const {
 Losses CrossedEpisode::lost_answers() const {
   const bool tap_misses = run.taps[crossing.tap].witness.drops_packets;
   const Losses lost = lost_responses([&](const taps::Absence& absence) {
-    if (!wire::is_ack(absence.syndrome) || !(episode.awaits_response ? absence.holds(stuck) : is_outstanding(absence)))
+    if (!wire::is_ack(absence.syndrome) ||
+        !(episode.packet.awaits_response ? absence.holds(stuck) : is_outstanding(absence)))
       return false;
     // If this tap may have missed it, only a later resend of what it answers shows that the requester lacked it.
     const bool resent = flow::psn_at(episode.rewound_to).distance_to(absence.first + (absence.count - 1)) >= 0;
-    return !tap_misses || (resent && absence.time < last_resend - episode.shortest_wait / 2);
+    return !tap_misses || (resent && absence.time < last_resend - episode.waits.shortest / 2);
   });
   if (!lost) return lost;
   const bool resent_after = lost.first->time < last_resend || (far != nullptr && far->ignored_answers > 0);

@@ -62,7 +62,7 @@ std::string stretch_text(const CrossedEpisode& crossed, Judgement& judgement) {
 bool blame_delay(const CrossedEpisode& crossed, Judgement& judgement) {
   const flow::Episode& episode = crossed.episode;
   // An answer that passed this tap before the resend did may have been lost behind it.
-  if (!episode.first_answer || episode.resends == 0 || episode.first_nak || episode.response_lost ||
+  if (!episode.first_answer || episode.resends == 0 || episode.first_nak || episode.responder.response_lost ||
       episode.ignored_answers > 0 || episode.attempts_without > 0 || crossed.crossing.far == nullptr ||
       crossed.crossing.tap == crossed.far_tap() || !crossed.far_tap_stayed())
     return false;
