@@ -40,11 +40,21 @@ std::vector<Recording> with_weaker_ports(const Recording& recording) {
           with_source_port(recording, [](const wire::Packet& packet) { return packet.source_port ^ 0x1555; })};
 }
 
-void expect_truthful(const LabCase& lab, const result::CaptureReport& report) {
+// Some faults keep a connection's every packet from a tap, or send them to another QP.
+bool passes_tap(const LabCase::Connection& truth, const Recording& recording) {
+  return !truth.faulty || std::ranges::any_of(recording, [&](const Recorded& recorded) {
+    const wire::Packet packet = recorded.packet();
+    return std::ranges::count(truth.ends, wire::Endpoint{packet.destination, packet.dest_qp}) > 0;
+  });
+}
+
+void expect_truthful(const LabCase& lab, const Recording& recording) {
+  const auto report = analyze(recording);
   EXPECT_EQ(wrong_pairs(report, lab), "");
   for (const LabCase::Connection& truth : lab.connections) {
+    if (!passes_tap(truth, recording)) continue;
     const auto* found = find_connection(report, truth);
-    if (found == nullptr) continue;
+    ASSERT_NE(found, nullptr) << truth.ends[0].text();
     // There the requester reported success, although nothing was written.
     const bool succeeded = truth.status == wire::WcStatus::kSuccess && lab.name != "s2_sq_psn_behind_high";
     EXPECT_TRUE(truth.faulty || found->state == State::kHealthy) << alarms_of(report);
@@ -57,9 +67,9 @@ void expect_truthful(const LabCase& lab, const result::CaptureReport& report) {
 
 TEST(OneTap, NeverPairsWronglyNorFailsWhatSucceededNorIsCertainAndWrong) {
   for_each_tap([](const LabCase& lab, const Recording& recording) {
-    expect_truthful(lab, analyze(recording));
-    expect_truthful(lab, analyze(without_ip_ids(recording)));
-    for (const Recording& changed : with_weaker_ports(recording)) expect_truthful(lab, analyze(changed));
+    expect_truthful(lab, recording);
+    expect_truthful(lab, without_ip_ids(recording));
+    for (const Recording& changed : with_weaker_ports(recording)) expect_truthful(lab, changed);
   });
 }
 
@@ -223,9 +233,10 @@ TEST(FaultyCapture, SparesItsUntouchedConnectionsWithFramesRemoved) {
       const auto report = analyze(thinned(recording, 0.05, seed));
       EXPECT_EQ(wrong_pairs(report, lab), "") << "seed " << seed;
       for (const LabCase::Connection& truth : lab.connections) {
+        if (truth.faulty) continue;
         const auto* found = find_connection(report, truth);
-        EXPECT_TRUE(truth.faulty || found == nullptr || found->state == State::kHealthy) << "seed " << seed << "\n"
-                                                                                         << alarms_of(report);
+        ASSERT_NE(found, nullptr) << truth.ends[0].text() << ", seed " << seed;
+        EXPECT_TRUE(found->state == State::kHealthy) << "seed " << seed << "\n" << alarms_of(report);
       }
     }
   });

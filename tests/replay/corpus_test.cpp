@@ -2,12 +2,12 @@
 #include <gtest/gtest.h>
 
 #include <boost/json/parse.hpp>
-#include <iostream>
 #include <set>
 
 #include "libdecode/check/check_file.h"
 #include "tests/replay/bench.h"
 #include "tests/support/files.h"
+#include "tests/support/lab.h"
 
 // The checker and the model against stacks that we did not write.
 namespace rocescope::test {
@@ -29,8 +29,8 @@ std::uint32_t access_of(const json::value& names) {
 }
 
 // One Soft-RoCE case: how the lab set it up.
-struct LabCase {
-  explicit LabCase(const fs::path& from) : folder(from), truth(json::parse(read_file(from / "truth.json"))) {}
+struct LabSetup {
+  explicit LabSetup(const fs::path& from) : folder(from), truth(json::parse(read_file(from / "truth.json"))) {}
 
   bool has_context() const { return !truth.at("memory_regions").is_null(); }
   bool did(const char* words) const { return text(truth.at("fault"), "what").find(words) != std::string::npos; }
@@ -111,9 +111,9 @@ TEST(Corpus, PublicCapturesHaveOneFault) {
 }
 
 TEST(Corpus, NoEndpointIsBlamedForWhatTheRelayOrTheProgramDid) {
-  SKIP_WITHOUT_CORPUS();
-  for (const fs::path& folder : sorted_entries(corpus_path("softroce/cases"))) {
-    const LabCase lab(folder);
+  for (const LabCase& recorded : lab_cases()) {
+    const fs::path folder = recorded.requester.parent_path();
+    const LabSetup lab(folder);
     const site::Context context = lab.context();
     const site::Log log = site::parse_log(read_file(folder / "wc.log"));
     for (const std::string side : {"requester", "responder"}) {
@@ -143,7 +143,7 @@ nic::Packet as_received(const Recorded& recorded) {
 // One connection of a case, replayed against the model.
 class Rerun {
  public:
-  Rerun(const LabCase& lab, const json::value& connection)
+  Rerun(const LabSetup& lab, const json::value& connection)
       : lab_(lab),
         connection_(connection),
         requester_(end_of(connection, "requester")),
@@ -291,7 +291,7 @@ class Rerun {
     device.post_receive(qpn, {.length = is_short ? lab_.number_after("into a ") : UINT32_MAX});
   }
 
-  const LabCase& lab_;
+  const LabSetup& lab_;
   const json::value& connection_;
   wire::Endpoint requester_;
   wire::Endpoint responder_;
@@ -301,11 +301,12 @@ class Rerun {
 };
 
 TEST(Corpus, TheModelAnswersAndEndsAsSoftRoceDoes) {
-  SKIP_WITHOUT_CORPUS();
   std::size_t cases = 0;
   std::size_t agreeing = 0;
-  for (const fs::path& folder : sorted_entries(corpus_path("softroce/cases"))) {
-    const LabCase lab(folder);
+  std::string differences;
+  for (const LabCase& recorded : lab_cases()) {
+    const fs::path folder = recorded.requester.parent_path();
+    const LabSetup lab(folder);
     if (!lab.has_context()) continue;
     const Recording at_requester = load(folder / "requester.pcap");
     const Recording at_responder = load(folder / "responder.pcap");
@@ -316,10 +317,11 @@ TEST(Corpus, TheModelAnswersAndEndsAsSoftRoceDoes) {
     }
     ++cases;
     agreeing += difference.empty() ? 1 : 0;
-    if (!difference.empty()) std::cout << folder.filename().string() << ": " << difference << '\n';
+    if (!difference.empty()) differences += recorded.name + ": " + difference + "\n";
   }
-  std::cout << agreeing << " of " << cases << " cases agree\n";
-  EXPECT_GE(agreeing * 100, cases * 95);
+  // As docs/model.md claims.
+  EXPECT_EQ(cases, 151U);
+  EXPECT_GE(agreeing, 149U) << differences;
 }
 
 }  // namespace

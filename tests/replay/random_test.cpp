@@ -375,22 +375,23 @@ TEST(RandomScenarios, RaiseNoAlarmWhenTheCaptureMissesPackets) {
   for_each_scenario(expect_no_alarm_with_missed_frames);
 }
 
-TEST(RandomScenarios, RaiseNoAlarmWhenTheMissedFramesAreTheOnesThatExcuseTheDevice) {
-  for (const std::uint64_t seed :
-       {1496,  5463,  7422,  10664, 12197, 12512,  13526,  13578,  34612,  38149,   43322,  44647,
-        55983, 58116, 60586, 74525, 98029, 500766, 514312, 910319, 925165, 2016463, 2086610}) {
-    Generator generated(seed);
-    SCOPED_TRACE(seed);
-    expect_no_alarm_with_missed_frames(Bench(std::move(generated.scenario)), generated.truth, seed);
+// Rare cases that the generator once made. They are files, so that it is free to change.
+void for_each_stored(const std::string& folder, const std::function<void(const Bench&)>& test) {
+  const auto paths = sorted_entries(source_path("tests/replay/scenarios/" + folder));
+  ASSERT_FALSE(paths.empty());
+  for (const auto& path : paths) {
+    SCOPED_TRACE(path);
+    test(Bench(simulate::load_scenario(path)));
   }
 }
 
-TEST(RandomScenarios, BlameNoNakWhenAResendWithoutIpIdentificationLooksLikeACopy) {
-  for (const std::uint64_t seed : {2058920, 2060064, 2068800, 2075535, 2075846, 2091629}) {
-    Generator generated(seed);
-    SCOPED_TRACE(seed);
-    expect_right_blame(Bench(std::move(generated.scenario)), generated.truth);
-  }
+TEST(StoredScenarios, RaiseNoAlarmWhenTheMissedFramesAreTheOnesThatExcuseTheDevice) {
+  for_each_stored("missed_excuses",
+                  [](const Bench& bench) { expect_no_alarm_with_missed_frames(bench, {}, bench.scenario.seed); });
+}
+
+TEST(StoredScenarios, BlameNoNakWhenAResendWithoutIpIdentificationLooksLikeACopy) {
+  for_each_stored("resend_like_a_copy", [](const Bench& bench) { expect_right_blame(bench, {}); });
 }
 
 TEST(RandomScenarios, TakeNoResendThatANakAskedForAsACopy) {
