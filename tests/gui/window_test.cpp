@@ -299,7 +299,7 @@ TEST_F(Window, NamesTheCauseBeforeTheScenario) {
   const result::Verdict verdict = [] {
     result::Verdict made;
     made.candidates = {result::Scenario::kRequestLoss};
-    made.cause = result::Cause::kLinkDown;
+    made.cause = result::Cause::kBadIcrc;
     return made;
   }();
   EXPECT_EQ(verdict_headline(verdict).toStdString(), "Bad ICRC (S1 request loss)");
