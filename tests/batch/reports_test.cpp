@@ -146,8 +146,8 @@ TEST(Html, DrawsEveryFailureFromItsOwnPackets) {
 TEST(Html, StaysUnderTenMegabytes) {
   result::CaptureReport capture = session::analyze_file(sample("s8-rkey"), {});
   capture.files = {std::string(3000, '"')};
-  capture.connections.at(0).verdict->summary().assign(6000, '"');
-  capture.findings = {{.cause = "example", .summary = std::string(3000, '<')}};
+  capture.connections.at(0).verdict->observation.assign(6000, '"');
+  capture.findings = {{.cause = result::Cause::kLinkDown, .summary = std::string(3000, '<')}};
   std::ostringstream out;
   report::write_html({std::vector(1000, capture)}, {}, out);
   EXPECT_LT(out.str().size(), 10'000'000);

@@ -41,8 +41,7 @@ TEST(Extract, KeepsTheVerdictOfEveryRealFailure) {
     const result::ConnectionReport& connection = alone.connections.at(alone.worst_first().at(0));
     ASSERT_EQ(connection.state, result::State::kFailed);
     EXPECT_EQ(connection.verdict->wc_status, expected.wc_status);
-    if (connection.verdict->candidates == expected.candidates && name_of(connection.verdict->cause) == expected.cause)
-      continue;
+    if (connection.verdict->candidates == expected.candidates && connection.verdict->cause == expected.cause) continue;
     EXPECT_GT(whole.connections.size(), 1);  // Only neighbours can have decided it.
     EXPECT_THAT(result.err, HasSubstr("the verdict rests on packets that were left out"));
   }

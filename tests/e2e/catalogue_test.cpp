@@ -25,9 +25,11 @@ using Arguments = std::vector<std::string>;
 // Runs the program, and remembers every cause that it names.
 class Catalogue : public testing::Test {
  protected:
-  void analyse(Arguments arguments, const std::string& input = "/dev/null") {
+  void analyse(Arguments arguments) {
     arguments.insert(arguments.begin(), {"analyze", "--format", "json"});
-    const std::string report = rocescope(arguments, input).out;
+    take(rocescope(arguments).out);
+  }
+  void take(const std::string& report) {
     std::erase_if(unseen, [&](std::string_view name) {
       return report.find(fmt::format(R"("cause":"{}")", name)) != std::string::npos;
     });
@@ -93,7 +95,10 @@ void Catalogue::analyse_traffic() {
         .ack(2);
     Conversation(refused, 0x20 + index, 0x40 + index).write(1).ack(1, kNakRemoteAccess);
   }
-  analyse({file(scattered), file(refused)});
+  Recording unanswered = load(lab_case("stock_cm_rejected").requester);
+  std::erase_if(unanswered, [](const Recorded& each) { return each.packet().kind != Kind::kRdma; });
+  unanswered = {unanswered.at(0), shifted(unanswered, kSecond).at(0)};
+  analyse({file(scattered), file(refused), file(unanswered)});
   const Recording healthy = load(lab_case("healthy_write").requester);
   analyse({"--taps", file(healthy), file(edited(healthy, [](const Packet& packet, std::span<std::uint8_t> bytes) {
              bytes[packet.network_offset + 1] ^= 0x20;
@@ -134,7 +139,7 @@ void Catalogue::analyse_poor_inputs() {
   Recording churn;
   for (std::uint32_t index = 0; index < 20000; ++index)
     Conversation(churn, 0x100 + index, 0x100000 + index).wait(kSecond).write(1).ack(1);
-  analyse({"-"}, file(churn));
+  take(run({"sh", "-c", R"(cat "$1" | "$0" analyze --format json -)", program_path("rocescope"), file(churn)}).out);
 }
 
 void Catalogue::analyse_logs() {

@@ -28,13 +28,13 @@ CaptureReport with_log(CaptureReport capture, const std::string& log) {
 }
 
 CaptureReport with_log(const std::string& name, const std::string& log) {
-  return with_log(analyze_file(sample(name), {}), log);
+  return with_log(session::analyze_file(sample(name), {}), log);
 }
 
 std::vector<std::string> causes(const std::vector<Finding>& findings) {
   std::vector<std::string> all;
   all.reserve(findings.size());
-  for (const Finding& finding : findings) all.push_back(name_of(finding.cause));
+  for (const Finding& finding : findings) all.emplace_back(name_of(finding.cause));
   return all;
 }
 
@@ -56,7 +56,7 @@ TEST(LogVerdicts, AFlagDecidesWithEitherEndsQpnOrNone) {
     EXPECT_EQ(connection.verdict->confidence, Confidence::kCertain);
     EXPECT_EQ(connection.verdict->wc_status, WcStatus::kRemAccessErr);
     EXPECT_EQ(connection.verdict->requester, 0U);
-    EXPECT_THAT(causes(connection.findings), Not(Contains("log_contradicts_wire")));
+    EXPECT_THAT(causes(connection.all_findings()), Not(Contains("log_contradicts_wire")));
   }
 }
 
@@ -90,7 +90,7 @@ TEST(LogVerdicts, ContradictionsAreSaidAndTheLogsStatusStands) {
     const ConnectionReport connection = with_log(name, "qpn={0} WC_RETRY_EXC_ERR").connections[0];
     EXPECT_EQ(connection.state, State::kFailed) << name;
     EXPECT_EQ(connection.verdict->wc_status, WcStatus::kRetryExcErr);
-    EXPECT_THAT(causes(connection.findings), Contains("log_contradicts_wire"));
+    EXPECT_THAT(causes(connection.all_findings()), Contains("log_contradicts_wire"));
   }
 }
 
@@ -110,7 +110,7 @@ TEST(LogVerdicts, ErrorsOfOtherConnectionsAndFlushesFailNothing) {
 
 TEST(LogVerdicts, AnErrorWithoutAQpnListsItsCandidatesUntilEachHasOne) {
   const std::string line = "Got completion from peer x with error 12, localGid {2} remoteGid {3}\n";
-  CaptureReport two = analyze_file(sample("s1-request-loss"), {});
+  CaptureReport two = session::analyze_file(sample("s1-request-loss"), {});
   EXPECT_EQ(with_log(two, line).connections[0].verdict->status_basis, StatusBasis::kObserved);
   two.connections.push_back(two.connections[0]);
   two.connections[1].ends[0].qpn = 1;
@@ -123,7 +123,8 @@ TEST(LogVerdicts, AnErrorWithoutAQpnListsItsCandidatesUntilEachHasOne) {
 }
 
 TEST(LogVerdicts, AQpnThatAnotherHostUsesTooFailsOnlyTheTroubledConnection) {
-  Report report{{analyze_file(sample("healthy-mixed"), {}), analyze_file(sample("s1-request-loss"), {})}};
+  Report report{
+      {session::analyze_file(sample("healthy-mixed"), {}), session::analyze_file(sample("s1-request-loss"), {})}};
   const std::uint32_t qpn = *report.captures[1].connections[0].ends[0].qpn;
   report.captures[0].connections[0].ends[0].qpn = qpn;
   apply_log(report, site::parse_log(fmt::format("qpn={} WC_RETRY_EXC_ERR", qpn)));
@@ -136,7 +137,7 @@ TEST(LogVerdicts, SoftRoceLogsGiveEachCaseItsRealStatus) {
   for (const auto& folder : test::sorted_entries(test::corpus_path("softroce/cases"))) {
     const std::string status(boost::json::parse(test::read_file(folder / "truth.json")).at("wc_status").as_string());
     if (status == "IBV_WC_SUCCESS") continue;
-    CaptureReport capture = analyze_file(folder / "requester.pcap", {});
+    CaptureReport capture = session::analyze_file(folder / "requester.pcap", {});
     apply_log(capture, site::parse_log(test::read_file(folder / "wc.log")));
     const Verdict verdict = capture.connections.at(capture.worst_first().at(0)).verdict.value_or(Verdict{});
     EXPECT_EQ(verdict.wc_status, wire::wc_status_named(status)) << folder;

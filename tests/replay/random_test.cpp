@@ -321,7 +321,7 @@ void expect_right_diagnosis(const Bench& bench, const Truth& truth, const Scratc
   const result::Verdict verdict = faulty->verdict.value_or(result::Verdict{});
   for (const Scenario candidate : verdict.candidates) said += fmt::format("{}; ", info_of(candidate).id);
   for (const auto* findings : {&faulty->findings, &report.findings}) {
-    for (const result::Finding& finding : *findings) said += name_of(finding.cause) + "; ";
+    for (const result::Finding& finding : *findings) said.append(name_of(finding.cause)).append("; ");
   }
   if (truth.scenario) {
     EXPECT_TRUE(faulty->verdict && !faulty->verdict->candidates.empty() &&
@@ -329,9 +329,9 @@ void expect_right_diagnosis(const Bench& bench, const Truth& truth, const Scratc
         << "analyze: " << said << verdict.summary();
   } else {
     const auto names_cause = [&](const auto& findings) {
-      return std::ranges::count(findings, truth.cause, &result::Finding::cause) > 0;
+      return std::ranges::count(findings, result::cause_named(truth.cause).value(), &result::Finding::cause) > 0;
     };
-    EXPECT_TRUE(names_cause(faulty->findings) || names_cause(report.findings)) << "analyze: " << said;
+    EXPECT_TRUE(names_cause(faulty->all_findings()) || names_cause(report.findings)) << "analyze: " << said;
   }
 }
 
