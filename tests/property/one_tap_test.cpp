@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "libdecode/flow/tracker.h"
 #include "libdecode/session/analyze.h"
 #include "tests/support/files.h"
 #include "tests/support/lab.h"
@@ -102,6 +103,27 @@ TEST(OneTap, PairsWithoutThePortsHelpUnlessStreamsAreIdentical) {
     for (const Recording& changed : with_weaker_ports(recording))
       EXPECT_EQ(verdicts_of(analyze(changed)), verdicts_of(analyze(recording)));
   });
+}
+
+TEST(OneTap, ASnapshotTellsTheObserverNothing) {
+  struct Counter final : flow::Observer {
+    void annotate(const wire::Segment& /*segment*/, const flow::Annotation& /*annotation*/) override { ++calls; }
+    void revise(wire::FrameNumber /*frame*/, std::uint16_t /*set*/, std::uint16_t /*clear*/) override { ++calls; }
+    int calls = 0;
+  };
+  int told_at_the_end = 0;
+  for_each_tap([&](const LabCase&, const Recording& recording) {
+    Counter counter;
+    flow::Tracker tracker(nullptr, &counter);
+    const Recording changed = with_weaker_ports(recording).front();
+    for (wire::FrameNumber frame = 0; const Recorded& recorded : changed) tracker.add(recorded.packet(++frame));
+    counter.calls = 0;
+    tracker.connections();
+    EXPECT_EQ(counter.calls, 0);
+    tracker.finish();
+    told_at_the_end += counter.calls;
+  });
+  EXPECT_GT(told_at_the_end, 0);
 }
 
 TEST(OneTap, TunnelsAndTrailersChangeNoVerdict) {
