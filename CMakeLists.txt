@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(rocescope VERSION 0.1.0 DESCRIPTION "RoCE capture analyzer and debugger" LANGUAGES CXX)
+project(rocescope VERSION 0.2.0 DESCRIPTION "RoCE capture analyzer and debugger" LANGUAGES CXX)
 
 option(ROCESCOPE_GUI "Build the Qt 6 GUI" OFF)
 option(ROCESCOPE_PLUGIN "Build the Wireshark plugin" OFF)

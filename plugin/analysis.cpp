@@ -8,11 +8,11 @@
 #include <utility>
 
 #include "libdecode/base/text.h"
-#include "libdecode/diagnose/logs/log.h"
-#include "libdecode/diagnose/run/diagnose.h"
 #include "libdecode/flow/timeline.h"
+#include "libdecode/flow/tracker.h"
 #include "libdecode/report/analyze/text.h"
-#include "libdecode/site/context_file.h"
+#include "libdecode/session/check_file.h"
+#include "libdecode/session/session.h"
 #include "libdecode/wire/aeth.h"
 #include "libdecode/wire/decode.h"
 #include "plugin/frame_numbers.h"
@@ -31,45 +31,29 @@ constexpr std::uint64_t kAdvance = 1'000'000;
 constexpr unsigned kTrouble = flow::kNak | flow::kRnr | flow::kTimeout | flow::kImpliedNak;
 constexpr std::uint32_t kUnnumbered = UINT32_MAX;
 
-template <typename Load>
-auto load_optional(const std::string& name, std::vector<std::string>& complaints, Load load)
-    -> std::optional<decltype(load(name))> {
-  try {
-    if (!name.empty()) return load(name);
-  } catch (const std::runtime_error& error) {
-    complaints.emplace_back(error.what());
+session::Settings load(const Settings& settings, std::vector<std::string>& complaints) {
+  using Files = session::SettingFiles;
+  Files files{Files::if_named(settings.context_file), Files::if_named(settings.profile)};
+  if (settings.log_file == "-") {
+    complaints.emplace_back("the log must be a file");
+  } else if (!settings.log_file.empty()) {
+    files.logs = {settings.log_file};
   }
-  return std::nullopt;
-}
-
-std::optional<site::Context> load_context(const Settings& settings, const std::optional<site::Profile>& profile,
-                                          std::vector<std::string>& complaints) {
-  std::optional<site::Context> context = load_optional(settings.context_file, complaints, site::load_context);
-  if (profile) site::complete_from_profile(context ? *context : context.emplace(), *profile);
-  return context;
-}
-
-site::Log load_log(const std::string& path) {
-  if (path == "-") throw std::runtime_error("the log must be a file");
-  return site::load_logs({&path, 1});
+  session::Settings loaded = session::load_settings(files, &complaints);
+  loaded.decode.udp_port = settings.udp_port;
+  return loaded;
 }
 
 }  // namespace
 
 struct Analysis::State {
   explicit State(const Settings& settings)
-      : options{settings.udp_port},
-        profile(load_optional(settings.profile, complaints, site::load_profile)),
-        context(load_context(settings, profile, complaints)),
-        log(load_optional(settings.log_file, complaints, load_log)),
-        tracker(context ? &*context : nullptr, &timeline, settings.udp_port),
-        violations({.profile = profile.value_or(site::Profile{}),
-                    .context = context ? &*context : nullptr,
-                    .roce_port = settings.udp_port}),
+      : session(load(settings, complaints), {.observer = &timeline}),
+        violations(session::CheckRequest::of(session.settings()).options),
         has_ended(settings.has_ended) {}
 
   void take(Visit visit) {
-    tracker.add(packet);
+    session.feed(packet);
     violations.add(packet, visit.is_urgent);
     if (visit.is_infiniband && packet.kind != wire::Kind::kRdma) note_other_infiniband();
     ++credit;
@@ -112,15 +96,14 @@ struct Analysis::State {
     if (credit < cost) return;
     credit -= cost;
     violations.catch_up();
-    conclusions = Conclusions(diagnose::diagnose(tracker, context ? &*context : nullptr), false);
+    conclusions = Conclusions(session.snapshot(session::Ending::kOpen), false);
     stale = false;
   }
 
   void finish() {
     violations.finish();
-    tracker.finish();
-    result::CaptureReport report = diagnose::diagnose(tracker, context ? &*context : nullptr);
-    if (log) diagnose::apply_log(report, *log);
+    session.end();
+    result::CaptureReport report = session.snapshot(session::Ending::kEnded);
     for (const result::ConnectionReport& connection : report.connections) {
       const auto& [forward, backward] = connection.directions;
       if (forward && backward && std::max(forward->half, backward->half) < numbers.size())
@@ -162,13 +145,10 @@ struct Analysis::State {
   }
 
   std::vector<std::string> complaints;
-  wire::DecodeOptions options;
-  std::optional<site::Profile> profile;
-  std::optional<site::Context> context;
-  std::optional<site::Log> log;
   // Wireshark's work between two packets empties the caches, so lists are cheaper made in one go.
   flow::Timeline timeline{flow::Timeline::Keep::kEntries};
-  flow::Tracker tracker;
+  session::Session session;
+  flow::Tracker& tracker = session.tracker();
   Violations violations;
   FrameNumbers frames;
   std::vector<std::uint32_t> numbers;  // Of connections, by half.
@@ -220,7 +200,7 @@ void Analysis::expect(const wire::Frame& frame) {
   State& s = *state_;
   if (s.expected_frame == frame.number) return;  // This is one inside a tunnel.
   s.expected_frame = frame.number;
-  wire::decode(frame, s.options, s.packet);
+  wire::decode(frame, s.session.settings().decode, s.packet);
   s.tracker.expect(s.packet);
 }
 
@@ -231,7 +211,7 @@ void Analysis::visit(wire::Frame frame, Visit visit, Summary& summary) {
   if (visit.is_first) {
     const bool is_decoded = std::exchange(s.expected_frame, 0) == shown &&
                             s.packet.bytes.data() == frame.bytes.data() && s.packet.bytes.size() == frame.bytes.size();
-    if (!is_decoded) wire::decode(frame, s.options, s.packet);
+    if (!is_decoded) wire::decode(frame, s.session.settings().decode, s.packet);
     s.packet.frame = frame.number;
     s.take(visit);
   } else {
@@ -253,7 +233,7 @@ void Analysis::visit(wire::Frame frame, Visit visit, Summary& summary) {
     return;
   }
   if (!visit.is_first && s.tracker.census().count(wire::Kind::kRdma) == 0) return;
-  if (!visit.is_first) wire::decode(frame, s.options, s.packet);
+  if (!visit.is_first) wire::decode(frame, s.session.settings().decode, s.packet);
   summary.is_rdma = s.packet.kind == wire::Kind::kRdma;
 }
 
@@ -261,7 +241,7 @@ Details Analysis::details(const wire::Frame& shown_frame) {
   State& s = *state_;
   wire::Frame frame = shown_frame;
   frame.number = s.frames.in_file(static_cast<std::uint32_t>(shown_frame.number));
-  if (s.packet.frame != frame.number) wire::decode(frame, s.options, s.packet);
+  if (s.packet.frame != frame.number) wire::decode(frame, s.session.settings().decode, s.packet);
   const wire::Packet& packet = s.packet;
   const wire::OpcodeInfo& info = packet.info();
   Details details{.icrc = packet.icrc};

@@ -71,13 +71,8 @@ std::string outcome_text(const result::Verdict& verdict) {
 }
 
 Conclusions::Conclusions(result::CaptureReport report, bool complete) : report_(std::move(report)) {
-  for (std::uint32_t number = 0; result::ConnectionReport & connection : report_.connections) {
+  for (std::uint32_t number = 0; const result::ConnectionReport& connection : report_.connections) {
     ++number;
-    if (!complete && connection.state == State::kFailed &&
-        connection.verdict->status_basis == result::StatusBasis::kInferred) {
-      connection.state = State::kInconclusive;
-      connection.verdict->wc_status.reset();
-    }
     for (const auto& direction : connection.directions) {
       if (!direction) continue;
       if (direction->half >= by_half_.size()) by_half_.resize(std::size_t{direction->half} + 1);

@@ -35,7 +35,7 @@ class Conclusions {
   };
 
   Conclusions() = default;
-  // Unless `complete`, more frames may follow: resends that are unanswered so far are no failure yet.
+  // Unless `complete`, more frames may follow, and only verdicts are shown.
   Conclusions(result::CaptureReport report, bool complete);
 
   std::span<const Evidence> on(wire::FrameNumber frame) const;

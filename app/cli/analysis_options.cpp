@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "app/cli/terminal.h"
-#include "libdecode/site/context_file.h"
 
 namespace rocescope::cli {
 namespace {
@@ -21,27 +20,19 @@ unsigned usable_cores() {
 
 }  // namespace
 
-AnalysisSettings::AnalysisSettings(const Options& options) {
-  if (const auto path = options.text("context")) context_ = std::make_unique<site::Context>(site::load_context(*path));
-  if (const auto name = options.text("profile")) {
-    profile_ = site::load_profile(*name);
-    if (!context_) context_ = std::make_unique<site::Context>();
-    site::complete_from_profile(*context_, profile_);
-  }
-  options_.context = context_.get();
-  options_.decode.udp_port =
-      static_cast<std::uint16_t>(options.number("udp-port", 1, UINT16_MAX).value_or(wire::kRocePort));
-  options_.jobs = static_cast<unsigned>(options.number("jobs", 1, kMostJobs).value_or(usable_cores()));
-}
-
-std::optional<site::Log> read_logs(const Options& options) {
-  const std::vector<std::string> paths = options.all("log");
-  if (paths.empty()) return std::nullopt;
-  if (std::ranges::count(paths, "-") + std::ranges::count(options.operands(), "-") > 1)
+session::Settings read_settings(const Options& options) {
+  const auto port = static_cast<std::uint16_t>(options.number("udp-port", 1, UINT16_MAX).value_or(wire::kRocePort));
+  const auto jobs = static_cast<unsigned>(options.number("jobs", 1, kMostJobs).value_or(usable_cores()));
+  const std::vector<std::string> logs = options.all("log");
+  if (!logs.empty() && std::ranges::count(logs, "-") + std::ranges::count(options.operands(), "-") > 1)
     throw UsageError("standard input can be read only once");
-  site::Log log = site::load_logs(paths);
-  for (const std::string& warning : log.warnings) complain("warning: " + warning);
-  return log;
+  session::Settings settings = session::load_settings({options.text("context"), options.text("profile"), logs});
+  settings.decode.udp_port = port;
+  settings.jobs = jobs;
+  if (settings.log) {
+    for (const std::string& warning : settings.log->warnings) complain("warning: " + warning);
+  }
+  return settings;
 }
 
 std::optional<wire::Address> host_option(const Options& options, const std::string& name) {

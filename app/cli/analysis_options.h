@@ -1,11 +1,7 @@
 #pragma once
 
-#include <memory>
-
 #include "app/cli/options.h"
 #include "libdecode/session/analyze.h"
-#include "libdecode/site/logs/log.h"
-#include "libdecode/site/profile.h"
 
 // What the commands that read captures have in common.
 namespace rocescope::cli {
@@ -19,21 +15,8 @@ inline constexpr Option kJobsOption{"jobs,j", "N",
                                     "threads to use (default: one for each core); the result is the same"};
 inline constexpr Option kOutputOption{"output,o", "FILE", "write the result to FILE instead of standard output"};
 
-class AnalysisSettings {
- public:
-  explicit AnalysisSettings(const Options& options);
-
-  const session::AnalysisOptions& get() const { return options_; }
-  const site::Profile& profile() const { return profile_; }
-
- private:
-  site::Profile profile_;
-  std::unique_ptr<site::Context> context_;
-  session::AnalysisOptions options_;
-};
-
-// Reads every --log, and prints the warnings. Empty without the option.
-std::optional<site::Log> read_logs(const Options& options);
+// Reads the files that the options name, and prints the logs' warnings.
+session::Settings read_settings(const Options& options);
 
 std::optional<wire::Address> host_option(const Options& options, const std::string& name);
 

@@ -7,9 +7,7 @@
 #include "app/cli/terminal.h"
 #include "libdecode/base/text.h"
 #include "libdecode/capture/live.h"
-#include "libdecode/diagnose/logs/log.h"
 #include "libdecode/session/analyze_taps.h"
-#include "libdecode/session/batch.h"
 
 namespace rocescope::cli {
 namespace {
@@ -72,7 +70,7 @@ std::optional<session::Shard> shard_option(const Options& options) {
   return session::Shard{static_cast<std::uint32_t>(index), static_cast<std::uint32_t>(count)};
 }
 
-session::Part analyze_inputs(const Options& options, const session::AnalysisOptions& analysis) {
+session::Part analyze_inputs(const Options& options, const session::Settings& analysis) {
   const std::vector<std::string>& paths = options.operands();
   const std::optional<session::Shard> shard = shard_option(options);
   if (options.has("interface") || (paths.size() == 1 && capture::is_pipe(paths[0]) && !shard && !options.has("taps"))) {
@@ -93,12 +91,9 @@ ExitStatus run_analyze(Arguments arguments) {
   const auto options = Options::parse(syntax(), arguments);
   if (!options) return kDone;
   check_usage(*options);
-  const AnalysisSettings settings(*options);
   const ReportSettings reporting(*options);
-  const std::optional<site::Log> log = read_logs(*options);
-  session::Part part = analyze_inputs(*options, settings.get());
-  if (log) diagnose::apply_log(part.report, *log);
-  return reporting.deliver(part, settings.get());
+  const session::Settings settings = read_settings(*options);
+  return reporting.deliver(analyze_inputs(*options, settings), settings);
 }
 
 }  // namespace rocescope::cli

@@ -32,7 +32,7 @@ ExitStatus run_arbitration(Arguments arguments) {
   if (!options) return kDone;
   if (options->operands().empty()) throw UsageError("name a capture, a trace or a folder");
   const std::string format = options->choice("format", {"text", "json", "html"});
-  const AnalysisSettings settings(*options);
+  const session::Settings settings = read_settings(*options);
   const std::vector<capture::Input> inputs = capture::find_inputs(options->operands());
   const Output output(*options);
 
@@ -40,9 +40,9 @@ ExitStatus run_arbitration(Arguments arguments) {
   {
     ProgressBar bar;
     double done = 0;
-    const arbitration::Options how{
-        settings.get().decode, settings.get().context, settings.get().jobs > 1,
-        [&](double share) { bar.show((done + share) / static_cast<double>(inputs.size())); }};
+    const arbitration::Options how{settings.decode, settings.context.get(), settings.jobs > 1, [&](double share) {
+                                     bar.show((done + share) / static_cast<double>(inputs.size()));
+                                   }};
     for (const capture::Input& input : inputs) {
       if (auto result = arbitration::analyze_input(input, how)) results.push_back(std::move(*result));
       ++done;

@@ -34,13 +34,10 @@ ExitStatus run_check(Arguments arguments) {
   if (!options) return kDone;
   if (options->operands().empty()) throw UsageError("name a capture file or a folder");
   const std::string format = options->choice("format", {"text", "json", "junit"});
-  const AnalysisSettings settings(*options);
-  const std::optional<site::Log> log = read_logs(*options);
-  check::CheckRequest request{
-      .options = {settings.profile(), host_option(*options, "device"), host_option(*options, "at"),
-                  settings.get().context, settings.get().decode.udp_port},
-      .log = log ? &*log : nullptr,
-      .jobs = settings.get().jobs};
+  const session::Settings settings = read_settings(*options);
+  auto request = session::CheckRequest::of(settings);
+  request.options.device = host_option(*options, "device");
+  request.options.at = host_option(*options, "at");
   if (const auto name = options->text("expect")) {
     request.expectation = check::expectation_named(*name);
     if (!request.expectation) throw UsageError("--expect takes S1 to S9, healthy, recovered, or a completion status");
@@ -48,11 +45,11 @@ ExitStatus run_check(Arguments arguments) {
 
   const std::vector<capture::Input> inputs = capture::find_inputs(options->operands());
   const Output output(*options);
-  std::vector<check::CheckReport> reports;
+  std::vector<session::CheckReport> reports;
   {
     ProgressBar bar;
     for (double done = 0; const capture::Input& input : inputs) {
-      auto report = check::check_input(
+      auto report = session::check_input(
           input, request, [&](double share) { bar.show((done + share) / static_cast<double>(inputs.size())); });
       if (report) reports.push_back(std::move(*report));
       ++done;
@@ -61,7 +58,7 @@ ExitStatus run_check(Arguments arguments) {
   if (reports.empty()) throw std::runtime_error("there is no capture to check");
 
   ExitStatus status = kDone;
-  for (const check::CheckReport& report : reports) {
+  for (const session::CheckReport& report : reports) {
     const ExitStatus trouble =
         report_problems({.files = {report.file}, .error = report.error, .warnings = report.warnings});
     status = std::max({status, trouble, report.passed() ? kDone : kMatched});

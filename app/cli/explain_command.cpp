@@ -39,7 +39,7 @@ ExitStatus run_explain(Arguments arguments) {
   report::Page page(std::cout, standard_output_style());
   if (options->has("log") && !options->operands().empty())
     throw UsageError("give --log before each log, and nothing else to explain");
-  if (const auto log = read_logs(*options)) {
+  if (const auto log = read_settings(*options).log) {
     report::explain_log(*log, page);
     return kDone;
   }

@@ -41,7 +41,7 @@ std::string outcome_text(const result::ConnectionReport& connection) {
 
 // A verdict may rest on other connections, or on packets that --around left out.
 void compare_verdicts(const result::ConnectionReport& original, const std::string& path,
-                      const session::AnalysisOptions& options) {
+                      const session::Settings& options) {
   if (!capture::is_regular_file(path)) return;
   const result::CaptureReport small = session::analyze_file(path, options);
   const std::string outcome =
@@ -66,28 +66,27 @@ ExitStatus run_extract(Arguments arguments) {
   const session::Wish wish{options->number("qp", 0, wire::Psn::kRing - 1), host_option(*options, "host"),
                            options->number("frame", 1, flow::Timeline::kMostFrames), options->text("finding"),
                            options->number("around", 0, flow::Timeline::kMostFrames)};
-  const AnalysisSettings settings(*options);
+  const session::Settings settings = read_settings(*options);
 
   flow::Timeline timeline;
   diagnose::CmExchanges exchanges;
   const auto note_exchanges = [&](const capture::PacketBatch& batch) {
     for (const wire::Packet& packet : batch.packets) exchanges.add(packet);
-    return true;
   };
-  const auto [whole, status] = analyze_one_capture(*options, settings.get(), wish, {&timeline, note_exchanges});
+  const auto [whole, status] = analyze_one_capture(*options, settings, wish, {&timeline, note_exchanges});
   const session::Selection selection = session::select_frames(whole, timeline, exchanges, wish);
   if (selection.frames.empty()) {
     if (status != kDone) return status;
     throw std::runtime_error("no connection or finding fits; rocescope analyze --all lists them");
   }
   capture::extract(*capture::open_joined(whole.files), selection.frames, destination,
-                   {options->has("cut-payloads"), settings.get().decode});
+                   {options->has("cut-payloads"), settings.decode});
   const result::ConnectionReport* connection = selection.connection;
   complain(fmt::format("wrote {} to {}{}", counted(selection.frames.size(), "packet"), destination,
                        connection == nullptr ? ""
                                              : fmt::format(": {} ({})", report::connection_text(*connection),
                                                            outcome_text(*connection))));
-  if (connection != nullptr) compare_verdicts(*connection, destination, settings.get());
+  if (connection != nullptr) compare_verdicts(*connection, destination, settings);
   return status;
 }
 

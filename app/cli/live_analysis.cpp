@@ -38,7 +38,7 @@ void tell(const result::CaptureReport& so_far, std::span<const std::size_t> news
 
 }  // namespace
 
-result::CaptureReport analyze_live(const Options& options, const session::AnalysisOptions& analysis) {
+result::CaptureReport analyze_live(const Options& options, const session::Settings& analysis) {
   const std::optional<std::string> interface = options.text("interface");
   const std::string name = interface ? *interface : options.operands().front();
   const std::string filter = options.text("filter").value_or("");

@@ -1,6 +1,5 @@
 #include "app/cli/analysis_options.h"
 #include "app/cli/report_options.h"
-#include "libdecode/diagnose/logs/log.h"
 #include "libdecode/report/analyze/json_reader.h"
 
 namespace rocescope::cli {
@@ -23,9 +22,8 @@ ExitStatus run_merge(Arguments arguments) {
   const auto options = Options::parse(syntax(), arguments);
   if (!options) return kDone;
   if (options->operands().empty()) throw UsageError("name the JSON reports");
-  const AnalysisSettings settings(*options);
   const ReportSettings reporting(*options);
-  const std::optional<site::Log> log = read_logs(*options);
+  session::Settings settings = read_settings(*options);
 
   std::vector<session::Part> parts;
   std::vector<result::CaptureReport> unread;
@@ -36,15 +34,14 @@ ExitStatus run_merge(Arguments arguments) {
       unread.push_back({.files = {path}, .error = error.what()});
     }
   }
-  session::AnalysisOptions analysis = settings.get();
   for (const session::Part& part : parts) {
     if (part.shard && part.shard->settings && !options->has("udp-port"))
-      analysis.decode.udp_port = part.shard->settings->udp_port;
+      settings.decode.udp_port = part.shard->settings->udp_port;
   }
   session::Part whole{session::merge(std::move(parts))};
   std::ranges::move(unread, std::back_inserter(whole.report.captures));
-  if (log) diagnose::apply_log(whole.report, *log);
-  return reporting.deliver(whole, analysis);
+  settings.apply_log(whole.report);
+  return reporting.deliver(whole, settings);
 }
 
 }  // namespace rocescope::cli

@@ -7,7 +7,6 @@
 #include "app/cli/terminal.h"
 #include "libdecode/capture/live.h"
 #include "libdecode/report/analyze/rollup_text.h"
-#include "libdecode/session/batch.h"
 
 namespace rocescope::cli {
 namespace {
@@ -43,8 +42,8 @@ void check_one_capture(const Options& options) {
   refuse_joined_pipes(options);
 }
 
-OneCapture analyze_one_capture(const Options& options, const session::AnalysisOptions& analysis,
-                               const session::Wish& wish, const session::Subscription& subscription) {
+OneCapture analyze_one_capture(const Options& options, const session::Settings& analysis, const session::Wish& wish,
+                               const session::Subscription& subscription) {
   OneCapture one;
   if (!options.has("join")) {
     one.report = session::analyze_file(options.operands().front(), analysis, subscription);

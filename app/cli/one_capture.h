@@ -18,8 +18,8 @@ struct OneCapture {
 
 // Analyses the operand, and prints its problems. Where --join gives several captures, it takes the worst that has what
 // is wished for.
-OneCapture analyze_one_capture(const Options& options, const session::AnalysisOptions& analysis,
-                               const session::Wish& wish, const session::Subscription& subscription);
+OneCapture analyze_one_capture(const Options& options, const session::Settings& analysis, const session::Wish& wish,
+                               const session::Subscription& subscription);
 
 // Throws UsageError if --join is given a pipe.
 void refuse_joined_pipes(const Options& options);

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 #include <iostream>
 
 #include "app/cli/command.h"
 #include "app/cli/terminal.h"
-#include "libdecode/capture/error.h"
 #include "libdecode/capture/inputs.h"
 #include "libdecode/capture/live.h"
 #include "libdecode/capture/staged_file.h"
@@ -46,17 +44,9 @@ Output::Output(const Options& options) : path_(options.text("output")) {
 report::TextStyle Output::style() const { return path_ ? report::TextStyle{} : standard_output_style(); }
 
 void Output::write(const std::function<void(std::ostream&)>& content) const {
-  if (!path_) {
-    content(std::cout);
-    flush_standard_output();
-    return;
-  }
-  capture::StagedFile file(*path_);
-  std::ofstream out(file.path(), std::ios::binary);
-  content(out);
-  out.close();
-  if (!out) throw capture::WriteError("cannot write " + *path_ + ": " + std::generic_category().message(errno));
-  file.commit();
+  if (path_) return capture::write_file(*path_, content);
+  content(std::cout);
+  flush_standard_output();
 }
 
 }  // namespace rocescope::cli

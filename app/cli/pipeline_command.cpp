@@ -48,8 +48,7 @@ simulate::PipelineReport answer(const Options& options, const simulate::Pipeline
   }
   const std::string& path = options.operands().front();
   try {
-    return simulate::pipeline_for_capture(question, path, host_option(options, "host"),
-                                          AnalysisSettings(options).get().decode);
+    return simulate::pipeline_for_capture(question, path, host_option(options, "host"), read_settings(options).decode);
   } catch (const capture::ReadError& error) {
     throw std::runtime_error(path + ": " + error.what());
   }

@@ -23,7 +23,7 @@ ReportSettings::ReportSettings(const Options& options)
       failing_(options.choice("fail-on", {"failed", "recovered"}) == "failed" ? State::kFailed : State::kRecovered),
       output_(options) {}
 
-ExitStatus ReportSettings::deliver(const session::Part& part, const session::AnalysisOptions& analysis) const {
+ExitStatus ReportSettings::deliver(const session::Part& part, const session::Settings& analysis) const {
   ExitStatus status = kDone;
   for (const result::CaptureReport& capture : part.report.captures) {
     status = std::max(status, report_problems(capture));
@@ -45,8 +45,7 @@ ExitStatus ReportSettings::deliver(const session::Part& part, const session::Ana
   return status;
 }
 
-void ReportSettings::write(const session::Part& part, const session::AnalysisOptions& analysis,
-                           std::ostream& out) const {
+void ReportSettings::write(const session::Part& part, const session::Settings& analysis, std::ostream& out) const {
   if (format_ == "json") {
     report::write_json(part.report, out, part.shard);
   } else if (format_ == "csv") {
@@ -54,7 +53,7 @@ void ReportSettings::write(const session::Part& part, const session::AnalysisOpt
   } else if (format_ == "junit") {
     report::write_junit_report(part.report, failing_, out);
   } else if (format_ == "html") {
-    report::write_html(part.report, analysis, out);
+    report::write_html(part.report, session::excerpts_from_files(analysis), out);
   } else {
     report::write_text(part.report, all_ ? report::Detail::kEverything : report::Detail::kBrief, output_.style(), out);
   }

@@ -2,7 +2,6 @@
 
 #include "app/cli/output.h"
 #include "libdecode/session/analyze.h"
-#include "libdecode/session/shard.h"
 
 // What the commands that end in a report of verdicts have in common.
 namespace rocescope::cli {
@@ -18,10 +17,10 @@ class ReportSettings {
   explicit ReportSettings(const Options& options);
 
   // Writes the report, and its problems on standard error.
-  ExitStatus deliver(const session::Part& part, const session::AnalysisOptions& analysis) const;
+  ExitStatus deliver(const session::Part& part, const session::Settings& analysis) const;
 
  private:
-  void write(const session::Part& part, const session::AnalysisOptions& analysis, std::ostream& out) const;
+  void write(const session::Part& part, const session::Settings& analysis, std::ostream& out) const;
 
   std::string format_;
   bool all_;

@@ -43,11 +43,11 @@ ExitStatus run_timeline(Arguments arguments) {
   if (!options) return kDone;
   check_one_capture(*options);
   const session::Wish wish{options->number("qp", 0, wire::Psn::kRing - 1), host_option(*options, "host")};
-  const AnalysisSettings settings(*options);
+  const session::Settings settings = read_settings(*options);
   const Output output(*options);
 
   flow::Timeline timeline(flow::Timeline::Keep::kSegments);
-  const OneCapture one = analyze_one_capture(*options, settings.get(), wish, {.observer = &timeline});
+  const OneCapture one = analyze_one_capture(*options, settings, wish, {.observer = &timeline});
   const result::CaptureReport& capture = one.report;
   const std::vector<std::size_t> chosen = select(capture, wish);
   if (chosen.empty() && one.status == kDone) {

@@ -5,7 +5,6 @@
 #include <QPainter>
 #include <QSvgGenerator>
 #include <filesystem>
-#include <fstream>
 
 #include "app/gui/data/load.h"
 #include "libdecode/base/text.h"
@@ -36,7 +35,8 @@ constexpr std::array<ReportFormat, 5> kReportFormats{{
      }},
     {"HTML page", ".html",
      [](const Report& all, const Inputs& inputs, std::ostream& out) {
-       report::write_html(all, options_of(inputs, context_of(inputs).get()), out);
+       const Inputs without_logs{.context = inputs.context, .profile = inputs.profile, .decode = inputs.decode};
+       report::write_html(all, session::excerpts_from_files(settings_of(without_logs)), out);
      }},
     {"JSON", ".json", [](const Report& all, const Inputs&, std::ostream& out) { report::write_json(all, out); }},
     {"CSV", ".csv", [](const Report& all, const Inputs&, std::ostream& out) { report::write_csv(all, out); }},
@@ -45,15 +45,6 @@ constexpr std::array<ReportFormat, 5> kReportFormats{{
        report::write_junit_report(all, result::State::kFailed, out);
      }},
 }};
-
-void write_file(const std::string& path, const std::function<void(std::ostream&)>& content) {
-  capture::StagedFile file(path);
-  std::ofstream out(file.path(), std::ios::binary);
-  content(out);
-  out.close();
-  if (!out) throw capture::WriteError("cannot write " + path + ": " + std::generic_category().message(errno));
-  file.commit();
-}
 
 }  // namespace
 
@@ -88,7 +79,7 @@ void export_plot(const Plot& plot, QSize size, FrameRef selected, const std::str
     paint_on(image);
     image.save(&buffer, "PNG");
   }
-  write_file(path, [&](std::ostream& out) { out.write(buffer.data().data(), buffer.data().size()); });
+  capture::write_file(path, [&](std::ostream& out) { out.write(buffer.data().data(), buffer.data().size()); });
 }
 
 QStringList report_filters() {
@@ -102,7 +93,7 @@ void export_report(const result::Report& report, const Inputs& inputs, const std
   const auto* named =
       std::ranges::find_if(kReportFormats, [&](const ReportFormat& each) { return lower.ends_with(each.suffix); });
   const ReportFormat& format = named != kReportFormats.end() ? *named : kReportFormats.front();
-  write_file(path, [&](std::ostream& out) { format.write(report, inputs, out); });
+  capture::write_file(path, [&](std::ostream& out) { format.write(report, inputs, out); });
 }
 
 void export_connection(const Document& document, std::size_t connection, bool cut_payloads, const std::string& path,

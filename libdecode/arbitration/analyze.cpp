@@ -38,15 +38,13 @@ class Loan final : public capture::ByteSource {
 void read_capture(std::unique_ptr<capture::FrameSource> source, const Options& options, FileResult& result) {
   Senders senders(options.context, options.decode.udp_port);
   capture::PacketStream stream(std::move(source), options.decode, options.read_ahead);
-  try {
-    while (const capture::PacketBatch* batch = stream.next()) {
-      senders.add(batch->packets);
-      if (options.on_progress) options.on_progress(batch->progress.value_or(0));
-    }
-  } catch (const capture::ReadError& damage) {
-    result.error = damage.what();
-  }
+  stream.read([&](const capture::PacketBatch& batch) {
+    senders.add(batch.packets);
+    if (options.on_progress) options.on_progress(batch.progress.value_or(0));
+    return true;
+  });
   capture::SourceNotes notes = stream.close();
+  result.error = std::move(notes.damage);
   result.warnings = std::move(notes.warnings);
   result.groups = senders.finish(notes.dropped);
 }

@@ -42,6 +42,7 @@ struct SourceNotes {
   std::uint64_t dropped = 0;  // Packets that the capture tool says it lost.
   Nanoseconds ran_until = 0;  // When the capture tool last wrote its statistics; 0 if it did not.
   std::vector<std::string> warnings;
+  std::optional<std::string> damage;  // What ended PacketStream::read early.
 };
 
 // Where frames come from: a file, a pipe or an interface.

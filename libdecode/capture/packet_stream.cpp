@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "libdecode/base/prefetch.h"
+#include "libdecode/capture/error.h"
 
 namespace rocescope::capture {
 namespace {
@@ -29,9 +30,22 @@ PacketStream::PacketStream(std::unique_ptr<FrameSource> source, wire::DecodeOpti
 
 PacketStream::~PacketStream() { stop(); }
 
+bool PacketStream::read(const std::function<bool(const PacketBatch&)>& take) {
+  try {
+    while (const PacketBatch* batch = next()) {
+      if (!take(*batch)) return true;
+    }
+  } catch (const ReadError& error) {
+    damage_ = error.what();
+  }
+  return false;
+}
+
 SourceNotes PacketStream::close() {
   stop();
-  return source_->notes();
+  SourceNotes notes = source_->notes();
+  notes.damage = damage_;
+  return notes;
 }
 
 void PacketStream::stop() {

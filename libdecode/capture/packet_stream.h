@@ -4,6 +4,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -27,8 +28,8 @@ class PacketStream {
   PacketStream& operator=(const PacketStream&) = delete;
   ~PacketStream();
 
-  // The next batch, valid until the next call; null at the end. Damage throws ReadError in its turn.
-  const PacketBatch* next();
+  // Lends each batch to `take`, and returns true if that stops it by returning false. Damage ends it, in its turn.
+  bool read(const std::function<bool(const PacketBatch&)>& take);
   // Stops reading, wherever the stream stands.
   SourceNotes close();
 
@@ -47,6 +48,7 @@ class PacketStream {
   static constexpr std::size_t kCallerSlots = 2;
   static constexpr std::size_t kHelperSlots = 4;
 
+  const PacketBatch* next();
   bool can_read(const FreeSlots& free) const { return !reading_ && !ended_ && !free.empty(); }
   void produce(FreeSlots& free, Lock& lock);
   void decode(Slot& slot) const;
@@ -70,6 +72,7 @@ class PacketStream {
   bool plain_file_ = false;
   bool reading_ = false;
   bool ended_ = false;
+  std::optional<std::string> damage_;
   std::thread helper_;
 };
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <fstream>
 #include <random>
 #include <utility>
 
@@ -42,6 +43,15 @@ void StagedFile::commit() {
   if (!error) fs::rename(staged_, destination_, error);
   if (error) throw WriteError("cannot write " + destination_ + ": " + error.message());
   staged_.clear();
+}
+
+void write_file(const std::string& path, const std::function<void(std::ostream&)>& content) {
+  StagedFile file(path);
+  std::ofstream out(file.path(), std::ios::binary);
+  content(out);
+  out.close();
+  if (!out) throw WriteError("cannot write " + path + ": " + std::generic_category().message(errno));
+  file.commit();
 }
 
 }  // namespace rocescope::capture

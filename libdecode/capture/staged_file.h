@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <iosfwd>
 #include <string>
 #include <string_view>
 
@@ -24,5 +26,7 @@ class StagedFile {
   std::string staged_;
   int descriptor_ = -1;  // Open until the commit, since NFS tells of a full disk only when a file is closed.
 };
+
+void write_file(const std::string& path, const std::function<void(std::ostream&)>& content);  // Staged.
 
 }  // namespace rocescope::capture

@@ -1,42 +1,25 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <span>
-#include <string>
-
 #include "libdecode/capture/inputs.h"
-#include "libdecode/capture/packet_stream.h"
-#include "libdecode/session/vocabulary.h"
-#include "libdecode/site/context.h"
+#include "libdecode/session/session.h"
+#include "libdecode/session/shard.h"
 
 // From files to reports.
 namespace rocescope::session {
 
-struct AnalysisOptions {
-  wire::DecodeOptions decode;
-  const site::Context* context = nullptr;
-  unsigned jobs = 1;  // Threads to use. The result does not depend on it.
-};
+// A path, or "-". Damage becomes the report's `error`, as does a file that cannot be opened or is no capture.
+CaptureReport analyze_file(const std::string& path, const Settings& settings, const Subscription& subscription = {});
+// The same, but empty for a file that a folder merely happens to hold.
+std::optional<CaptureReport> analyze_input(const capture::Input& input, const Settings& settings,
+                                           const Subscription& subscription = {});
 
-// For a front end that keeps per-packet results, or shows progress.
-struct Subscription {
-  flow::Observer* observer = nullptr;
-  // Called with each batch before the tracker takes it. Returning false ends the analysis there.
-  std::function<bool(const capture::PacketBatch&)> on_batch;
-};
+// Each input as a capture of its own, in parallel, reported in the order given. With `join`, each series of rotated
+// files is one capture, or several where it is broken. With a shard, of which `index` and `count` are set, only its
+// share is analysed. `on_progress` is called from any thread, but one at a time.
+Part analyze_batch(std::span<const capture::Input> inputs, bool join, std::optional<Shard> shard,
+                   const Settings& settings, const Progress& on_progress = {});
 
-// Damage in the source becomes the report's `error`.
-CaptureReport analyze(std::unique_ptr<capture::FrameSource> source, const std::string& name,
-                      const AnalysisOptions& options, const Subscription& subscription = {});
-
-// The same for a path, or "-". A file that cannot be opened or is no capture becomes an `error` too.
-CaptureReport analyze_file(const std::string& path, const AnalysisOptions& options,
-                           const Subscription& subscription = {});
-
-// Each input as a capture of its own, in parallel, reported in the order given.
-// `on_progress` gets the share that is done, from any thread but one at a time.
-Report analyze_files(std::span<const capture::Input> inputs, const AnalysisOptions& options,
-                     const std::function<void(double)>& on_progress = {});
+// Reads a capture of analyze_batch's report again, for a subscriber.
+CaptureReport analyze_again(const CaptureReport& capture, const Settings& settings, const Subscription& subscription);
 
 }  // namespace rocescope::session

@@ -10,6 +10,7 @@
 #include "libdecode/capture/error.h"
 #include "libdecode/capture/reader.h"
 #include "libdecode/diagnose/run/diagnose.h"
+#include "libdecode/taps/matcher.h"
 
 namespace rocescope::session {
 namespace {
@@ -28,25 +29,24 @@ bool lacks_identification(const wire::Segment& segment, const flow::Half& half) 
          segment.ip_id == static_cast<std::uint16_t>(segment.psn.value());
 }
 
-// One tap on its way through its own tracker into the matcher. With `threaded`, the tracker works on the next
+// One tap on its way through its own session into the matcher. With `threaded`, the session works on the next
 // chunk while the matcher takes this one.
 class Feed final : public flow::Observer {
  public:
-  Feed(std::size_t tap, std::unique_ptr<capture::FrameSource> source, taps::Matcher& matcher,
-       const AnalysisOptions& options, Subscription subscription, bool threaded)
+  Feed(std::size_t tap, std::unique_ptr<capture::FrameSource> source, taps::Matcher& matcher, const Settings& settings,
+       const Subscription& subscription, bool threaded)
       : tap_(tap),
         matcher_(matcher),
-        subscription_(std::move(subscription)),
-        tracker_(options.context, this, options.decode.udp_port),
+        observer_(subscription.observer),
+        session_(settings.for_part(1), {this, subscription.on_batch, subscription.on_progress}),
         policy_(threaded ? std::launch::async : std::launch::deferred) {
     if (!source) return;
-    stream_.emplace(std::move(source), options.decode, false);
+    session_.open(std::move(source), {});
     tracking_ = std::async(std::launch::deferred, &Feed::track_chunk, this);
     refill();
   }
 
   bool ended() const { return rest_.empty(); }
-  bool cancelled() const { return cancelled_; }
   Nanoseconds next_time() const { return ended() ? INT64_MAX : matcher_.common_time(tap_, rest_.front().segment.time); }
 
   void feed_until(Nanoseconds time) {
@@ -58,22 +58,18 @@ class Feed final : public flow::Observer {
     if (rest_.empty()) refill();
   }
 
-  capture::SourceNotes close() {
+  Session& close() {
     tracking_ = {};
-    if (subscription_.observer != nullptr) tracker_.finish();
-    return stream_ ? stream_->close() : capture::SourceNotes{};
+    return session_;
   }
-  // These two only after close().
-  const flow::Tracker& tracker() const { return tracker_; }
-  const std::optional<std::string>& error() const { return error_; }
 
   void annotate(const wire::Segment& segment, const flow::Annotation& annotation) override {
-    if (subscription_.observer != nullptr) subscription_.observer->annotate(segment, annotation);
+    if (observer_ != nullptr) observer_->annotate(segment, annotation);
   }
   void on_packet(const wire::Packet& packet, const flow::Annotation& annotation) override {
-    if (subscription_.observer != nullptr) subscription_.observer->on_packet(packet, annotation);
+    if (observer_ != nullptr) observer_->on_packet(packet, annotation);
     if ((annotation.marks & flow::kCnp) != 0) return;
-    const flow::Half& half = tracker_.half(annotation.half);
+    const flow::Half& half = session_.tracker().half(annotation.half);
     const bool is_copy = (annotation.marks & flow::kDuplicate) != 0;
     const bool is_anonymous = lacks_identification(packet, half);
     if (is_copy && (!is_anonymous || half.is_mirrored())) return;
@@ -87,24 +83,17 @@ class Feed final : public flow::Observer {
     prefetch_to_write(&seen, 2, kPrefetchedBytes);
   }
   void revise(FrameNumber frame, std::uint16_t set, std::uint16_t clear) override {
-    if (subscription_.observer != nullptr) subscription_.observer->revise(frame, set, clear);
+    if (observer_ != nullptr) observer_->revise(frame, set, clear);
   }
 
  private:
   // False at the end.
   bool track_chunk() {
     tracked_.clear();
-    try {
-      while (tracked_.size() < kChunkPackets) {
-        const capture::PacketBatch* batch = stream_->next();
-        if (batch != nullptr && subscription_.on_batch && !subscription_.on_batch(*batch)) cancelled_ = true;
-        if (batch == nullptr || cancelled_) return false;
-        tracker_.add(batch->packets);
-      }
-    } catch (const capture::ReadError& damage) {
-      error_ = damage.what();
-    }
-    return !error_;
+    return session_.read([&](std::span<const wire::Packet> packets) {
+      session_.feed(packets);
+      return tracked_.size() < kChunkPackets;
+    });
   }
 
   void refill() {
@@ -119,13 +108,10 @@ class Feed final : public flow::Observer {
   taps::Matcher& matcher_;
   std::vector<taps::Matcher::Seen> matching_;
   std::span<const taps::Matcher::Seen> rest_;
-  std::atomic<bool> cancelled_ = false;
   // The tracking thread's.
-  alignas(64) Subscription subscription_;
-  flow::Tracker tracker_;
-  std::optional<capture::PacketStream> stream_;
+  alignas(64) flow::Observer* observer_;
+  Session session_;
   std::vector<taps::Matcher::Seen> tracked_;
-  std::optional<std::string> error_;
   std::launch policy_;
   std::future<bool> tracking_;  // Last, so that it is waited for before the rest is destroyed.
 };
@@ -149,7 +135,7 @@ std::vector<std::unique_ptr<capture::FrameSource>> open_all(std::span<const std:
 }
 
 void run(std::deque<Feed>& feeds, taps::Matcher& matcher) {
-  while (std::ranges::none_of(feeds, &Feed::cancelled)) {
+  while (true) {
     Feed& earliest = *std::ranges::min_element(feeds, {}, &Feed::next_time);
     if (earliest.ended()) break;
     const Nanoseconds now = earliest.next_time();
@@ -161,20 +147,20 @@ void run(std::deque<Feed>& feeds, taps::Matcher& matcher) {
 
 }  // namespace
 
-CaptureReport analyze_taps(std::span<const std::string> paths, const AnalysisOptions& options,
+CaptureReport analyze_taps(std::span<const std::string> paths, const Settings& settings,
                            const TapSubscriptions& subscriptions) {
   if (paths.size() < 2 || paths.size() > taps::kMostTaps) {
     return {.files = {paths.begin(), paths.end()},
             .error = fmt::format("a run takes 2 to {} taps, not {}", taps::kMostTaps, paths.size())};
   }
   std::vector<std::string> errors;
-  taps::Matcher matcher(taps::survey(open_all(paths, errors), options.decode), subscriptions.on_absence);
+  taps::Matcher matcher(taps::survey(open_all(paths, errors), settings.decode), subscriptions.on_absence);
   auto sources = open_all(paths, errors);
   // Subscribers to several taps are called on one thread.
-  const bool threaded = options.jobs > 1 && subscriptions.taps.size() < 2 && !subscriptions.on_absence;
+  const bool threaded = settings.jobs > 1 && subscriptions.taps.size() < 2 && !subscriptions.on_absence;
   std::deque<Feed> feeds;
   for (std::size_t tap = 0; tap < paths.size(); ++tap) {
-    feeds.emplace_back(tap, std::move(sources[tap]), matcher, options,
+    feeds.emplace_back(tap, std::move(sources[tap]), matcher, settings,
                        tap < subscriptions.taps.size() ? subscriptions.taps[tap] : Subscription{}, threaded);
   }
   run(feeds, matcher);
@@ -183,20 +169,21 @@ CaptureReport analyze_taps(std::span<const std::string> paths, const AnalysisOpt
   std::vector<std::string> warnings;
   std::optional<std::string> error;
   for (std::size_t tap = 0; tap < paths.size(); ++tap) {
-    const capture::SourceNotes notes = feeds[tap].close();
-    const std::string problem = feeds[tap].error().value_or(errors[tap]);
-    inputs.push_back({paths[tap], &feeds[tap].tracker(), notes.dropped, problem.empty(), notes.ran_until});
+    Session& session = feeds[tap].close();
+    const capture::SourceNotes& notes = session.notes();
+    const std::string problem = notes.damage.value_or(errors[tap]);
+    inputs.push_back({paths[tap], &session.tracker(), notes.dropped, problem.empty(), notes.ran_until});
     for (const std::string& warning : notes.warnings) warnings.push_back(fmt::format("{}: {}", paths[tap], warning));
     if (!problem.empty()) error = fmt::format("{}{}: {}", error ? *error + "; " : "", paths[tap], problem);
   }
-  CaptureReport report = diagnose_taps(inputs, matcher, options.context);
+  CaptureReport report = diagnose_taps(inputs, matcher, settings.context.get());
   report.error = std::move(error);
   report.warnings.insert(report.warnings.begin(), warnings.begin(), warnings.end());
+  settings.apply_log(report);
   return report;
 }
 
-Report analyze_run(std::span<const capture::Input> inputs, const AnalysisOptions& options,
-                   const std::function<void(double)>& on_progress) {
+Report analyze_run(std::span<const capture::Input> inputs, const Settings& settings, const Progress& on_progress) {
   Report report;
   std::vector<std::string> paths;
   for (const capture::Input& input : inputs) {
@@ -206,11 +193,9 @@ Report analyze_run(std::span<const capture::Input> inputs, const AnalysisOptions
       paths.push_back(input.path);
     }
   }
-  const auto on_batch = [&](const capture::PacketBatch& batch) {
-    if (on_progress) on_progress(batch.progress.value_or(0));
-    return true;
-  };
-  report.captures.push_back(analyze_taps(paths, options, {.taps = {{.on_batch = on_batch}}}));
+  report.captures.push_back(
+      analyze_taps(paths, settings.for_part(settings.jobs), {.taps = {{.on_progress = on_progress}}}));
+  settings.apply_log(report);
   return report;
 }
 

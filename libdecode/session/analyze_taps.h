@@ -1,10 +1,7 @@
 #pragma once
 
-#include <span>
-#include <string>
-
 #include "libdecode/session/analyze.h"
-#include "libdecode/taps/matcher.h"
+#include "libdecode/taps/sighting.h"
 
 namespace rocescope::session {
 
@@ -17,11 +14,10 @@ struct TapSubscriptions {
 // One run, captured at 2 to taps::kMostTaps points and given in any order. Each file is read twice, the first time
 // only as far as it takes to align the clocks, so none may be a pipe. A tap that cannot be read becomes the
 // report's `error`, and the others are still used.
-CaptureReport analyze_taps(std::span<const std::string> paths, const AnalysisOptions& options,
+CaptureReport analyze_taps(std::span<const std::string> paths, const Settings& settings,
                            const TapSubscriptions& subscriptions = {});
 
-// The inputs as the taps of one run, in the form of analyze_files.
-Report analyze_run(std::span<const capture::Input> inputs, const AnalysisOptions& options,
-                   const std::function<void(double)>& on_progress = {});
+// The inputs as the taps of one run, in the form of analyze_batch.
+Report analyze_run(std::span<const capture::Input> inputs, const Settings& settings, const Progress& on_progress = {});
 
 }  // namespace rocescope::session

@@ -1,15 +1,12 @@
-#include "libdecode/session/batch.h"
-
 #include <fmt/core.h>
 
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/crc.hpp>
 
-#include "libdecode/base/parallel.h"
 #include "libdecode/capture/rotation.h"
 #include "libdecode/capture/series.h"
 #include "libdecode/diagnose/connection/neighbours.h"
-#include "libdecode/session/conclude.h"
+#include "libdecode/session/analyze.h"
 #include "libdecode/site/context_file.h"
 
 namespace rocescope::session {
@@ -54,41 +51,37 @@ std::string digest(const site::Context& context) {
 }
 
 // By what the files say, since each machine may have its own copy.
-Shard::Settings settings_of(const AnalysisOptions& options) {
-  const site::Context context = options.context != nullptr ? *options.context : site::Context();
-  return {options.decode.udp_port, digest({context.queue_pairs, context.memory_regions}),
+Shard::Settings settings_of(const Settings& settings) {
+  const site::Context context = settings.context ? *settings.context : site::Context();
+  return {settings.decode.udp_port, digest({context.queue_pairs, context.memory_regions}),
           digest({.queue_pairs = {{{wire::Address::ipv4(0), 0}, {.settings = context.defaults}}}}) +
               (context.retry_7_is_unlimited ? "-7" : "")};
 }
 
-// Where a capture breaks off, the answer to a resend may lie in what is lost.
-void reopen_failures(CaptureReport& report) {
-  for (ConnectionReport& connection : report.connections) {
-    if (!connection.verdict) continue;
-    const Verdict& verdict = *connection.verdict;
-    const bool gave_up = report.last_time - connection.last_time > 2 * (connection.last_time - verdict.time);
-    if (!gave_up) connection.leave_open("The files break off before they show how it ended.");
-  }
-}
-
 void break_off(CaptureReport& report, const std::string& why) {
-  reopen_failures(report);
   const auto lesser = std::ranges::find(report.findings, Severity::kNote, &Finding::severity);
   report.findings.insert(lesser, {.cause = Cause::kSeriesBroken,
                                   .severity = Severity::kWarning,
                                   .summary = why + " This capture ends there, and the later files are judged apart."});
 }
 
-// The report names only the files that were read.
-CaptureReport analyze_joined(std::vector<std::string> paths, const AnalysisOptions& options,
-                             const Subscription& subscription, capture::Joined& joined, diagnose::Paths* earlier) {
+// The report names only the files that were read. Unless those are all that are `left` of the series, it is broken
+// off. `earlier` has what the stretches before showed, and gains what this one does.
+CaptureReport analyze_joined(std::vector<std::string> paths, std::size_t left, const Settings& settings,
+                             const Subscription& subscription, capture::Joined& joined, diagnose::Paths& earlier) {
   CaptureReport report;
+  const auto files_read = [&] { return std::max<std::size_t>(joined.starts.size(), 1); };
   try {
-    report = analyze_stretch(capture::open_joined(paths, &joined), paths.front(), options, subscription, earlier);
+    Session session(settings, subscription);
+    session.continue_from(&earlier);
+    session.open(capture::open_joined(paths, &joined), paths.front());
+    session.read();
+    report = session.snapshot(files_read() < left ? Ending::kBrokenOff : Ending::kEnded);
+    earlier.remember(session.tracker());
   } catch (const std::bad_alloc&) {
     report.error = "out of memory";
   }
-  paths.resize(std::max<std::size_t>(joined.starts.size(), 1));
+  paths.resize(files_read());
   report.files = std::move(paths);
   if (report.files.size() == 1) {  // Whoever prints its problems names it.
     const std::string name = report.files.front() + ": ";
@@ -104,8 +97,7 @@ CaptureReport analyze_joined(std::vector<std::string> paths, const AnalysisOptio
 }
 
 // One capture for each stretch of files that follow one another.
-std::vector<CaptureReport> analyze_series(const Series& files, const AnalysisOptions& options,
-                                          const Progress& advance) {
+std::vector<CaptureReport> analyze_series(const Series& files, const Settings& settings, const Progress& advance) {
   std::vector<CaptureReport> reports;
   diagnose::Paths earlier;  // A path that worked before a break is not one that never did.
   bool overlaps = false;    // Then only a counter shows whether the next file continues this one.
@@ -115,13 +107,13 @@ std::vector<CaptureReport> analyze_series(const Series& files, const AnalysisOpt
       if (overlaps && !files[next].counted_on) break;
       paths.push_back(files[next].input.path);
     }
-    const auto show = [&](const capture::PacketBatch& batch) {
-      advance((static_cast<double>(at) + batch.progress.value_or(0) * static_cast<double>(paths.size())) /
+    const auto show = [&](double share) {
+      advance((static_cast<double>(at) + share * static_cast<double>(paths.size())) /
               static_cast<double>(files.size()));
-      return true;
     };
     capture::Joined joined;
-    CaptureReport& report = reports.emplace_back(analyze_joined(paths, options, {.on_batch = show}, joined, &earlier));
+    CaptureReport& report = reports.emplace_back(
+        analyze_joined(paths, files.size() - at, settings, {.on_progress = show}, joined, earlier));
     for (const std::size_t end = at + report.files.size(); at < end; ++at) {
       for (const std::string& copy : files[at].copies)
         report.warnings.push_back(fmt::format("{} is left out: it only repeats {}", copy, files[at].input.path));
@@ -152,8 +144,7 @@ std::vector<CaptureReport> analyze_series(const Series& files, const AnalysisOpt
 }  // namespace
 
 Part analyze_batch(std::span<const capture::Input> inputs, bool join, std::optional<Shard> shard,
-                   const AnalysisOptions& options, const std::function<void(double)>& on_progress) {
-  if (!join && !shard) return {analyze_files(inputs, options, on_progress)};
+                   const Settings& settings, const Progress& on_progress) {
   std::vector<Series> captures;
   if (join) {
     captures = capture::group_rotated(inputs);
@@ -161,35 +152,34 @@ Part analyze_batch(std::span<const capture::Input> inputs, bool join, std::optio
     for (const capture::Input& input : inputs) captures.push_back({{input}});
   }
   const std::vector<std::uint64_t> places = shard ? keep_share(captures, *shard) : std::vector<std::uint64_t>();
-  if (shard) shard->settings = settings_of(options);
-  std::vector<Report> results(captures.size());
-  in_parallel(captures.size(), options.jobs, on_progress,
-              [&](std::size_t index, unsigned jobs, const Progress& advance) {
-                AnalysisOptions each = options;
-                each.jobs = jobs;
-                const Series& files = captures[index];
-                if (files.size() == 1 && files.front().copies.empty()) {
-                  results[index] = analyze_files({&files.front().input, 1}, each, advance);
-                } else {
-                  results[index].captures = analyze_series(files, each, advance);
-                }
-              });
+  if (shard) shard->settings = settings_of(settings);
+  std::vector<std::vector<CaptureReport>> results(captures.size());
+  in_parallel(captures.size(), settings.jobs, on_progress, [&](std::size_t at, unsigned jobs, const Progress& advance) {
+    const Series& files = captures[at];
+    if (files.size() > 1 || !files.front().copies.empty()) {
+      results[at] = analyze_series(files, settings.for_part(jobs), advance);
+    } else if (auto report = analyze_input(files.front().input, settings.for_part(jobs), {.on_progress = advance})) {
+      results[at].push_back(std::move(*report));
+    }
+  });
 
   Part part{{}, std::move(shard)};
+  part.report.captures.reserve(results.size());
   for (std::size_t index = 0; index < results.size(); ++index) {
-    part.report.skipped_files += results[index].skipped_files;
-    for (CaptureReport& capture : results[index].captures) {
+    part.report.skipped_files += results[index].empty() ? 1 : 0;
+    for (CaptureReport& capture : std::exchange(results[index], {})) {
       part.report.captures.push_back(std::move(capture));
       if (part.shard) part.shard->places.push_back(places[index]);
     }
   }
+  settings.apply_log(part.report);
   return part;
 }
 
-CaptureReport analyze_again(const CaptureReport& capture, const AnalysisOptions& options,
-                            const Subscription& subscription) {
+CaptureReport analyze_again(const CaptureReport& capture, const Settings& settings, const Subscription& subscription) {
   capture::Joined joined;
-  CaptureReport report = analyze_joined(capture.files, options, subscription, joined, nullptr);
+  diagnose::Paths none;
+  CaptureReport report = analyze_joined(capture.files, 0, settings, subscription, joined, none);
   // Its first verdicts also knew the rest of its series, and hold unless the files have changed.
   if (report.packets == capture.packets && report.last_time == capture.last_time) return capture;
   return report;

@@ -111,10 +111,8 @@ std::string path_on_disk(const std::string& shown) {
   return path;
 }
 
-}  // namespace
-
 std::vector<Excerpt> read_excerpts(const CaptureReport& capture, std::span<const std::size_t> connections,
-                                   const AnalysisOptions& options) {
+                                   const Settings& settings) {
   std::vector<Excerpt> excerpts(connections.size());
   std::map<std::size_t, Picker> by_file;
   for (std::size_t index = 0; index < connections.size(); ++index) {
@@ -126,14 +124,23 @@ std::vector<Excerpt> read_excerpts(const CaptureReport& capture, std::span<const
     std::vector<std::string> paths = capture.taps.empty() ? capture.files : std::vector{capture.files.at(entry.first)};
     std::ranges::transform(paths, paths.begin(), path_on_disk);
     if (!std::ranges::all_of(paths, capture::is_regular_file)) continue;
-    analyze(capture::open_joined(paths), {}, options, {&picker, [&](const capture::PacketBatch& batch) {
-                                                         for (const wire::Packet& packet : batch.packets)
-                                                           picker.offer(packet);
-                                                         return true;
-                                                       }});
+    const auto offer = [&](const capture::PacketBatch& batch) {
+      for (const wire::Packet& packet : batch.packets) picker.offer(packet);
+    };
+    Session session(settings, {&picker, offer});
+    session.open(capture::open_joined(paths), {});
+    session.read();
     picker.finish();
   }
   return excerpts;
+}
+
+}  // namespace
+
+ExcerptSource excerpts_from_files(Settings settings) {
+  return [settings = std::move(settings)](const CaptureReport& capture, std::span<const std::size_t> connections) {
+    return read_excerpts(capture, connections, settings);
+  };
 }
 
 }  // namespace rocescope::session

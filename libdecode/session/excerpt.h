@@ -1,6 +1,6 @@
 #pragma once
 
-#include "libdecode/session/analyze.h"
+#include "libdecode/session/session.h"
 
 namespace rocescope::session {
 
@@ -15,9 +15,11 @@ struct ExcerptPacket {
 // A connection's packets around the evidence for its verdict: at most about a hundred.
 using Excerpt = std::vector<ExcerptPacket>;
 
-// Reads the capture's files again, for these connections of it, which must have verdicts. An excerpt is empty if its
-// file is gone, was replaced, or was a pipe.
-std::vector<Excerpt> read_excerpts(const CaptureReport& capture, std::span<const std::size_t> connections,
-                                   const AnalysisOptions& options);
+// An excerpt for each of these connections of a capture, which must have verdicts.
+using ExcerptSource = std::function<std::vector<Excerpt>(const CaptureReport&, std::span<const std::size_t>)>;
+
+// Reads the capture's files again, for their packets' marks, and judges nothing. An excerpt is empty if its file is
+// gone, was replaced, or was a pipe.
+ExcerptSource excerpts_from_files(Settings settings = {});
 
 }  // namespace rocescope::session

@@ -3,8 +3,6 @@
 #include <chrono>
 
 #include "libdecode/capture/error.h"
-#include "libdecode/diagnose/run/diagnose.h"
-#include "libdecode/session/conclude.h"
 #include "libdecode/session/retirement.h"
 
 namespace rocescope::session {
@@ -57,43 +55,44 @@ class News {
 }  // namespace
 
 Watched watch(const std::function<std::unique_ptr<capture::FrameSource>(capture::Pulse)>& open, const std::string& name,
-              const AnalysisOptions& options, const Watcher& watcher) {
-  flow::Tracker tracker(options.context, nullptr, options.decode.udp_port);
+              const Settings& settings, const Watcher& watcher) {
   News news;
-  Retirement retirement(options.context, [&](const CaptureReport& so_far, std::span<const std::size_t> leaving) {
+  Retirement retirement(settings.context.get(), [&](const CaptureReport& so_far, std::span<const std::size_t> leaving) {
     if (const std::vector<std::size_t> untold = news.last(so_far, leaving); !untold.empty())
       watcher.on_trouble(so_far, untold);
   });
   std::mutex mutex;
   std::uint64_t packets_at_look = 0;
   Clock::time_point next_look = Clock::now() + kBetweenLooks;
+  Session session(settings.for_part(settings.jobs));  // After all that its reading thread uses.
+  session.continue_from(retirement.paths());
   const auto pulse = [&] {
     const Clock::time_point now = Clock::now();
     if (now < next_look) return watcher.keep_going();
     const std::lock_guard lock(mutex);
-    if (std::exchange(packets_at_look, tracker.census().packets) != tracker.census().packets || news.unsettled()) {
-      const CaptureReport so_far = diagnose::diagnose(tracker, options.context, 0, retirement.paths());
+    const std::uint64_t packets = session.tracker().census().packets;
+    if (std::exchange(packets_at_look, packets) != packets || news.unsettled()) {
+      const CaptureReport so_far = session.snapshot(Ending::kEnded);  // News waits for a failure to stand.
       if (const std::vector<std::size_t> fresh = news.in(so_far); !fresh.empty()) watcher.on_trouble(so_far, fresh);
     }
     next_look = now + kBetweenLooks + (Clock::now() - now) * kRestAfterLook;
     return watcher.keep_going();
   };
 
-  std::optional<capture::PacketStream> stream;
-  std::optional<std::string> error;
+  Watched watched;
   try {
-    stream.emplace(open(pulse), options.decode, options.jobs > 1);
-    for (const capture::PacketBatch* batch = stream->next(); batch != nullptr; batch = stream->next()) {
+    session.open(open(pulse), name);
+    session.read([&](std::span<const wire::Packet> packets) {
       const std::lock_guard lock(mutex);
-      retirement.feed(tracker, batch->packets);
-    }
-  } catch (const capture::ReadError& damage) {
-    error = damage.what();
+      retirement.feed(session.tracker(), packets);
+      return true;
+    });
+    watched = {session.snapshot(), session.notes().dropped};
+    std::move(retirement).complete(watched.report);
+  } catch (const capture::ReadError& error) {
+    watched.report = {.files = {name}, .error = error.what()};
   }
-  if (!stream) return {{.files = {name}, .error = error}};
-  const capture::SourceNotes notes = stream->close();
-  Watched watched{conclude(tracker, name, options, notes, error, retirement.paths()), notes.dropped};
-  std::move(retirement).complete(watched.report);
+  settings.apply_log(watched.report);
   return watched;
 }
 

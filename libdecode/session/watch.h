@@ -20,6 +20,6 @@ struct Watched {
 
 // Analyses the source that `open` makes, until it ends or the watcher stops it. A ReadError becomes the `error`.
 Watched watch(const std::function<std::unique_ptr<capture::FrameSource>(capture::Pulse)>& open, const std::string& name,
-              const AnalysisOptions& options, const Watcher& watcher);
+              const Settings& settings, const Watcher& watcher);
 
 }  // namespace rocescope::session

@@ -99,8 +99,8 @@ PipelineReport pipeline_for_capture(const PipelineQuestion& question, const std:
   std::map<wire::Address, Receiver> receivers;
   std::optional<Nanoseconds> start;
   capture::PacketStream stream(capture::open_capture(path), decode, false);
-  while (const capture::PacketBatch* batch = stream.next()) {
-    for (const wire::Packet& packet : batch->packets) {
+  stream.read([&](const capture::PacketBatch& batch) {
+    for (const wire::Packet& packet : batch.packets) {
       if (!start) start = packet.time;
       if (packet.kind != wire::Kind::kRdma || host.value_or(packet.destination) != packet.destination) continue;
       auto receiver = receivers.find(packet.destination);
@@ -111,7 +111,9 @@ PipelineReport pipeline_for_capture(const PipelineQuestion& question, const std:
       const auto elapsed = std::clamp<Nanoseconds>(packet.time - *start, 0, kLongestCapture);
       receiver->second.add(packet, elapsed * nic::kNanosecond, question.rate);
     }
-  }
+    return true;
+  });
+  if (const auto damage = stream.close().damage) throw capture::ReadError(*damage);
   if (receivers.empty()) throw capture::ReadError(host ? "no RDMA packet goes to " + host->text() : "no RDMA packet");
 
   const auto& [address, receiver] =

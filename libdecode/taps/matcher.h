@@ -12,9 +12,6 @@
 
 namespace rocescope::taps {
 
-// Called for each packet that only some taps saw.
-using AbsenceCallback = std::function<void(Sighting sighting, TapSet seen_at)>;
-
 // Finds each packet at every tap. The taps must be fed in step, on the common clock: a packet waits for its
 // other sightings only within a bounded window, so memory does not grow with the capture.
 class Matcher {

@@ -6,21 +6,10 @@
 #include <vector>
 
 #include "libdecode/flow/half.h"
+#include "libdecode/taps/sighting.h"
 
 // What happened to packets between taps. Nothing here knows yet which tap comes first: see routes.h.
 namespace rocescope::taps {
-
-using wire::FrameNumber;
-
-inline constexpr std::size_t kMostTaps = 8;
-using TapSet = std::uint8_t;  // Bit n is tap n.
-constexpr TapSet only(std::size_t tap) { return static_cast<TapSet>(1U << tap); }
-
-// A frame at a tap.
-struct Sighting {
-  std::size_t tap = 0;
-  FrameNumber frame = 0;
-};
 
 // Packets with consecutive PSNs that only some taps saw.
 struct Absence {

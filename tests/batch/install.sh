@@ -23,4 +23,8 @@ echo "completed: $(completed me) $(completed analyze --sh) $(completed analyze -
 mapfile -t compiler < <(sed -En 's/^CMAKE_CXX_(COMPILER|FLAGS):/-D&/p' "$build/CMakeCache.txt")
 cmake -S "$prefix/share/doc/rocescope/example" -B example -G Ninja -DCMAKE_PREFIX_PATH="$prefix" "${compiler[@]}" >&2
 cmake --build example >&2
+headers=$prefix/include/rocescope
+[[ ! -e $headers/libdecode/flow/tracker.h ]]
+sed -n 's/^#include "\(.*\)".*/\1/p' "$headers"/libdecode/*/*.h "$headers"/libdecode/*/*/*.h |
+  (cd "$headers" && xargs ls >/dev/null)
 echo "example: $(example/failed_qps "$capture")"

@@ -202,9 +202,9 @@ TEST_F(Batch, GoesOnPastAFileThatGrowsShrinksOrVanishes) {
     const std::string path = scratch.write("a", content);
     const std::vector<capture::Input> inputs{{path}, {scratch.write("b", once)}, {sample}};
     bool changed = false;
-    result::Report report = session::analyze_files(inputs, {}, [&](double /*share*/) {
-      if (!std::exchange(changed, true)) change(path);
-    });
+    result::Report report = session::analyze_batch(inputs, false, {}, {}, [&](double /*share*/) {
+                              if (!std::exchange(changed, true)) change(path);
+                            }).report;
     EXPECT_EQ(report.captures.at(2).count(result::State::kFailed), 1);
     return report.captures;
   };

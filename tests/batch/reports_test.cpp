@@ -149,7 +149,7 @@ TEST(Html, StaysUnderTenMegabytes) {
   capture.connections.at(0).verdict->observation.assign(6000, '"');
   capture.findings = {{.cause = result::Cause::kLinkDown, .summary = std::string(3000, '<')}};
   std::ostringstream out;
-  report::write_html({std::vector(1000, capture)}, {}, out);
+  report::write_html({std::vector(1000, capture)}, session::excerpts_from_files(), out);
   EXPECT_LT(out.str().size(), 10'000'000);
   EXPECT_EQ(occurrences(out.str(), "more left out"), 4);
 }

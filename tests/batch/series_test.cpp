@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "libdecode/session/batch.h"
+#include "libdecode/session/analyze.h"
 #include "tests/support/files.h"
 #include "tests/support/lab.h"
 #include "tests/support/process.h"
@@ -74,6 +74,17 @@ TEST_F(Series, ResendsThatAHoleCutsOffAreNoFailure) {
     }
   }
   EXPECT_GT(reopened, 0);
+}
+
+TEST_F(Series, NoFindingSaysThatAQpFailedWhereItsFilesBreakOff) {
+  whole = load(lab_case("s1_dead_from_start").requester);
+  save(whole, scratch.path("n.pcap"));
+  const std::vector<std::string> command{"analyze", "--join", "-f", "json", scratch.folder()};
+  ASSERT_THAT(rocescope(command).out, HasSubstr("The QP failed"));
+  whole.back().time += kSecond;
+  save({whole.back()}, scratch.path("n.pcap2"));
+  EXPECT_THAT(rocescope(command).out, AllOf(HasSubstr("The files break off"), Not(HasSubstr("The QP failed")),
+                                            Not(HasSubstr(R"("severity":"error")"))));
 }
 
 TEST_F(Series, ReadsHolesFromEveryKindOfName) {

@@ -6,7 +6,7 @@
 
 #include "libdecode/capture/live.h"
 #include "libdecode/capture/rotation.h"
-#include "libdecode/session/batch.h"
+#include "libdecode/session/analyze.h"
 #include "tests/support/files.h"
 #include "tests/support/lab.h"
 #include "tests/support/process.h"

@@ -26,7 +26,6 @@ Worst worst_of(const std::string& path) {
   diagnose::CmExchanges exchanges;
   const auto report = session::analyze_file(path, {}, {&timeline, [&](const capture::PacketBatch& batch) {
                                                          for (const auto& packet : batch.packets) exchanges.add(packet);
-                                                         return true;
                                                        }});
   const result::ConnectionReport& connection = report.connections.at(report.worst_first().at(0));
   return {connection, diagnose::connection_frames(connection, timeline, exchanges)};

@@ -61,7 +61,7 @@ void write_reports(const result::Report& whole) {
   report::write_text(whole, report::Detail::kEverything, {}, out);
   report::write_csv(whole, out);
   report::write_junit_report(whole, result::State::kRecovered, out);
-  report::write_html(whole, {}, out);
+  report::write_html(whole, session::excerpts_from_files(), out);
   require_plain_text(out);
   const std::string json = json_of(whole);
   require(json_of(report::read_json(file_with(json, "report")).report) == json, "merge keeps every value", json);
@@ -151,7 +151,8 @@ std::string second_tap(std::string_view input) {
 
 void fuzz_verdict(std::string_view input) {
   const std::string path = file_with(input);
-  const session::AnalysisOptions options{.context = chosen(input, 0) ? &known_context() : nullptr};
+  const session::Settings options{.context =
+                                      chosen(input, 0) ? std::make_shared<site::Context>(known_context()) : nullptr};
   result::Report whole;
   if (chosen(input, 1) && chosen(input, 2)) {
     whole.captures.push_back(session::analyze_taps(std::array{path, second_tap(input)}, options));
@@ -170,13 +171,14 @@ void fuzz_verdict(std::string_view input) {
 void fuzz_check(std::string_view input) {
   static const std::array profiles{site::Profile{}, site::load_profile("rdma-ip"), site::load_profile("softroce"),
                                    site::load_profile("connectx")};
-  check::CheckRequest request{.options = {.profile = profiles[(chosen(input, 1) ? 1 : 0) + (chosen(input, 2) ? 2 : 0)],
-                                          .context = chosen(input, 0) ? &known_context() : nullptr},
-                              .log = chosen(input, 3) ? &known_log() : nullptr};
+  session::CheckRequest request{
+      .options = {.profile = profiles[(chosen(input, 1) ? 1 : 0) + (chosen(input, 2) ? 2 : 0)],
+                  .context = chosen(input, 0) ? &known_context() : nullptr},
+      .log = chosen(input, 3) ? &known_log() : nullptr};
   if (const Recording first = frames_of(input.substr(0, 512)); chosen(input, 4) && !first.empty())
     request.options.at = chosen(input, 5) ? first.front().packet().source : first.front().packet().destination;
   if (chosen(input, 6)) request.expectation = check::expectation_named(chosen(input, 7) ? "S2" : "S6");
-  const std::array reports{*check::check_input({file_with(input)}, request)};
+  const std::array reports{*session::check_input({file_with(input)}, request)};
   std::ostringstream out;
   report::write_check_text(reports, {}, out);
   report::write_check_json(reports, out);

@@ -24,7 +24,8 @@ result::CaptureReport analyze_together(const std::vector<Recording>& taps, const
   std::vector<std::string> paths;
   paths.reserve(taps.size());
   for (const Recording& tap : taps) paths.push_back(save(tap, scratch.path("tap" + std::to_string(paths.size()))));
-  return session::analyze_taps(paths, {.context = context});
+  return session::analyze_taps(paths,
+                               {.context = context != nullptr ? std::make_shared<site::Context>(*context) : nullptr});
 }
 
 std::string sorted_verdicts(result::CaptureReport report) {

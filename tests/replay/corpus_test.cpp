@@ -4,7 +4,7 @@
 #include <boost/json/parse.hpp>
 #include <set>
 
-#include "libdecode/check/check_file.h"
+#include "libdecode/session/check_file.h"
 #include "tests/replay/bench.h"
 #include "tests/support/files.h"
 #include "tests/support/lab.h"
@@ -96,7 +96,7 @@ TEST(Corpus, PublicCapturesHaveOneFault) {
     const std::string name = path.filename();
     const std::string own = name.starts_with("mlx") ? "connectx" : name.starts_with("rxe") ? "softroce" : "generic";
     for (const std::string& profile : {std::string("generic"), own}) {
-      const check::CheckReport report = check::check_input({path}, {{site::load_profile(profile)}}).value();
+      const session::CheckReport report = session::check_input({path}, {{site::load_profile(profile)}}).value();
       if (name.starts_with("custom-stack")) {
         EXPECT_EQ(report.violations.at(0).frame, 70U);
         EXPECT_EQ(report.violations.at(0).rule, check::Rule::kPsnReused);
@@ -117,12 +117,12 @@ TEST(Corpus, NoEndpointIsBlamedForWhatTheRelayOrTheProgramDid) {
     const site::Context context = lab.context();
     const site::Log log = site::parse_log(read_file(folder / "wc.log"));
     for (const std::string side : {"requester", "responder"}) {
-      std::vector<check::CheckRequest> requests{
+      std::vector<session::CheckRequest> requests{
           {}, {{.profile = site::load_profile("softroce"), .context = &context}, &log}};
       if (lab.has_context())
         requests.emplace_back(requests.back()).options.at = end_of(lab.truth.at("connections").at(0), side).host;
-      for (const check::CheckRequest& request : requests) {
-        check::CheckReport report = check::check_input({folder / (side + ".pcap")}, request).value();
+      for (const session::CheckRequest& request : requests) {
+        session::CheckReport report = session::check_input({folder / (side + ".pcap")}, request).value();
         // These cases stand for a sender with a wrong ICRC routine, and both taps show it.
         if (lab.did("ICRC byte-swapped")) {
           EXPECT_GT(std::erase_if(report.violations, [](const auto& each) { return each.rule == check::Rule::kIcrc; }),

@@ -309,7 +309,8 @@ void expect_right_blame(const Bench& bench, const Truth& truth) {
 void expect_right_diagnosis(const Bench& bench, const Truth& truth, const Scratch& scratch) {
   const std::vector paths{save(bench.taps[0], scratch.path("requester.pcap")),
                           save(bench.taps[1], scratch.path("responder.pcap"))};
-  const result::CaptureReport report = session::analyze_taps(paths, {.context = &bench.outcome.context});
+  const result::CaptureReport report =
+      session::analyze_taps(paths, {.context = std::make_shared<site::Context>(bench.outcome.context)});
   if (truth.kind == "none") {
     EXPECT_EQ(report.count(result::State::kHealthy), report.connections.size());
     return;

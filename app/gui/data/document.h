@@ -8,9 +8,7 @@
 #include "app/gui/data/frame_set.h"
 #include "app/gui/data/frame_store.h"
 #include "libdecode/diagnose/run/connection_frames.h"
-#include "libdecode/site/logs/log.h"
-#include "libdecode/site/profile.h"
-#include "libdecode/wire/decode.h"
+#include "libdecode/session/settings.h"
 
 namespace rocescope::gui {
 
@@ -64,9 +62,7 @@ struct Tap {
 // An open capture. It never changes once loaded, so any thread may read it.
 struct Document {
   Inputs inputs;
-  std::unique_ptr<site::Context> context;
-  site::Profile profile;
-  std::optional<site::Log> log;
+  session::Settings settings;
   result::CaptureReport report;
   std::vector<std::unique_ptr<Tap>> taps;  // One for each of report.files.
 

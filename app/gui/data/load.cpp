@@ -1,19 +1,13 @@
 #include "app/gui/data/load.h"
 
 #include "libdecode/capture/error.h"
-#include "libdecode/diagnose/logs/log.h"
 #include "libdecode/session/analyze_taps.h"
 #include "libdecode/simulate/scenario_file.h"
 #include "libdecode/simulate/simulate_files.h"
-#include "libdecode/site/context_file.h"
 #include "libdecode/wire/control.h"
 
 namespace rocescope::gui {
 namespace {
-
-site::Profile profile_of(const Inputs& inputs) {
-  return inputs.profile.empty() ? site::Profile() : site::load_profile(inputs.profile);
-}
 
 class Loader {
  public:
@@ -21,9 +15,7 @@ class Loader {
 
   void run() {
     const Inputs& inputs = document_.inputs;
-    document_.context = context_of(inputs);
-    document_.profile = profile_of(inputs);
-    if (!inputs.logs.empty()) document_.log = site::load_logs(inputs.logs);
+    document_.settings = settings_of(inputs);
     std::vector<std::string> paths;
     std::vector<std::unique_ptr<capture::FrameSource>> sources;
     for (const capture::Input& input : capture::find_inputs(inputs.paths)) {
@@ -35,15 +27,15 @@ class Loader {
     if (inputs.taps || sources.empty()) {
       analyze_taps(paths, sources);
     } else {
-      report_ = session::analyze(std::move(sources[0]), paths[0], options_of(inputs, document_.context.get()),
-                                 subscription(*document_.taps[0]));
+      session::Session session(document_.settings, subscription(*document_.taps[0]));
+      session.open(std::move(sources[0]), paths[0]);
+      session.read();
+      report_ = session.snapshot();
       if (report_.error) report_.error = paths[0] + ": " + *report_.error;
     }
     if (report_.error && report_.packets == 0) throw capture::ReadError(*report_.error);
-    if (document_.log) {
-      diagnose::apply_log(report_, *document_.log);
-      std::ranges::copy(document_.log->warnings, std::back_inserter(report_.warnings));
-    }
+    if (const auto& log = document_.settings.log)
+      std::ranges::copy(log->warnings, std::back_inserter(report_.warnings));
     for (const auto& tap : document_.taps) {
       tap->timeline.catch_up();
       tap->frames.finish();
@@ -86,7 +78,6 @@ class Loader {
                 const auto pause = wire::decode_pause(packet);
                 if (pause && pause->quanta != wire::Pause().quanta) tap.pauses.push_back({packet.frame, packet.time});
               }
-              return true;
             }};
   }
 
@@ -106,7 +97,7 @@ class Loader {
         throw capture::ReadError(paths[index] + ": " + error.what());
       }
     }
-    report_ = session::analyze_taps(paths, options_of(document_.inputs, document_.context.get()), subscriptions);
+    report_ = session::analyze_taps(paths, document_.settings, subscriptions);
   }
 
   // All taps count from the earliest frame of any.
@@ -180,16 +171,13 @@ class Loader {
 
 }  // namespace
 
-std::unique_ptr<site::Context> context_of(const Inputs& inputs) {
-  if (inputs.context.empty() && inputs.profile.empty()) return nullptr;
-  auto context =
-      std::make_unique<site::Context>(inputs.context.empty() ? site::Context() : site::load_context(inputs.context));
-  if (!inputs.profile.empty()) site::complete_from_profile(*context, profile_of(inputs));
-  return context;
-}
-
-session::AnalysisOptions options_of(const Inputs& inputs, const site::Context* context) {
-  return {.decode = inputs.decode, .context = context, .jobs = std::max(1U, std::thread::hardware_concurrency())};
+session::Settings settings_of(const Inputs& inputs) {
+  using Files = session::SettingFiles;
+  session::Settings settings =
+      session::load_settings({Files::if_named(inputs.context), Files::if_named(inputs.profile), inputs.logs});
+  settings.decode = inputs.decode;
+  settings.jobs = std::max(1U, std::thread::hardware_concurrency());
+  return settings;
 }
 
 std::shared_ptr<const Document> load_document(const Inputs& inputs, Progress& progress) {
@@ -200,21 +188,10 @@ std::shared_ptr<const Document> load_document(const Inputs& inputs, Progress& pr
 }
 
 result::Report survey(const Inputs& inputs, Progress& progress) {
-  const std::unique_ptr<site::Context> context = context_of(inputs);
-  const site::Log log = site::load_logs(inputs.logs);
-  const std::vector<capture::Input> files = capture::find_inputs(inputs.paths);
-  result::Report all;
-  // One file at a time, which keeps the cancelling exception on this thread.
-  for (std::size_t index = 0; index < files.size(); ++index) {
-    result::Report one =
-        session::analyze_files({&files[index], 1}, options_of(inputs, context.get()), [&](double share) {
-          progress.report((static_cast<double>(index) + share) / static_cast<double>(files.size()));
-        });
-    std::ranges::move(one.captures, std::back_inserter(all.captures));
-    all.skipped_files += one.skipped_files;
-  }
+  const auto show = [&](double share) { progress.report(share); };
+  const session::Settings settings = settings_of(inputs);
+  result::Report all = session::analyze_batch(capture::find_inputs(inputs.paths), false, {}, settings, show).report;
   if (all.captures.empty()) throw std::runtime_error(inputs.paths.at(0) + ": the folder holds no capture");
-  if (!inputs.logs.empty()) diagnose::apply_log(all, log);
   return all;
 }
 

@@ -2,13 +2,11 @@
 
 #include "app/gui/data/document.h"
 #include "app/gui/data/progress.h"
-#include "libdecode/session/analyze.h"
 
 // Everything here throws an exception whose message names the bad file, or Cancelled.
 namespace rocescope::gui {
 
-std::unique_ptr<site::Context> context_of(const Inputs& inputs);  // Null without a context file or a profile.
-session::AnalysisOptions options_of(const Inputs& inputs, const site::Context* context);
+session::Settings settings_of(const Inputs& inputs);
 
 // One capture, or with inputs.taps one run.
 std::shared_ptr<const Document> load_document(const Inputs& inputs, Progress& progress);

@@ -18,33 +18,34 @@ constexpr int kMostWrapped = 300;                         // Measuring more rows
 constexpr std::size_t kNeighbours = 2000;                 // On each side.
 constexpr std::uint64_t kMostCheckedUnasked = 1'000'000;  // Packets.
 
-check::CheckOptions options_of(const Document& document, std::size_t tap) {
-  return {.profile = document.profile,
-          .at = document.captured_at(tap),
-          .context = document.context.get(),
-          .roce_port = document.inputs.decode.udp_port};
+session::CheckRequest request_of(const Document& document, std::size_t tap) {
+  auto request = session::CheckRequest::of(document.settings);
+  request.options.at = document.captured_at(tap);
+  return request;
 }
 
 // The keys of `states` are the frames wanted.
 template <typename States>
 void fill_states(const Document& document, std::size_t tap, States& states, Progress& progress) {
-  check::Checker checker(options_of(document, tap));
+  if (states.empty()) return;
+  check::Checker checker(request_of(document, tap).options);
   capture::PacketStream stream(document.taps[tap]->frames.reread(), document.inputs.decode, true);
-  for (auto wanted = states.begin(); wanted != states.end();) {
-    const capture::PacketBatch* batch = stream.next();
-    if (batch == nullptr) return;
-    progress.report(batch->progress.value_or(0));
-    for (const wire::Packet& packet : batch->packets) {
+  auto wanted = states.begin();
+  stream.read([&](const capture::PacketBatch& batch) {
+    progress.report(batch.progress.value_or(0));
+    for (const wire::Packet& packet : batch.packets) {
       checker.add(packet);
       if (wanted != states.end() && wanted->first == packet.frame) (wanted++)->second = checker.state();
     }
-  }
+    return wanted != states.end();
+  });
+  if (const auto damage = stream.close().damage) throw std::runtime_error(*damage);
 }
 
-check::CheckReport check(const Document& document, std::size_t tap, Progress& progress) {
-  const check::CheckRequest request{options_of(document, tap), document.log ? &*document.log : nullptr, {}, 2};
-  return check::check_input({document.report.files[tap]}, request, [&](double share) { progress.report(share); })
-      .value_or(check::CheckReport{});
+session::CheckReport check(const Document& document, std::size_t tap, Progress& progress) {
+  return session::check_input({document.report.files[tap]}, request_of(document, tap),
+                              [&](double share) { progress.report(share); })
+      .value_or(session::CheckReport{});
 }
 
 QString budget_text(std::uint32_t used, std::optional<std::uint32_t> budget) {
@@ -193,7 +194,7 @@ void ReplayPane::start_pass() {
   task_.start({}, [this, document = selection_.shared_document(), tap = tap_, wanted,
                    whole = !checked_](Progress& progress) mutable {
     fill_states(*document, tap, wanted, progress);
-    const check::CheckReport findings = whole ? check(*document, tap, progress) : check::CheckReport{};
+    const session::CheckReport findings = whole ? check(*document, tap, progress) : session::CheckReport{};
     return [this, findings, wanted, whole] {
       states_ = wanted;
       if (whole) show_findings(findings);
@@ -202,7 +203,7 @@ void ReplayPane::start_pass() {
   });
 }
 
-void ReplayPane::show_findings(const check::CheckReport& findings) {
+void ReplayPane::show_findings(const session::CheckReport& findings) {
   checked_ = true;
   model_.set_violations(findings.violations);
   fit_columns(table_, ViolationModel::kExpected);
@@ -211,8 +212,8 @@ void ReplayPane::show_findings(const check::CheckReport& findings) {
   const std::uint64_t count = findings.violations.size() + findings.unlisted;
   if (count > 0) setWindowTitle("Replay: " + counted(count, "violation"));
   QString text = (count == 0 ? "No violation" : counted(count, "violation")) + " in " +
-                 file_name(document.report.files[tap_]) + ", with the profile " + shown_path(document.profile.name) +
-                 '.';
+                 file_name(document.report.files[tap_]) + ", with the profile " +
+                 shown_path(document.settings.profile.name) + '.';
   if (!findings.not_checked.empty())
     text += ' ' + counted(findings.not_checked.size(), "rule") + " could not be checked.";
   if (findings.error)

@@ -6,7 +6,7 @@
 #include "app/gui/models/table_model.h"
 #include "app/gui/selection.h"
 #include "app/gui/task.h"
-#include "libdecode/check/check_file.h"
+#include "libdecode/session/check_file.h"
 
 class QLabel;
 class QStackedWidget;
@@ -49,7 +49,7 @@ class ReplayPane final : public QWidget {
 
   void refresh();
   void start_pass();
-  void show_findings(const check::CheckReport& findings);
+  void show_findings(const session::CheckReport& findings);
   void show_state();
 
   Selection& selection_;

@@ -10,7 +10,7 @@
 namespace rocescope::diagnose {
 
 CaptureReport diagnose(const flow::Tracker& tracker, const site::Context* context, std::uint64_t dropped,
-                       const Paths* earlier) {
+                       const Paths* earlier, const std::function<void(CaptureReport&)>& revise) {
   const flow::Connections connections = tracker.connections();
   const Neighbours neighbours(connections.all, earlier != nullptr ? *earlier : Paths{});
   const Setting setting{tracker, neighbours, context, tracker.quality(dropped)};
@@ -24,6 +24,7 @@ CaptureReport diagnose(const flow::Tracker& tracker, const site::Context* contex
     }
     report.connections.push_back(report_connection(setting, connection, std::move(worst)));
   }
+  if (revise) revise(report);
   find_shared_faults(report, [&](const wire::Address&, const wire::Address& host, Nanoseconds from, Nanoseconds to) {
     return tracker.surroundings().heard_from(host, from, to);
   });

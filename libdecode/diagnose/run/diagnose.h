@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "libdecode/diagnose/vocabulary.h"
 #include "libdecode/flow/tracker.h"
 
@@ -13,9 +15,10 @@ struct Paths;
 
 // The verdicts on everything that the tracker has seen so far. The tracker can go on afterwards.
 // `context` is the one that the tracker was given; `dropped` is the capture tool's own count of lost packets.
-// `earlier` is what connections showed that the tracker has forgotten.
+// `earlier` is what connections showed that the tracker has forgotten. `revise` may change the connections'
+// verdicts before the findings of the capture count them.
 CaptureReport diagnose(const flow::Tracker& tracker, const site::Context* context = nullptr, std::uint64_t dropped = 0,
-                       const Paths* earlier = nullptr);
+                       const Paths* earlier = nullptr, const std::function<void(CaptureReport&)>& revise = {});
 
 struct TapInput {
   std::string name;

@@ -108,7 +108,7 @@ class Writer {
     out_ << "</div>";
   }
 
-  void write_failures(const session::AnalysisOptions& options) {
+  void write_failures(const session::ExcerptSource& packets) {
     std::vector<Entry*> failures = failures_by_turns();
     out_ << R"(<h2 id="failures">Failures</h2>)" << (failures.empty() ? "<p>No connection failed.</p>" : "");
     const std::size_t all = failures.size();
@@ -117,7 +117,7 @@ class Writer {
     for (const Entry* entry : failures) wanted[entry->capture].push_back(entry->index);
     std::map<std::pair<const CaptureReport*, std::size_t>, session::Excerpt> excerpts;
     for (const auto& [capture, indices] : wanted) {
-      std::vector<session::Excerpt> read = session::read_excerpts(*capture, indices, options);
+      std::vector<session::Excerpt> read = packets(*capture, indices);
       for (std::size_t each = 0; each < read.size(); ++each) excerpts[{capture, indices[each]}] = std::move(read[each]);
     }
     std::size_t shown = 0;
@@ -237,11 +237,11 @@ class Writer {
 
 }  // namespace
 
-void write_html(const result::Report& report, const session::AnalysisOptions& options, std::ostream& out) {
+void write_html(const result::Report& report, const session::ExcerptSource& packets, std::ostream& out) {
   out << kHtmlHead;
   Writer writer(report, out);
   writer.write_rollup();
-  writer.write_failures(options);
+  writer.write_failures(packets);
   writer.write_findings();
   writer.write_connections();
   writer.write_captures();

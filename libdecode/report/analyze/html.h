@@ -2,12 +2,12 @@
 
 #include <iosfwd>
 
-#include "libdecode/session/analyze.h"
+#include "libdecode/session/excerpt.h"
 
 namespace rocescope::report {
 
-// One page that needs nothing else, and stays under 10 MB: it says what it leaves out. The captures of the failures
-// that it draws are read again, with `options`.
-void write_html(const result::Report& report, const session::AnalysisOptions& options, std::ostream& out);
+// One page that needs nothing else, and stays under 10 MB: it says what it leaves out. It asks `packets` for those of
+// the failures that it draws.
+void write_html(const result::Report& report, const session::ExcerptSource& packets, std::ostream& out);
 
 }  // namespace rocescope::report

@@ -14,8 +14,8 @@ namespace rocescope::report {
 namespace {
 
 namespace json = boost::json;
-using check::CheckReport;
 using check::Violation;
+using session::CheckReport;
 
 constexpr std::size_t kMostInText = 20;
 

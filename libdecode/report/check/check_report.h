@@ -3,14 +3,14 @@
 #include <iosfwd>
 #include <span>
 
-#include "libdecode/check/check_file.h"
 #include "libdecode/report/page.h"
+#include "libdecode/session/check_file.h"
 
 namespace rocescope::report {
 
-void write_check_text(std::span<const check::CheckReport> reports, TextStyle style, std::ostream& out);
-void write_check_json(std::span<const check::CheckReport> reports, std::ostream& out);
+void write_check_text(std::span<const session::CheckReport> reports, TextStyle style, std::ostream& out);
+void write_check_json(std::span<const session::CheckReport> reports, std::ostream& out);
 // A suite for each capture, with a case for each rule.
-void write_check_junit(std::span<const check::CheckReport> reports, std::ostream& out);
+void write_check_junit(std::span<const session::CheckReport> reports, std::ostream& out);
 
 }  // namespace rocescope::report

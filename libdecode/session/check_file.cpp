@@ -1,4 +1,4 @@
-#include "libdecode/check/check_file.h"
+#include "libdecode/session/check_file.h"
 
 #include "libdecode/capture/error.h"
 #include "libdecode/capture/packet_stream.h"
@@ -8,7 +8,7 @@
 #include "libdecode/diagnose/run/diagnose.h"
 #include "libdecode/flow/tracker.h"
 
-namespace rocescope::check {
+namespace rocescope::session {
 namespace {
 
 bool involves(const flow::Tracker& tracker, const wire::Address& host) {
@@ -17,9 +17,9 @@ bool involves(const flow::Tracker& tracker, const wire::Address& host) {
   });
 }
 
-void judge(Checker& checker, const CheckRequest& request, std::uint64_t dropped, CheckReport& report) {
+void judge(check::Checker& checker, const CheckRequest& request, std::uint64_t dropped, CheckReport& report) {
   const bool is_cut = report.error || !report.warnings.empty();
-  static_cast<Findings&>(report) = checker.finish(dropped);
+  static_cast<check::Findings&>(report) = checker.finish(dropped);
   const flow::Census& census = checker.tracker().census();
   report.packets = census.packets;
   report.rdma_packets = census.count(wire::Kind::kRdma) + census.count(wire::Kind::kMalformed);
@@ -29,14 +29,14 @@ void judge(Checker& checker, const CheckRequest& request, std::uint64_t dropped,
       report.error = "no connection has the host " + host->text();
   }
   if (request.log != nullptr) {
-    check_log(checker.states(), *request.log, request.options.at, report);
+    check::check_log(checker.states(), *request.log, request.options.at, report);
   } else {
-    report.not_checked.push_back({Rule::kCompletionStatus, "there is no log (--log)"});
+    report.not_checked.push_back({check::Rule::kCompletionStatus, "there is no log (--log)"});
   }
   if (!request.expectation) return;
-  result::CaptureReport diagnosis = diagnose::diagnose(checker.tracker(), request.options.context, dropped);
+  CaptureReport diagnosis = diagnose::diagnose(checker.tracker(), request.options.context, dropped);
   if (request.log != nullptr) diagnose::apply_log(diagnosis, *request.log);
-  report.expectation = compare(*request.expectation, diagnosis, report);
+  report.expectation = check::compare(*request.expectation, diagnosis, report);
   // A failure may be in the part that is missing.
   if (is_cut && report.expectation->met && !request.expectation->scenario && !request.expectation->status) {
     report.expectation->met = false;
@@ -47,23 +47,21 @@ void judge(Checker& checker, const CheckRequest& request, std::uint64_t dropped,
 }  // namespace
 
 std::optional<CheckReport> check_input(const capture::Input& input, const CheckRequest& request,
-                                       const std::function<void(double)>& on_progress) {
+                                       const Progress& on_progress) {
   CheckReport report;
   report.file = input.path;
   report.profile = request.options.profile.name;
   try {
     if (!input.error.empty()) throw capture::ReadError(input.error);
     capture::PacketStream stream(capture::open_capture(input.path), {request.options.roce_port}, request.jobs > 1);
-    Checker checker(request.options);
-    try {
-      while (const capture::PacketBatch* batch = stream.next()) {
-        checker.add(batch->packets);
-        if (on_progress) on_progress(batch->progress.value_or(0));
-      }
-    } catch (const capture::ReadError& damage) {
-      report.error = damage.what();
-    }
+    check::Checker checker(request.options);
+    stream.read([&](const capture::PacketBatch& batch) {
+      checker.add(batch.packets);
+      if (on_progress) on_progress(batch.progress.value_or(0));
+      return true;
+    });
     capture::SourceNotes notes = stream.close();
+    report.error = std::move(notes.damage);
     report.warnings = std::move(notes.warnings);
     judge(checker, request, notes.dropped, report);
   } catch (const capture::ReadError& error) {
@@ -75,4 +73,4 @@ std::optional<CheckReport> check_input(const capture::Input& input, const CheckR
   return report;
 }
 
-}  // namespace rocescope::check
+}  // namespace rocescope::session

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+
+#include "libdecode/session/vocabulary.h"
+#include "libdecode/site/logs/log.h"
+#include "libdecode/site/profile.h"
+#include "libdecode/wire/decode.h"
+
+namespace rocescope::session {
+
+// All that an analysis is given beside its packets. Copies share the context and the log.
+struct Settings {
+  wire::DecodeOptions decode;
+  std::shared_ptr<const site::Context> context;  // Null if nothing is known.
+  site::Profile profile;                         // For checks. Verdicts go by what it added to the context.
+  std::shared_ptr<const site::Log> log;
+  unsigned jobs = 1;  // Threads to use. The result does not depend on it.
+
+  // For one part of a report. It has no log, since that is matched once, against the whole.
+  Settings for_part(unsigned threads) const { return {decode, context, profile, nullptr, threads}; }
+  void apply_log(Report& report) const;
+  void apply_log(CaptureReport& report) const;
+};
+
+struct SettingFiles {
+  std::optional<std::string> context;
+  std::optional<std::string> profile;  // Or a built-in one's name.
+  std::vector<std::string> logs;
+
+  // For a front end in which an empty name means none.
+  static std::optional<std::string> if_named(const std::string& name) {
+    return name.empty() ? std::nullopt : std::optional(name);
+  }
+};
+
+// A bad file throws std::runtime_error. With `complaints`, the message goes there, and the others are still used.
+Settings load_settings(const SettingFiles& files, std::vector<std::string>* complaints = nullptr);
+
+}  // namespace rocescope::session
