@@ -41,22 +41,14 @@ ExitStatus ReportSettings::deliver(const session::Part& part, const session::Set
     if (const std::string advice = report::rotation_text(result::roll_up(part.report)); !advice.empty())
       complain("warning: " + advice);
   }
-  output_.write([&](std::ostream& out) { write(part, analysis, out); });
-  return status;
-}
-
-void ReportSettings::write(const session::Part& part, const session::Settings& analysis, std::ostream& out) const {
-  if (format_ == "json") {
-    report::write_json(part.report, out, part.shard);
-  } else if (format_ == "csv") {
-    report::write_csv(part.report, out);
-  } else if (format_ == "junit") {
-    report::write_junit_report(part.report, failing_, out);
-  } else if (format_ == "html") {
-    report::write_html(part.report, session::excerpts_from_files(analysis), out);
-  } else {
+  output_.write([&](std::ostream& out) {
+    if (format_ == "json") return report::write_json(part.report, out, part.shard);
+    if (format_ == "csv") return report::write_csv(part.report, out);
+    if (format_ == "junit") return report::write_junit_report(part.report, failing_, out);
+    if (format_ == "html") return report::write_html(part.report, session::excerpts_from_files(analysis), out);
     report::write_text(part.report, all_ ? report::Detail::kEverything : report::Detail::kBrief, output_.style(), out);
-  }
+  });
+  return status;
 }
 
 }  // namespace rocescope::cli

@@ -20,8 +20,6 @@ class ReportSettings {
   ExitStatus deliver(const session::Part& part, const session::Settings& analysis) const;
 
  private:
-  void write(const session::Part& part, const session::Settings& analysis, std::ostream& out) const;
-
   std::string format_;
   bool all_;
   bool may_fail_;

@@ -138,9 +138,7 @@ std::vector<Excerpt> read_excerpts(const CaptureReport& capture, std::span<const
 }  // namespace
 
 ExcerptSource excerpts_from_files(Settings settings) {
-  return [settings = std::move(settings)](const CaptureReport& capture, std::span<const std::size_t> connections) {
-    return read_excerpts(capture, connections, settings);
-  };
+  return [all = std::move(settings)](const auto& capture, auto at) { return read_excerpts(capture, at, all); };
 }
 
 }  // namespace rocescope::session

@@ -9,10 +9,9 @@ namespace {
 void reopen_failures(CaptureReport& report, Ending ending) {
   for (ConnectionReport& connection : report.connections) {
     if (!connection.verdict) continue;
-    const bool gave_up =
-        report.last_time - connection.last_time > 2 * (connection.last_time - connection.verdict->time);
+    const Nanoseconds struggle = connection.last_time - connection.verdict->time;
     if (ending == Ending::kOpen) connection.leave_open("The capture has not yet shown how it ends.");
-    if (ending == Ending::kBrokenOff && !gave_up)
+    if (ending == Ending::kBrokenOff && report.last_time - connection.last_time <= 2 * struggle)
       connection.leave_open("The files break off before they show how it ended.");
   }
 }

@@ -16,7 +16,7 @@ namespace rocescope::session {
 // For a front end that keeps per-packet results, or shows progress.
 struct Subscription {
   flow::Observer* observer = nullptr;
-  // For each batch that is read, before it is fed. An exception from either ends the analysis.
+  // For each batch that is read, before it is fed. An exception from it, or from the next, ends the analysis.
   std::function<void(const capture::PacketBatch&)> on_batch;
   Progress on_progress;
 };
