@@ -7,10 +7,6 @@
 #include "libdecode/result/result.h"
 
 namespace rocescope::check {
-struct CaptureReport;
-}
-
-namespace rocescope::check {
 
 // A test's intended outcome. With neither a scenario nor a status, no connection may fail.
 struct Expectation {

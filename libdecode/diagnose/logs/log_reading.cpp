@@ -79,7 +79,7 @@ std::string advice_for(const LoggedError& error, const std::vector<Scenario>& ca
          "ECN. Read the peer's log for an earlier error."});
   }
   if (candidates.size() == 1) return std::string(info_of(candidates.front()).fix);
-  if (!candidates.empty()) return "To decide: " + std::string(info_of(candidates.front()).deciding_evidence);
+  if (!candidates.empty()) return std::string(info_of(candidates.front()).deciding_evidence);
   if (error.status == WcStatus::kLocLenErr) return "Post receives at least as large as the peer's messages.";
   if (is_local(error)) {
     return "Check the work request's lkey, address and length against the registered region. For GPU memory, retry "

@@ -52,9 +52,12 @@ void add_ecn_findings(const Setting& setting, const CaptureReport& report, std::
   if (all.mark_to_cnp.count() > 0)
     summary +=
         fmt::format(" A CNP followed its mark after {} (median).", duration_text(all.mark_to_cnp.percentile(0.5)));
-  if (all.cnp_to_cut.count() > 0)
-    summary +=
-        fmt::format(" The sender slowed down {} after a CNP (median).", duration_text(all.cnp_to_cut.percentile(0.5)));
+  if (all.cnp_to_cut.count() > 0) {
+    // The pace is measured over several packets, so a cut among the first of them has no time of its own.
+    const Nanoseconds delay = all.cnp_to_cut.percentile(0.5);
+    summary += delay == 0 ? " The sender slowed down as soon as a CNP came."
+                          : fmt::format(" The sender slowed down {} after a CNP (median).", duration_text(delay));
+  }
   const auto most = std::ranges::max_element(report.connections, {}, [](const ConnectionReport& each) {
     return std::pair(each.counters.cnps, each.counters.ce_marks);
   });
