@@ -21,7 +21,9 @@ inline QString file_name(std::string_view path) {
 }
 inline std::string native_path(const QString& path) { return path.toLocal8Bit().toStdString(); }
 
-inline QString duration_text(Nanoseconds duration) { return qt(rocescope::duration_text(duration)).replace(" us", " µs"); }
+inline QString duration_text(Nanoseconds duration) {
+  return qt(rocescope::duration_text(duration)).replace(" us", " µs");
+}
 inline QString seconds_text(Nanoseconds time, int digits = 9) {
   return QString::number(static_cast<double>(time) / kSecond, 'f', digits);
 }
