@@ -28,7 +28,7 @@ Syntax syntax() {
       "  rocescope explain RETH                     or another header, a service such as UD, PFC or DCQCN\n"
       "  rocescope explain nak_repeated             a rule of check, or a wrapper\n"
       "  rocescope explain statuses                 or opcodes, syndromes, scenarios, causes, headers,\n"
-      "                                             services, controls, rules, wrappers"};
+      "                                             services, controls, terms, rules, wrappers"};
 }
 
 }  // namespace

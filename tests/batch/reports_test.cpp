@@ -177,6 +177,32 @@ TEST(Merge, ShardsEqualTheSingleRunInEveryFormat) {
   }
 }
 
+TEST(Merge, ALogSettlesAStoredReportAsItDoesACapture) {
+  const Scratch scratch;
+  const std::string stored = scratch.path("stored.json");
+  for (const LabCase& run : lab_cases()) {
+    const std::string log = run.requester.parent_path() / "wc.log";
+    rocescope({"analyze", "-f", "json", "-o", stored, run.requester});
+    const Finished direct = rocescope({"analyze", "-f", "json", "--log", log, run.requester});
+    ASSERT_EQ(direct.status, 0) << direct.err;
+    EXPECT_EQ(rocescope({"merge", "-f", "json", "--log", log, stored}).out, direct.out);
+  }
+}
+
+TEST(Merge, NamesTheMemberThatIsDamaged) {
+  const Scratch scratch;
+  for (const auto& [member, value, complaint] : std::vector<std::tuple<std::string, json::value, std::string>>{
+           {"/counters/naks", -1, "'naks' cannot be -1"},
+           {"/state", "well", "'state' cannot be \"well\""},
+           {"/verdict/cause", "new_cause", "\"new_cause\", unless a later rocescope wrote it"}}) {
+    json::value report = json::parse(rocescope({"analyze", "-f", "json", sample("s8-rkey")}).out);
+    report.at_pointer("/captures/0/connections/0" + member) = value;
+    const Finished merged = rocescope({"merge", scratch.write("damaged.json", json::serialize(report))});
+    EXPECT_EQ(merged.status, 2);
+    EXPECT_THAT(merged.err, HasSubstr(complaint));
+  }
+}
+
 TEST(Merge, NamesAMissingShardOfALargeRunInTheHeadline) {
   const Scratch scratch;
   const std::vector<std::string> merge = merge_of_shards(scratch, lab_folder(), 3);

@@ -100,6 +100,11 @@ TEST(Explain, KnowsEachKindOfThing) {
            {{"pfc"}, "pause"},
            {{"CNP"}, "sequence.\n\nCNP: "},
            {{"controls"}, "DCQCN"},
+           {{"PSN"}, "packet sequence number"},
+           {{"QP"}, "queue pair"},
+           {{"RNR NAK"}, "RNR NAK"},
+           {{"go-back-n"}, "all that followed"},
+           {{"reliable connection"}, "RC: "},
            {{"rule", "nak_repeated"}, "one sequence NAK"},
            {{"completer_retry"}, "resends"},
        }) {

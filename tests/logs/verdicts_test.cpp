@@ -94,6 +94,17 @@ TEST(LogVerdicts, ContradictionsAreSaidAndTheLogsStatusStands) {
   }
 }
 
+TEST(LogVerdicts, AFlagRemovesTheReasoningThatItOverrules) {
+  CaptureReport capture = session::analyze_file(sample("s8-rkey"), {});
+  Verdict& guess = *capture.connections.at(0).verdict;
+  guess.candidates = {Scenario::kRkey};
+  guess.confidence = Confidence::kLikely;
+  guess.reasoning = "The region was deregistered.";
+  const CaptureReport decided = with_log(capture, "qpn={0} WC_REM_ACCESS_ERR WC_FLAG_RESP_PD");
+  EXPECT_THAT(decided.connections[0].verdict->summary(), HasSubstr("flag decides: S7"));
+  EXPECT_THAT(decided.connections[0].verdict->summary(), Not(HasSubstr("deregistered")));
+}
+
 TEST(LogVerdicts, ErrorsOfOtherConnectionsAndFlushesFailNothing) {
   for (const auto& [log, cause] :
        {std::pair("qpn=0xabcdef WC_RETRY_EXC_ERR", "log_error_unmatched"),

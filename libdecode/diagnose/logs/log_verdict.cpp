@@ -64,6 +64,7 @@ class LogJudge {
     add_sentence(fmt::format("The responder's flag decides: {} {}.", info.id, info.name));
     const bool nak_lost = v.wc_status == WcStatus::kRetryExcErr;
     if (!conflicts) v.candidates.clear();
+    if (!expected && !conflicts && !nak_lost) v.reasoning.clear();  // It argued for what the flag rules out.
     v.candidates.insert(v.candidates.begin(), scenario);
     if (nak_lost) v.candidates.push_back(kRnrOrNakLoss);
     v.confidence = v.candidates.size() == 1 ? Confidence::kCertain : Confidence::kLikely;

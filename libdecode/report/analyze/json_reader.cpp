@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/json/monotonic_resource.hpp>
+#include <boost/json/serialize.hpp>
 #include <boost/json/stream_parser.hpp>
 #include <boost/json/value.hpp>
 #include <boost/json/value_to.hpp>
@@ -28,10 +29,29 @@ void require(bool condition, const char* complaint) {
   if (!condition) throw std::runtime_error(complaint);
 }
 
+// Empty if the member cannot have this value.
 template <typename Value>
-Value known(const std::optional<Value>& value) {
-  require(value.has_value(), "a name is unknown");
-  return *value;
+std::optional<Value> scalar(const json::value& stored) {
+  const json::string* text = stored.if_string();
+  if constexpr (std::is_enum_v<Value>) {
+    for (int number = 0; text != nullptr && number <= static_cast<int>(last_of(Value{})); ++number) {
+      if (stored_name(static_cast<Value>(number)) == std::string_view(*text)) return static_cast<Value>(number);
+    }
+  } else if constexpr (std::is_same_v<Value, wire::Address>) {
+    if (text != nullptr) return wire::Address::parse(*text);
+  } else if (const auto value = json::try_value_to<Value>(stored)) {
+    return *value;
+  }
+  return std::nullopt;
+}
+
+template <typename Value>
+Value valid(const json::value& stored, std::string_view key) {
+  if (const auto value = scalar<Value>(stored)) return *value;
+  constexpr std::size_t kLongestQuote = 60;
+  throw std::runtime_error(fmt::format("'{}' cannot be {}{}", key,
+                                       printable(json::serialize(stored).substr(0, kLongestQuote)),
+                                       std::is_enum_v<Value> ? ", unless a later rocescope wrote it" : ""));
 }
 
 // The reports rely on what follows, which the analysis guarantees and a file does not.
@@ -91,38 +111,38 @@ struct Reader {
   void derived(std::string_view /*name*/, const auto& /*value*/) const {}
 };
 
+// The format has no member for `may_yet_recover`, only its sentence, which a log given to merge must be able to settle.
+void separate_hedge(Verdict& verdict) {
+  const std::string hedge = " " + Verdict{.may_yet_recover = true}.summary();
+  const std::size_t at = verdict.observation.find(hedge);
+  if (at == std::string::npos) return;
+  const std::size_t end = at + hedge.size();
+  if (end < verdict.observation.size()) verdict.addenda = {verdict.observation.substr(end + 1)};
+  verdict.observation.resize(at);
+  verdict.may_yet_recover = true;
+}
+
 // A stored verdict's cause has a finding of its own unless it is shared.
 void separate_verdict(ConnectionReport& connection) {
   if (!connection.verdict) return;
   Verdict& verdict = *connection.verdict;
   require(verdict.requester <= 1, "a requester is neither 0 nor 1");
+  separate_hedge(verdict);
   verdict.cause_is_shared = connection.findings.empty() || connection.findings.front().cause != verdict.cause ||
                             verdict.cause == Cause::kNone;
   if (!verdict.cause_is_shared) connection.findings.erase(connection.findings.begin());
-}
-
-template <typename Enum>
-Enum named(std::string_view name) {
-  for (int number = 0; number <= static_cast<int>(last_of(Enum{})); ++number) {
-    if (stored_name(static_cast<Enum>(number)) == name) return static_cast<Enum>(number);
-  }
-  throw std::runtime_error("a name is unknown");
 }
 
 // A null leaves the value as it is.
 template <typename Value>
 void read(const json::value& stored, std::string_view key, Value& value) {
   if (stored.is_null()) return;
-  if constexpr (std::is_enum_v<Value>) {
-    value = named<Value>(stored.as_string());
-  } else if constexpr (std::is_arithmetic_v<Value>) {
-    value = json::value_to<Value>(stored);
+  if constexpr (std::is_scalar_v<Value> || std::is_same_v<Value, wire::Address>) {
+    value = valid<Value>(stored, key);
   } else if constexpr (std::is_same_v<Value, std::string>) {
-    value = printable(stored.as_string());
+    value = printable(valid<std::string>(stored, key));
   } else if constexpr (std::is_same_v<Value, wire::Psn>) {
-    value = wire::Psn(stored.to_number<std::uint32_t>());
-  } else if constexpr (std::is_same_v<Value, wire::Address>) {
-    value = known(wire::Address::parse(stored.as_string()));
+    value = wire::Psn(valid<std::uint32_t>(stored, key));
   } else if constexpr (Nullable<Value>) {
     read(stored, key, value.emplace(std::remove_reference_t<decltype(*value)>{}));
   } else if constexpr (std::is_same_v<Value, std::pair<wire::Address, wire::Address>>) {

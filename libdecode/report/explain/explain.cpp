@@ -268,8 +268,8 @@ void explain(Words given, Page& page) {
   if (words.empty()) throw std::invalid_argument("say what to explain");
   const std::string keyword = lower_case(words.front());
   const Words rest = Words(words).subspan(1);
-  if (keyword == "psn" || keyword == "psns") return explain_psns(rest, page);
-  if (keyword == "transition" || keyword == "qp") return explain_transition(rest, page);
+  if ((keyword == "psn" && !rest.empty()) || keyword == "psns") return explain_psns(rest, page);
+  if (keyword == "transition" || (keyword == "qp" && !rest.empty())) return explain_transition(rest, page);
   if (wire::qp_state_named(keyword)) return explain_transition(words, page);
 
   const auto number = parse_number(keyword);
@@ -280,7 +280,7 @@ void explain(Words given, Page& page) {
     if (chosen && rest.size() == 1 && parse_number(rest.front())) {
       return table.explain(static_cast<std::uint8_t>(number_in(rest.front(), table.largest, table.what)), page);
     }
-    if (chosen && !rest.empty() && explain_name(rest, page)) return;
+    if (chosen && !rest.empty() && (explain_name(rest, page) || explain_topic(rest, false, page))) return;
     if (!number || !rest.empty() || *number > table.largest) continue;
     if (std::exchange(explained, true)) page.line();
     table.explain(static_cast<std::uint8_t>(*number), page);

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <array>
+#include <boost/algorithm/string/replace.hpp>
 #include <utility>
 #include <vector>
 
@@ -50,6 +51,26 @@ constexpr auto kProtocol = std::to_array<Topic>({
     {"header", "ICRC", "invariant CRC, 4 bytes",
      "It ends the packet, and covers all from the IP header on, except what a switch may change, such as ECN and the "
      "hop limit. A packet with a wrong one is dropped without a NAK, so it looks like a loss."},
+    {"header", "GRH", "global route header, 40 bytes",
+     "It carries the two GIDs in RoCEv1 and in routed InfiniBand. In RoCEv2 the IP header takes its place."},
+    {"header", "LRH", "local route header, 8 bytes",
+     "It begins a native InfiniBand packet, and holds the two LIDs and the service level. RoCE has none."},
+    {"term", "QP", "queue pair",
+     "It is one end of a connection, with a send queue and a receive queue. Its 24-bit number is unique only on its "
+     "device."},
+    {"term", "PSN", "packet sequence number",
+     "It numbers a requester's packets in 24 bits, and wraps. A READ takes one for each packet of its response."},
+    {"term", "MSN", "message sequence number", "In the AETH, it counts the messages that the responder has completed."},
+    {"term", "NAK", "negative acknowledgement",
+     "A sequence NAK reports a gap and an RNR NAK asks for a wait; both lead to a resend. Any other NAK fails the QP."},
+    {"term", "RNR", "receiver not ready",
+     "The responder has no receive posted for a message that needs one, so it sends an RNR NAK."},
+    {"term", "rkey", "remote key", "It names the responder's memory region or window in a READ, WRITE or atomic."},
+    {"term", "MTU", "maximum transfer unit",
+     "A QP's path MTU is the most payload in one packet, from 256 to 4096 bytes. Both ends must use the same."},
+    {"term", "AckReq", "acknowledge request", "This bit of the BTH asks the responder for an ACK."},
+    {"term", "go-back-N", "resending from a lost packet",
+     "The requester sends the lost packet again, and all that followed it."},
     {"service", "RC", "reliable connection",
      "One QP talks to one other, with SENDs, WRITEs, READs and atomics. The responder acknowledges them, and the "
      "requester resends what was lost until its retries run out."},
@@ -93,7 +114,10 @@ std::vector<Topic> all_topics() {
   std::vector<Topic> topics(kProtocol.begin(), kProtocol.end());
   for (std::size_t index = 0; index < check::kRuleCount; ++index) {
     const check::RuleInfo& rule = info_of(static_cast<check::Rule>(index));
-    topics.push_back({"rule", rule.name, rule.demand, "rocescope check reports each packet that breaks this rule."});
+    topics.push_back(
+        {"rule", rule.name, rule.demand,
+         "It is a rule of rocescope check. Some rules need --at, --log, a context file or a stricter profile, "
+         "and the report names those that it could not check."});
   }
   for (std::size_t index = 0; const std::string_view job : kWrapperJobs)
     topics.push_back({"wrapper", name_of(static_cast<nic::Wrapper>(index++)), job,
@@ -107,9 +131,9 @@ bool explain_topic(std::span<const std::string> words, bool continues, Page& pag
   const std::string asked = lower_case(fmt::format("{}", fmt::join(words, " ")));
   bool found = false;
   for (const Topic& topic : all_topics()) {
-    const std::string name = lower_case(topic.name);
+    const std::string name = boost::replace_all_copy(lower_case(topic.name), "-", " ");  // As the words were split.
     const bool listed = asked == fmt::format("{}s", topic.kind);
-    if (!listed && asked != name && asked != fmt::format("{} {}", topic.kind, name)) continue;
+    if (!listed && asked != name && asked != topic.title && asked != fmt::format("{} {}", topic.kind, name)) continue;
     found = true;
     if (!listed && std::exchange(continues, true)) page.line();
     page.paragraph(fmt::format("{}: {}", page.inked(Ink::kBold, topic.name), topic.title));
