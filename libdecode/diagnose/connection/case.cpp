@@ -40,9 +40,8 @@ bool Case::retries_for_ever() const {
 }
 
 std::optional<Nanoseconds> Case::retry_time() const {
-  const std::uint32_t timeout = requester_settings.timeout.value_or(0);
-  if (timeout == 0 || !requester_settings.retry_cnt || retries_for_ever()) return std::nullopt;
-  return wire::ack_timeout(static_cast<std::uint8_t>(timeout)) * (*requester_settings.retry_cnt + 1);
+  if (timeout_code() == 0 || !requester_settings.retry_cnt || retries_for_ever()) return std::nullopt;
+  return wire::ack_timeout(timeout_code()) * (*requester_settings.retry_cnt + 1);
 }
 
 bool Case::answers_are_damaged(const flow::Episode& episode) const {
@@ -54,6 +53,10 @@ void Judgement::conclude(std::vector<Scenario> ranked, Confidence sureness, std:
   candidates = std::move(ranked);
   confidence = sureness;
   reasoning = std::move(because);
+}
+
+void Judgement::add_candidate(Scenario scenario) {
+  if (std::ranges::count(candidates, scenario) == 0) candidates.push_back(scenario);
 }
 
 void Judgement::name_cause(Cause name, Confidence sureness, std::string because) {

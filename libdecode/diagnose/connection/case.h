@@ -37,6 +37,8 @@ struct Case {
 
   const PathFacts& forward() const { return setting.neighbours.path(requester.host, responder.host); }
   const PathFacts& backward() const { return setting.neighbours.path(responder.host, requester.host); }
+  // The requester's ACK timeout as a code; 0 if it is unknown or off.
+  std::uint8_t timeout_code() const { return static_cast<std::uint8_t>(requester_settings.timeout.value_or(0)); }
   // How long the requester tries before it gives up, if its timeout and retry_cnt are known and set a limit.
   std::optional<Nanoseconds> retry_time() const;
   bool retries_for_ever() const;
@@ -52,6 +54,10 @@ struct Outcome {
   std::string remark;  // A sentence on how far that is known.
   bool may_yet_recover = false;
 };
+
+inline Outcome open_ended(std::string remark) {
+  return {State::kInconclusive, std::nullopt, StatusBasis::kInferred, std::move(remark)};
+}
 
 // What several taps show to have become of the stuck request.
 enum class Fate : std::uint8_t { kUnknown, kRequestLost, kRequestIgnored, kAnswerLost };
@@ -70,6 +76,7 @@ struct Judgement {
   std::uint16_t lost_length = 0;  // Of the packet that was lost between taps.
 
   void conclude(std::vector<Scenario> ranked, Confidence sureness, std::string because);
+  void add_candidate(Scenario scenario);  // Last, unless it is one already.
   // Takes the advice from the table of causes.
   void name_cause(Cause name, Confidence sureness, std::string because);
 };

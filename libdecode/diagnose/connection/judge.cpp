@@ -80,9 +80,8 @@ void doubt_order(const flow::Quality& quality, const flow::Episode& episode, Jud
       judgement.confidence == Confidence::kAmbiguous)
     return;
   judgement.confidence = Confidence::kAmbiguous;
-  for (const Scenario loss : {Scenario::kRequestLoss, Scenario::kResponseLoss}) {
-    if (std::ranges::count(judgement.candidates, loss) == 0) judgement.candidates.push_back(loss);
-  }
+  judgement.add_candidate(Scenario::kRequestLoss);
+  judgement.add_candidate(Scenario::kResponseLoss);
   judgement.reasoning =
       sentences({judgement.reasoning, "But all of it happened faster than this capture keeps order."});
 }

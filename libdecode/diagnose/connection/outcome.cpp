@@ -19,16 +19,12 @@ constexpr std::uint64_t kPacketsOfRecovery = 2;
 constexpr int kWaitsOfSilence = 4;
 
 Outcome failed(WcStatus status) { return {.state = State::kFailed, .status = status, .may_yet_recover = true}; }
-Outcome open_ended(std::string remark) {
-  return {State::kInconclusive, std::nullopt, StatusBasis::kInferred, std::move(remark)};
-}
 
 // The capture went on for longer than another resend would have taken.
 bool fell_silent(const Case& c, const Episode& episode) {
   const Nanoseconds quiet = c.setting.tracker.census().last_time - episode.last_resend.time;
-  const auto stated = static_cast<std::uint8_t>(c.requester_settings.timeout.value_or(0));
   const Nanoseconds wait =
-      std::max(capped(episode.waits.longest), episode.timeouts == 0 ? wire::ack_timeout(stated) : 0);
+      std::max(capped(episode.waits.longest), episode.timeouts == 0 ? wire::ack_timeout(c.timeout_code()) : 0);
   return quiet > std::max(kWaitsOfSilence * wait, flow::kLatestArrival);
 }
 
@@ -48,11 +44,11 @@ std::string unspent_budget(const Case& c, const Episode& episode) {
   const std::uint32_t spent = episode.resends - episode.rnr_resends;
   const Nanoseconds elapsed = episode.last_resend.time - episode.began;
   const Timer timer = Timer::of(episode);
-  const auto stated = static_cast<std::uint8_t>(c.requester_settings.timeout.value_or(0));
-  const bool is_early = episode.timeouts > 0 && episode.waits.longest < wire::ack_timeout(stated) / 2;
+  const bool is_early = episode.timeouts > 0 && episode.waits.longest < wire::ack_timeout(c.timeout_code()) / 2;
   if (timer.is_adaptive || is_early) {
     // The NIC gives up one timeout before a counting one does.
-    const bool time_is_up = time ? elapsed + 2 * wire::ack_timeout(stated) >= *time : timer.period.has_value();
+    const bool time_is_up =
+        time ? elapsed + 2 * wire::ack_timeout(c.timeout_code()) >= *time : timer.period.has_value();
     if (time_is_up || fell_silent(c, episode)) return {};
     if (!time)
       return "The timer is adaptive, so the count of resends sets no limit, and the capture ends while it runs.";
@@ -66,7 +62,8 @@ std::string unspent_budget(const Case& c, const Episode& episode) {
   }
   if (!episode.first_nak && episode.timeouts > wire::kMostRetries && !fell_silent(c, episode))
     return "No retry_cnt allows so many resends, and it was still resending when the capture ended.";
-  const bool may_be_adaptive = episode.timeouts > 0 && episode.waits.longest < flow::kLatestArrival && stated == 0;
+  const bool may_be_adaptive =
+      episode.timeouts > 0 && episode.waits.longest < flow::kLatestArrival && c.timeout_code() == 0;
   if (may_be_adaptive && spent != count.value_or(wire::kMostRetries) && !fell_silent(c, episode))
     return "The capture ends while it is still resending, and a timer this short may go on for far longer.";
   return {};

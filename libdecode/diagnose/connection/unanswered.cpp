@@ -13,8 +13,6 @@ namespace {
 constexpr Nanoseconds kOverdue = 5 * kSecond;
 // With a short one: longer than two captures that were started and stopped by hand may differ unnoticed.
 constexpr Nanoseconds kLeastOverdue = 250 * kMillisecond;
-// A device may take up to four times its timeout.
-constexpr int kSlowestTimer = 4;
 
 // One missed ACK at the end of any QP looks the same, so that must be unlikely among all of them.
 bool may_trust_silence(const Case& c) {
@@ -41,7 +39,7 @@ std::optional<std::pair<Judgement, Outcome>> judge_unanswered(const Case& c) {
   const Nanoseconds silence =
       c.setting.tracker.census().last_time - std::max(owed->time, c.lane.facts().last_progress.time);
   const std::optional<Nanoseconds> budget = c.retry_time();
-  const bool is_spent = budget && silence > std::max(kLeastOverdue, kSlowestTimer * *budget);
+  const bool is_spent = budget && silence > std::max(kLeastOverdue, flow::kLatestTimerPeriods * *budget);
   if (!is_spent && silence < kOverdue) return std::nullopt;
 
   const flow::Episode episode{.stuck = owed->first, .message = *owed};
@@ -53,9 +51,8 @@ std::optional<std::pair<Judgement, Outcome>> judge_unanswered(const Case& c) {
                      "This capture misses little or nothing else, but some tools, such as ibdump, leave out the NIC's "
                      "own resends.");
   if (!is_spent) {
-    return std::pair(judgement, Outcome{State::kInconclusive, std::nullopt, StatusBasis::kInferred,
-                                        budget ? "Its retries may have outlasted the capture."
-                                               : "The QP's timeout and retry_cnt would tell whether it failed."});
+    return std::pair(judgement, open_ended(budget ? "Its retries may have outlasted the capture."
+                                                  : "The QP's timeout and retry_cnt would tell whether it failed."));
   }
   return std::pair(judgement, Outcome{State::kFailed, wire::WcStatus::kRetryExcErr, StatusBasis::kInferred,
                                       fmt::format("Its retries take {}, so the QP failed.", duration_text(*budget))});

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "libdecode/base/text.h"
+#include "libdecode/diagnose/connection/case.h"
 #include "libdecode/flow/tracker.h"
 
 namespace rocescope::diagnose {
@@ -13,10 +14,6 @@ namespace {
 
 using flow::Census;
 using wire::Kind;
-
-Finding note(Cause cause, std::vector<FrameNumber> frames, std::string summary, std::string next_step = {}) {
-  return {cause, Severity::kNote, std::move(frames), std::move(summary), std::move(next_step)};
-}
 
 std::vector<FrameNumber> first_frame_of(const Census& census, Kind kind) {
   if (census.count(kind) == 0) return {};
@@ -124,6 +121,10 @@ Finding no_rdma(const Census& census, const CaptureReport& report) {
 }
 
 }  // namespace
+
+Finding note(Cause cause, std::vector<FrameNumber> frames, std::string summary, std::string next_step) {
+  return {cause, Severity::kNote, tidy(std::move(frames)), std::move(summary), std::move(next_step)};
+}
 
 void add_content_notes(const Census& census, const CaptureReport& report, std::vector<Finding>& notes) {
   add_cut_notes(census, notes);

@@ -10,6 +10,8 @@ struct Census;
 
 namespace rocescope::diagnose {
 
+Finding note(Cause cause, std::vector<FrameNumber> frames, std::string summary, std::string next_step = {});
+
 // Accounts for what the capture holds and the verdicts could not use.
 void add_content_notes(const flow::Census& census, const CaptureReport& report, std::vector<Finding>& notes);
 

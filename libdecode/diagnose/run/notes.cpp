@@ -10,10 +10,6 @@
 namespace rocescope::diagnose {
 namespace {
 
-Finding note(Cause cause, std::vector<FrameNumber> frames, std::string summary, std::string next_step = {}) {
-  return {cause, Severity::kNote, tidy(std::move(frames)), std::move(summary), std::move(next_step)};
-}
-
 void add_quality_notes(const Setting& setting, const CaptureReport& report, std::uint64_t dropped,
                        std::vector<Finding>& notes) {
   Counters total;

@@ -17,10 +17,6 @@ using taps::Field;
 using enum Scenario;
 using enum Confidence;
 
-void add_candidate(Judgement& judgement, Scenario scenario) {
-  if (std::ranges::count(judgement.candidates, scenario) == 0) judgement.candidates.push_back(scenario);
-}
-
 class Comparison : private CrossedEpisode {
  public:
   using CrossedEpisode::CrossedEpisode;
@@ -139,11 +135,11 @@ void Comparison::doubt_requests(const Losses& lost, Judgement& judgement) const 
   const bool all_absence = !episode.first_nak && !episode.responder.response_lost;
   if (all_absence && run.taps[crossing.tap].witness.drops_packets) {
     judgement.confidence = kAmbiguous;
-    add_candidate(judgement, kRequestLoss);
-    add_candidate(judgement, kResponseLoss);
+    judgement.add_candidate(kRequestLoss);
+    judgement.add_candidate(kResponseLoss);
   }
   if (judgement.confidence != kAmbiguous || judgement.cause != Cause::kNone) return;
-  if (!over && others_arrived(lost)) add_candidate(judgement, kPsnHole);
+  if (!over && others_arrived(lost)) judgement.add_candidate(kPsnHole);
   judgement.next_step =
       stopped ? fmt::format(
                     "Check that the capture of {} ran until the failure: any later frame in it, such as a ping, "
@@ -328,7 +324,7 @@ Judgement Comparison::as_it_arrived(const Judgement& here) const {
   if (!disagree || !run.taps[far_tap()].witness.drops_packets || there.confidence == kCertain) return there;
   Judgement both = here;
   if (run.taps[crossing.tap].witness.drops_packets) both.confidence = kAmbiguous;
-  if (both.confidence != kCertain) add_candidate(both, there.candidates[0]);
+  if (both.confidence != kCertain) both.add_candidate(there.candidates[0]);
   return both;
 }
 

@@ -55,8 +55,8 @@ std::optional<std::pair<Judgement, Outcome>> judge_vanished_tail(const Case& c) 
                                      judgement.reasoning, crossing.run.taps[hop->to].name, crossing.run.text(*hop)));
     }
     if (no_retries) return std::pair(judgement, Outcome{State::kFailed, wire::WcStatus::kRetryExcErr});
-    return std::pair(judgement, Outcome{State::kInconclusive, std::nullopt, StatusBasis::kInferred,
-                                        "The capture ends before the timeout, or retry_cnt is 0 and the QP failed."});
+    return std::pair(judgement,
+                     open_ended("The capture ends before the timeout, or retry_cnt is 0 and the QP failed."));
   }
   return std::nullopt;
 }
